@@ -1,0 +1,1 @@
+"""The DuckDB queries, one per file. Installed as `tasks.sql`."""

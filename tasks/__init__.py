@@ -1,0 +1,1 @@
+"""The stages, the workspace and tracking. Not a public API."""

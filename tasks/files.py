@@ -1,0 +1,91 @@
+"""Reading users' files: compression, lines and delimited rows, with errors that name the file and line."""
+
+import bz2
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from kgmodels.errors import BadInput
+
+MAX_LINE_CHARACTERS = 16 << 20
+COMPRESSED = (".gz", ".bz2")
+
+
+def plain_name(path: Path) -> Path:
+    """The file's name in lower case, without a compression suffix."""
+    name = Path(path.name.lower())
+    return name.with_suffix("") if name.suffix in COMPRESSED else name
+
+
+@contextmanager
+def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """The file's unpacked bytes, and the raw file, whose position tells how far reading has come."""
+    suffix = path.suffix.lower()
+    with path.open("rb") as raw:
+        unpacked = gzip.open(raw) if suffix == ".gz" else bz2.open(raw) if suffix == ".bz2" else raw
+        try:
+            yield cast(BinaryIO, unpacked), raw
+        except (EOFError, OSError, zlib.error) as error:
+            # The decompressors' own errors carry no errno; a failing disk's do.
+            if getattr(error, "errno", None):
+                raise
+            raise BadInput(
+                f"{path} is cut off or is not a {suffix} file ({error}). Download or compress it again."
+            ) from error
+
+
+def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
+    """UTF-8 lines, each ending in \\n whatever the file uses (the last may have no end)."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    number = 0
+    try:
+        while line := text.readline(MAX_LINE_CHARACTERS + 1):
+            number += 1
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise BadInput(
+                    f"{path}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                    "Put one record on each line."
+                )
+            yield line
+    except UnicodeDecodeError as error:
+        number += 1 + error.object.count(b"\n", 0, error.start)
+        raise BadInput(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.") from error
+    finally:
+        if not stream.closed:
+            text.detach()
+
+
+def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """(line number, cells) of a CSV file, or else of a tab-separated one, in which quotes are plain text.
+
+    Cells are stripped, trailing empty cells are removed, and blank lines are skipped.
+    """
+    with open_unpacked(path) as (stream, _):
+        lines = decode_lines(path, stream)
+        if plain_name(path).suffix == ".csv":
+            rows = _csv_rows(path, lines)
+        else:
+            rows = enumerate((line.split("\t") for line in lines), start=1)
+        for number, row in rows:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield number, cells
+
+
+def _csv_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, strict=True, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield reader.line_num, row
+    except csv.Error as error:
+        raise BadInput(
+            f"{path}, line {reader.line_num}: broken CSV ({error}). Put a cell that holds quotes or commas in "
+            "quotes, and double the quotes inside it."
+        ) from error

@@ -1,0 +1,54 @@
+"""Progress on standard error: a bar on a terminal, an occasional line in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
+from rich.text import Text
+
+LOG_EVERY_SECONDS = 20
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _Pace(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        unit = task.fields["unit"]
+        parts = [f"{task.completed:,.0f}" + (f"/{task.total:,.0f}" if task.total else "") + f" {unit}"]
+        if task.speed:
+            parts.append(f"{task.speed:,.1f} {unit}/s")
+        if task.time_remaining is not None:
+            parts.append(f"{timedelta(seconds=task.time_remaining)} left")
+        return Text(", ".join(parts))
+
+
+@contextmanager
+def progress(
+    description: str, total: float | None, unit: str, done: float = 0
+) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the amount of work just finished."""
+    pace = _Pace()
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        pace,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(description, total=total, completed=int(done), unit=unit)
+    logged = time.monotonic()
+
+    def advance(amount: float) -> None:
+        nonlocal logged
+        bar.advance(task, amount)
+        if bar.disable and time.monotonic() - logged > LOG_EVERY_SECONDS:
+            logged = time.monotonic()
+            console.print(f"  {description}: {pace.render(bar.tasks[0]).plain}")
+
+    with bar:
+        yield advance

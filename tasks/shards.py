@@ -1,0 +1,136 @@
+"""Work in shards, on a process pool. A finished shard is committed, and survives a crash."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tasks.drops import Drops
+from tasks.progress import progress
+from tasks.stage import Build
+from tasks.tables import ROW_GROUP_ROWS, part_path, regroup, write_part
+from tasks.workspace import read_json, write_json
+
+Shard = TypeVar("Shard")
+
+
+@dataclass
+class ShardResult:
+    tables: dict[str, pa.Table]
+    drops: Drops = field(default_factory=Drops)
+    group_rows: int = ROW_GROUP_ROWS
+
+
+def run_shards(
+    build: Build,
+    name: str,
+    work: Callable[[Shard], ShardResult],
+    shards: Iterable[tuple[Shard, float]],
+    total: float | None,
+    unit: str,
+) -> Path:
+    """Runs `work` on each (shard, its share of `total`) and adds the drops to the build.
+
+    Returns a scratch folder with one subfolder of parts per table. `work` must be picklable, and there must
+    be at least one shard, so that the tables exist. Shards must be cut without regard to the worker count.
+    """
+    folder = build.scratch / name
+    folder.mkdir(exist_ok=True)
+    shards = iter(shards)
+    first = list(itertools.islice(shards, 2))
+    # Starting a pool costs more than a single shard does.
+    workers = build.resources.worker_count if len(first) > 1 else 1
+    pool = None
+    if workers > 1:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
+    pending: deque[tuple[int, float, Future[None] | None]] = deque()
+
+    with progress(name, total, unit) as advance:
+
+        def collect() -> None:
+            number, size, future = pending.popleft()
+            if future:
+                future.result()
+            build.drops.merge(Drops(**read_json(_receipt(folder, number))))
+            advance(size)
+
+        try:
+            for number, (shard, size) in enumerate(itertools.chain(first, shards)):
+                future = None
+                if not _receipt(folder, number).exists():
+                    if pool:
+                        future = pool.submit(_commit, work, shard, folder, number)
+                    else:
+                        _commit(work, shard, folder, number)
+                pending.append((number, size, future))
+                if len(pending) > 2 * (workers - 1):
+                    collect()
+            while pending:
+                collect()
+        finally:
+            if pool:
+                pool.shutdown(cancel_futures=True)
+    return folder
+
+
+def publish_parts(parts: Path, folder: Path) -> None:
+    """Makes a scratch table part of the output. Hard links keep the shards committed until all is whole."""
+    folder.mkdir()
+    for part in parts.iterdir():
+        (folder / part.name).hardlink_to(part)
+
+
+def text_shards(reader: pa.RecordBatchReader, characters: int) -> Iterator[tuple[pa.Table, float]]:
+    """Cuts rows with a `text` column into (shard, its rows), by amount of text. Gives at least one shard."""
+    pieces = [reader.schema.empty_table()]
+    held = 0
+    for table in regroup(reader, 256):
+        start = 0
+        for row, length in enumerate(pc.utf8_length(table["text"]).to_pylist()):
+            if held >= characters:
+                # `take` copies: a slice would carry its whole parent to the worker.
+                yield _joined([*pieces, table.take(pa.array(range(start, row), pa.int64()))])
+                pieces, held, start = [], 0, row
+            held += length
+        pieces.append(table.take(pa.array(range(start, table.num_rows))))
+    yield _joined(pieces)
+
+
+def _joined(pieces: list[pa.Table]) -> tuple[pa.Table, float]:
+    table = pa.concat_tables(pieces)
+    return table, table.num_rows
+
+
+def _receipt(folder: Path, number: int) -> Path:
+    return folder / f"done-{number:06d}.json"
+
+
+def _commit(work: Callable[[Shard], ShardResult], shard: Shard, folder: Path, number: int) -> None:
+    result = work(shard)
+    for name, table in result.tables.items():
+        write_part(part_path(folder / name, number), table.schema, table.to_batches(), result.group_rows)
+    write_json(_receipt(folder, number), asdict(result.drops))
+
+
+def _start_worker() -> None:
+    # The parent handles Ctrl-C, and the pool is the only parallelism.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

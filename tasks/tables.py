@@ -1,0 +1,59 @@
+"""Tables on disk: a folder of Parquet parts whose bytes depend on the rows alone."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+ROW_GROUP_ROWS = 16_384
+
+
+def part_path(folder: Path, number: int = 0) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"part-{number:06d}.parquet"
+
+
+def regroup(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    """The same rows in tables of a fixed length, however the batches were cut."""
+    pending: list[pa.RecordBatch] = []
+    held = 0
+    for batch in batches:
+        pending.append(batch)
+        held += batch.num_rows
+        while held >= rows:
+            table = pa.Table.from_batches(pending)
+            yield table.slice(0, rows).combine_chunks()
+            pending, held = table.slice(rows).to_batches(), held - rows
+    if held:
+        yield pa.Table.from_batches(pending).combine_chunks()
+
+
+def write_part(
+    path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], group_rows: int = ROW_GROUP_ROWS
+) -> None:
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for group in regroup(batches, group_rows):
+            writer.write_table(group)
+
+
+def write_table(folder: Path, table: pa.Table) -> None:
+    write_part(part_path(folder), table.schema, table.to_batches())
+
+
+def write_shared(path: Path, reader: pa.RecordBatchReader) -> None:
+    """Writes a table that every worker needs, for `open_shared`."""
+    with pa.ipc.new_file(str(path), reader.schema) as writer:
+        for group in regroup(reader, 1 << 20):
+            writer.write_table(group)
+
+
+def open_shared(path: Path) -> pa.Table:
+    """Memory-maps a table, so that workers share one copy."""
+    return _mapped(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _mapped(path: Path, written: int) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()

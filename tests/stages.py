@@ -1,0 +1,20 @@
+"""Runs stages and reads their tables, without Prefect or MLflow."""
+
+import pyarrow.parquet as pq
+
+from tasks.stage import Resources, produce
+
+
+def run(step, workspace, workers=1):
+    inputs = {role: run(source, workspace, workers) for role, source in step.inputs.items()}
+    return produce(step, inputs, workspace, Resources(workers=workers))[0]
+
+
+def rows(output, table):
+    return [
+        row for part in sorted((output.path / table).iterdir()) for row in pq.read_table(part).to_pylist()
+    ]
+
+
+def drops(output):
+    return {row["reason"]: row["count"] for row in output.manifest.drops}
