@@ -1,0 +1,16 @@
+-- Where each redirect ends. `target` is NULL for a loop, and for a chain that leaves the articles.
+WITH RECURSIVE
+    steps AS (SELECT title, target FROM pages WHERE kind = 'redirect'),
+    walk AS (
+        SELECT title, target, 1 AS hops FROM steps
+        UNION ALL
+        SELECT walk.title, steps.target, hops + 1
+        FROM walk JOIN steps ON steps.title = walk.target
+        WHERE hops <= $max_hops
+    )
+SELECT
+    title,
+    max(hops) > $max_hops AS is_loop,
+    CASE WHEN NOT is_loop THEN arg_max_null(target, hops) END AS target
+FROM walk
+GROUP BY title

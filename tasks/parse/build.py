@@ -1,0 +1,85 @@
+"""Runs the stage: scans the shards, then joins redirects, titles and repeats in DuckDB."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from kgmodels.errors import BadInput
+from tasks.database import Database, count_drops, open_database
+from tasks.parse.corpus import Corpus
+from tasks.parse.shard import SCHEMAS, parse_shard
+from tasks.parse.titles import write_titles
+from tasks.shards import run_shards
+from tasks.stage import Build
+from tasks.tables import part_path, write_part
+
+MAX_REDIRECT_HOPS = 32
+JOINED_TABLES = ("links", "given_mentions", "redirects", "infoboxes", "infobox_fields", "infobox_links")
+
+
+def parse_corpus(
+    build: Build, files: Sequence[Path], title_files: Sequence[Path], limit: int | None, language: str | None
+) -> None:
+    with open_database(build) as database, closing(Corpus(files, language)) as corpus:
+        build.facts["language"] = corpus.site.language
+        write_titles(build.scratch / "raw_titles", title_files, corpus.site)
+        database.view("raw_titles", build.scratch / "raw_titles")
+        database.write(build.out / "titles", "parse/titles")
+
+        folders = _scan(build, database, corpus, limit)
+        database.keep("chains", "parse/chains", max_hops=MAX_REDIRECT_HOPS)
+        database.keep("known_ids", "parse/known_ids")
+        database.keep("kept", "parse/kept")
+        database.keep("destinations", "parse/destinations")
+        for table in JOINED_TABLES:
+            database.write(build.out / table, f"parse/{table}")
+        count_drops(build, database, "parse/drops")
+        if not _document_count(database):
+            raise _no_documents(build, files)
+        _write_documents(build, database, folders)
+
+
+def _scan(build: Build, database: Database, corpus: Corpus, limit: int | None) -> list[Path]:
+    """Only scanning tells whether a page is a document, so a limit is reached in rounds."""
+    folders: list[Path] = []
+    wanted = limit
+    while wanted != 0 and not corpus.exhausted:
+        name = f"parse-{len(folders) + 1}" if folders else "parse"
+        total, unit = (wanted, "documents") if wanted else (corpus.megabytes, "MB")
+        folders.append(run_shards(build, name, parse_shard, corpus.shards(wanted), total, unit))
+        for table in SCHEMAS:
+            database.parquet(*(folder / table for folder in folders)).create_view(table, replace=True)
+        database.keep("pages", "parse/pages")
+        if limit:
+            wanted = limit - _document_count(database)
+    return folders
+
+
+def _document_count(database: Database) -> int:
+    return database.rows("parse/document_count")[0]["count"]
+
+
+def _write_documents(build: Build, database: Database, folders: Sequence[Path]) -> None:
+    """Shard by shard: they are in order already, and sorting all the text would spill it to disk."""
+    parts = (part for folder in folders for part in sorted((folder / "raw_texts").iterdir()))
+    numbers = itertools.count()
+    for part in parts:
+        with part.open("rb") as file:
+            texts = pq.ParquetFile(file).read()
+        if texts.num_rows:
+            database.connection.register("shard_texts", texts)
+            first, last = texts["number"][0].as_py(), texts["number"][-1].as_py()
+            reader = database.stream("parse/documents", first=first, last=last)
+            write_part(part_path(build.out / "documents", next(numbers)), reader.schema, reader)
+
+
+def _no_documents(build: Build, files: Sequence[Path]) -> BadInput:
+    where = str(files[0]) + (f" (with {len(files) - 1} more files)" if len(files) > 1 else "")
+    dropped = "; ".join(f"{reason}: {count}" for reason, count in sorted(build.drops.counts.items())[:8])
+    return BadInput(
+        f"{where} gives no document ({dropped or 'it holds no article and no text'}). Give a dump with "
+        'articles, such as pages-articles, or JSON Lines with a "text" field.'
+    )

@@ -1,0 +1,49 @@
+"""Tells a corpus's files from what lies beside them, by name."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from kgmodels.errors import BadInput
+from tasks.files import plain_name
+
+Format = Literal["xml", "jsonl", "text"]
+
+# The parts of a big dump are named like `enwiki-pages-articles1.xml-p1p41242.bz2`.
+_XML = re.compile(r"\.xml(-[^.]*)?$")
+_DUMP_INDEX = re.compile(r"-index\d*\.txt(-[^.]*)?\.bz2$|multistream-index")
+_NOTES = frozenset({"readme", "source", "license", "licence", "copying", "notice"})
+
+
+def format_of(file: Path) -> Format | None:
+    name = plain_name(file)
+    if _XML.search(name.name):
+        return "xml"
+    if name.suffix in (".jsonl", ".ndjson"):
+        return "jsonl"
+    if name.suffix == ".txt" and not _DUMP_INDEX.search(file.name.lower()):
+        return "text"
+    return None
+
+
+def choose_files(
+    found: Sequence[Path], title_files: Sequence[Path], location: str
+) -> tuple[list[Path], list[Path]]:
+    """(the files that hold documents, the others)."""
+    chosen = [file for file in found if format_of(file) in ("xml", "jsonl")]
+    if not chosen:
+        titles = {file.resolve() for file in title_files}
+        chosen = [
+            file
+            for file in found
+            if format_of(file) == "text"
+            and file.resolve() not in titles
+            and (file == Path(location) or plain_name(file).stem not in _NOTES)
+        ]
+    if not chosen:
+        raise BadInput(
+            f"corpus.path: {location} holds no corpus, going by the file names. Give a MediaWiki dump "
+            "(.xml; not its index), JSON Lines (.jsonl) or text files (.txt), plain or as .gz or .bz2."
+        )
+    return chosen, sorted(set(found) - set(chosen))

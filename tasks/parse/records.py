@@ -1,0 +1,28 @@
+"""What the readers hand to the workers. `origin` is a file's name and a line, never a path."""
+
+from typing import NamedTuple
+
+from tasks.wikitext.site import Site
+
+
+class WikiPage(NamedTuple):
+    origin: str
+    site: Site
+    title: str
+    text: str
+    namespace: int | None
+    """None in old dumps, where only the title's prefix tells."""
+    redirect: str | None
+    """Empty where an old dump marks a redirect without naming its target."""
+    model: str
+
+
+class PlainDocument(NamedTuple):
+    origin: str
+    id: str | None
+    title: str | None
+    text: str
+    mentions: list[tuple[int, int, str]]
+
+
+Record = WikiPage | PlainDocument

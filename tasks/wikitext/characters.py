@@ -1,0 +1,33 @@
+"""Character entities, and the control characters with which one pass leaves notes for the next."""
+
+import html
+import re
+from html.entities import html5
+
+OPEN, CLOSE = "\x01", "\x02"
+"""Round a link's anchor."""
+GAP = "\x03"
+"""Where something that is not part of the sentence stood: a footnote, a picture."""
+HOLE = "\x04"
+"""Where words of the sentence stood that cannot be given: a formula, an unknown template."""
+CHILD = "\x05"
+"""A nested template, while its parent is split into arguments."""
+
+INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+
+_ENTITY = re.compile(r"&(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
+_ESCAPES = {ord(character): f"&#{ord(character)};" for character in "[]{}<>|='*!_"}
+
+
+def escape(text: str) -> str:
+    """Hides literal text from the later passes."""
+    return text.translate(_ESCAPES)
+
+
+def decode_entities(text: str) -> str:
+    return _ENTITY.sub(_decode, text) if "&" in text else text
+
+
+def _decode(match: re.Match[str]) -> str:
+    name = match[1]
+    return INVISIBLE.sub("", html.unescape(match[0]) if name[0] == "#" else html5.get(f"{name};", match[0]))

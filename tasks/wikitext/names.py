@@ -1,0 +1,46 @@
+"""Names that a dump does not declare. All are in lower case."""
+
+
+def names(listing: str) -> frozenset[str]:
+    return frozenset(" ".join(name.split()) for name in listing.split(","))
+
+
+# These work on every wiki, beside the local names.
+CANONICAL_NAMESPACES = {
+    "media": -2, "special": -1, "talk": 1, "user": 2, "user talk": 3, "project": 4, "wikipedia": 4, "wp": 4,
+    "project talk": 5, "wikipedia talk": 5, "wt": 5, "file": 6, "image": 6, "file talk": 7, "image talk": 7,
+    "mediawiki": 8, "mediawiki talk": 9, "template": 10, "template talk": 11, "help": 12, "help talk": 13,
+    "category": 14, "category talk": 15, "portal": 100, "portal talk": 101, "draft": 118, "draft talk": 119,
+    "mos": 126, "module": 828, "module talk": 829,
+}  # fmt: skip
+
+FILE_ALIASES = {
+    "ar": ("صورة",), "ca": ("imatge",), "cs": ("obrázek",), "da": ("billede",), "de": ("bild",),
+    "es": ("imagen",), "fa": ("تصویر",), "fi": ("kuva",), "he": ("תמונה",), "hu": ("kép",), "id": ("gambar",),
+    "it": ("immagine",), "ja": ("画像",), "ko": ("그림",), "nb": ("bilde",), "nl": ("afbeelding",),
+    "pl": ("grafika",), "pt": ("imagem", "arquivo"), "ru": ("изображение",), "sv": ("bild",),
+    "tr": ("resim",), "uk": ("зображення",), "vi": ("hình",),
+    "zh": ("文件", "檔案", "档案", "图像", "圖像", "图片", "圖片"),
+}  # fmt: skip
+
+UNSPACED_LANGUAGES = names("zh, ja, ko, th, lo, km, my, bo, dz, yue, wuu, gan, lzh")
+
+SISTER_PROJECTS = names("""
+    w, wikt, wiktionary, s, wikisource, q, wikiquote, b, wikibooks, n, wikinews, v, wikiversity, voy,
+    wikivoyage, c, commons, d, wikidata, m, meta, mw, species, wikispecies, wmf, foundation, phab, bugzilla,
+    nost, oldwikisource, doi, hdl, arxiv, rfc, iarchive, imdbname, imdbtitle, google, gutenberg, oeis, http,
+    https""")
+
+LANGUAGE_CODES = names("""
+    aa, ab, ace, af, ak, als, am, an, ang, ar, arc, arz, as, ast, av, ay, az, azb, ba, bar, bat, bcl, be, bg,
+    bh, bi, bjn, bm, bn, bo, bpy, br, bs, bug, bxr, ca, cbk, cdo, ce, ceb, ch, chr, chy, ckb, co, cr, crh, cs,
+    csb, cu, cv, cy, da, de, diq, dsb, dv, dz, ee, el, eml, en, eo, es, et, eu, ext, fa, ff, fi, fiu, fj, fo,
+    fr, frp, frr, fur, fy, ga, gag, gan, gd, gl, glk, gn, got, gu, gv, ha, hak, haw, he, hi, hif, hr, hsb, ht,
+    hu, hy, ia, id, ie, ig, ik, ilo, io, is, it, iu, ja, jbo, jv, ka, kaa, kab, kbd, kg, ki, kk, kl, km, kn,
+    ko, koi, krc, ks, ksh, ku, kv, kw, ky, la, lad, lb, lbe, lez, lg, li, lij, lmo, ln, lo, lt, ltg, lv, mai,
+    map, mdf, mg, mhr, mi, min, mk, ml, mn, mr, mrj, ms, mt, mwl, my, myv, mzn, na, nah, nap, nb, nds, ne,
+    new, nl, nn, no, nov, nrm, nso, nv, ny, oc, om, or, os, pa, pag, pam, pap, pcd, pdc, pfl, pi, pih, pl,
+    pms, pnb, pnt, ps, pt, qu, rm, rmy, rn, ro, roa, ru, rue, rw, sa, sah, sc, scn, sco, sd, se, sg, sh, si,
+    sk, sl, sm, sn, so, sq, sr, srn, ss, st, stq, su, sv, sw, szl, ta, te, tet, tg, th, ti, tk, tl, tn, to,
+    tpi, tr, ts, tt, tum, tw, ty, udm, ug, uk, ur, uz, ve, vec, vep, vi, vls, vo, wa, war, wo, wuu, xal, xh,
+    xmf, yi, yo, yue, za, zea, zh, zu""")
