@@ -1,0 +1,1 @@
+SELECT head FROM triples LIMIT 1

@@ -1,0 +1,1 @@
+SELECT head, relation, tail, split FROM given_triples

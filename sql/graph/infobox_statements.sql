@@ -1,0 +1,21 @@
+-- Each infobox link, with the reason why it states no fact, if there is one.
+WITH named AS (
+    SELECT
+        document AS head,
+        -- `Birth place`, `birth_place` and `birth_place2` are one relation.
+        trim(regexp_replace(regexp_replace(lower(field), '\d+', '', 'g'), '[\s_-]+', '_', 'g'), '_') AS relation,
+        entity AS tail,
+        target
+    FROM infobox_links
+)
+SELECT
+    *,
+    CASE
+        WHEN tail IS NULL THEN 'infobox link to a disambiguation page or a redirect loop'
+        WHEN tail = head THEN 'infobox link to its own article'
+        WHEN relation = '' THEN 'infobox link in an unnamed field'
+        WHEN regexp_matches(
+            relation, '(^|_)(image|img|caption|alt|map|logo|legend|footnotes?|notes?|ref|label|blank)(_|$)'
+        ) AND relation NOT IN ('label', 'record_label') THEN 'infobox link in a caption, label or note'
+    END AS objection
+FROM named

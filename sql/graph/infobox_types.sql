@@ -1,0 +1,1 @@
+SELECT document AS id, name AS type FROM infoboxes WHERE name <> ''

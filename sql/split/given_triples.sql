@@ -1,0 +1,1 @@
+SELECT head, relation, tail, split FROM source_triples ORDER BY head, relation, tail, split

@@ -1,0 +1,83 @@
+"""The `split` stage: train, valid and test triples, held-out documents, dense ids and a leakage audit."""
+
+import logging
+from functools import partial
+from typing import Literal, Self
+
+import pyarrow as pa
+from pydantic import Field, model_validator
+
+from kgmodels.errors import BadInput
+from tasks.database import open_database
+from tasks.settings import Section
+from tasks.stage import Build, Step
+from tasks.tables import write_table
+
+LEAKS = ("triple also in train", "document whose text is also in train")
+
+log = logging.getLogger("kgloom")
+
+
+class SplitSettings(Section):
+    kind: Literal["given", "random"] | None = None
+    valid: float = Field(0.1, ge=0, lt=1)
+    test: float = Field(0.1, ge=0, lt=1)
+    valid_documents: float = Field(0.1, ge=0, lt=1)
+    test_documents: float = Field(0.1, ge=0, lt=1)
+    type_relation: str = "P31"
+    implied_types: bool = True
+
+    @model_validator(mode="after")
+    def _leaves_training_data(self) -> Self:
+        if max(self.valid + self.test, self.valid_documents + self.test_documents) >= 1:
+            raise ValueError("the valid and test shares must add up to less than 1")
+        return self
+
+
+def split_step(settings: SplitSettings, seed: int, graph: Step, parse: Step | None) -> Step:
+    inputs = {"graph": graph} | ({"parse": parse} if parse else {})
+    return Step(
+        "split", "split", 1, settings.model_dump() | {"seed": seed}, inputs, partial(_build, settings, seed)
+    )
+
+
+def _build(settings: SplitSettings, seed: int, build: Build) -> None:
+    graph = build.inputs["graph"]
+    has_splits = graph.manifest.facts["has_splits"]
+    if settings.kind == "given" and not has_splits:
+        raise BadInput(
+            "split.kind is 'given', but the graph has no train.* file. Add split files, or use 'random'."
+        )
+    with open_database(build) as database:
+        for table in ("triples", "entities", "relations"):
+            database.view(f"source_{table}", graph.path / table)
+        triples = build.out / "triples"
+        if has_splits and settings.kind != "random":
+            database.write(triples, "split/given_triples")
+        else:
+            database.write(
+                triples, "split/random_triples", seed=seed, valid=settings.valid, test=settings.test
+            )
+        database.write(
+            build.out / "entities",
+            "split/entities",
+            type_relation=settings.type_relation,
+            implied_types=settings.implied_types,
+        )
+        database.write(build.out / "relations", "split/relations")
+        audit = database.rows("split/audit")
+        if "parse" in build.inputs:
+            database.write(
+                build.out / "document_splits",
+                "split/documents",
+                seed=seed,
+                valid=settings.valid_documents,
+                test=settings.test_documents,
+            )
+            audit += database.rows("split/audit_documents")
+
+    columns = {"split": pa.string(), "finding": pa.string(), "count": pa.int64(), "example": pa.string()}
+    write_table(build.out / "audit", pa.Table.from_pylist(audit, pa.schema(columns)))
+    for row in audit:
+        if row["finding"] in LEAKS and row["count"]:
+            log.warning("Leak in %(split)s data, %(count)d times: %(finding)s, such as %(example)s.", row)
