@@ -1,0 +1,1 @@
+SELECT source, count(*) AS count FROM mentions GROUP BY source ORDER BY source

@@ -1,0 +1,117 @@
+"""Builds the stage's tables: counts aliases in training documents, then links every document."""
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from duckdb.func import PythonUDFType
+from duckdb.sqltypes import UBIGINT, VARCHAR
+
+from tasks.database import Database, count_drops, open_database
+from tasks.drops import Drops
+from tasks.link.documents import Document, Mention, document_shards, read_documents
+from tasks.link.lexicon import open_hashes, write_index
+from tasks.link.linker import LEXICON, Linker
+from tasks.link.matching import find_spans, hash_texts, outermost
+from tasks.link.sentences import load_pipeline, split_sentences, stop_words
+from tasks.link.settings import LinkSettings
+from tasks.shards import ShardResult, publish_parts, run_shards
+from tasks.stage import Build
+
+MAX_ALIAS_CHARACTERS = 100
+MAX_SENSES = 30
+MAX_NEIGHBOURS = 50
+
+OCCURRENCES = pa.schema([("alias", pa.string()), ("documents", pa.int64())])
+SENTENCES = pa.schema([("document", pa.string()), ("start", pa.int32()), ("stop", pa.int32())])
+MENTIONS = pa.schema([*SENTENCES, ("entity", pa.string()), ("source", pa.string()), ("score", pa.float64())])
+
+
+def build_links(settings: LinkSettings, build: Build) -> None:
+    language = build.inputs["parse"].manifest.facts["language"] or "xx"
+    # A pipeline that is not installed is reported before the long work.
+    load_pipeline(language, settings.spacy_model)
+    with open_database(build) as database:
+        database.keep("marked", "link/marked")
+        _write_aliases(build, database)
+        _write_lexicon(build.out / LEXICON, database, language)
+        link_rate = database.rows("link/link_rate")[0]["link_rate"]
+        build.facts.update(language=language, threshold=settings.threshold, link_rate=link_rate)
+
+        work = partial(_link_shard, settings, build.out, build.facts)
+        shards, total = document_shards(database, ["train", "valid", "test"])
+        folder = run_shards(build, "link", work, shards, total, "rows")
+        for table in ("mentions", "sentences"):
+            publish_parts(folder / table, build.out / table)
+        database.view("mentions", build.out / "mentions")
+        build.facts["mentions"] = {row["source"]: row["count"] for row in database.rows("link/sources")}
+
+
+def _write_aliases(build: Build, database: Database) -> None:
+    database.connection.create_function(
+        "text_hash",
+        lambda texts: pa.array(hash_texts(texts.to_pylist())),
+        [VARCHAR],
+        UBIGINT,
+        type=PythonUDFType.ARROW,
+    )
+    database.keep("anchors", "link/anchors")
+    database.keep("senses", "link/senses")
+    count_drops(build, database, "link/drops", longest=MAX_ALIAS_CHARACTERS)
+    probes = build.scratch / "probes"
+    write_index(probes, database.stream("link/probes", longest=MAX_ALIAS_CHARACTERS))
+    shards, total = document_shards(database, ["train"])
+    folder = run_shards(build, "count aliases", partial(_count_shard, probes), shards, total, "rows")
+    database.view("occurrences", folder / "occurrences")
+    database.write(build.out / "aliases", "link/aliases", longest=MAX_ALIAS_CHARACTERS)
+
+
+def _write_lexicon(folder: Path, database: Database, language: str) -> None:
+    folder.mkdir()
+    write_index(folder / "aliases", database.stream("link/lexicon_aliases", senses=MAX_SENSES))
+    write_index(folder / "entities", database.stream("link/lexicon_entities", neighbours=MAX_NEIGHBOURS))
+    (folder / "stop_words.txt").write_text("\n".join(stop_words(language)), encoding="utf-8")
+
+
+def _count_shard(probes: Path, shard: pa.Table) -> ShardResult:
+    texts = [document.text for document in read_documents(shard)]
+    counts: Counter[str] = Counter()
+    for text, spans in zip(texts, find_spans(texts, open_hashes(probes)), strict=True):
+        counts.update({text[start:stop] for start, stop in outermost(spans)})
+    return ShardResult({"occurrences": table_of(sorted(counts.items()), OCCURRENCES)})
+
+
+def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], shard: pa.Table) -> ShardResult:
+    linker = Linker.from_facts(folder, facts)
+    pipeline = load_pipeline(facts["language"], settings.spacy_model)
+    documents = read_documents(shard)
+    known = linker.lexicon.hashes if settings.find_unlinked else linker.lexicon.hashes[:0]
+    matches = find_spans([document.text for document in documents], known)
+    mention_rows: list[tuple[Any, ...]] = []
+    sentence_rows: list[tuple[Any, ...]] = []
+    for document, spans in zip(documents, matches, strict=True):
+        mentions = sorted(usable_mentions(document, linker.drops) + linker.link(document, spans))
+        mention_rows += [(document.id, *mention) for mention in mentions]
+        sentence_rows += [(document.id, *span) for span in split_sentences(pipeline, document.text, mentions)]
+    tables = {"mentions": table_of(mention_rows, MENTIONS), "sentences": table_of(sentence_rows, SENTENCES)}
+    return ShardResult(tables, linker.drops)
+
+
+def usable_mentions(document: Document, drops: Drops) -> list[Mention]:
+    """The source's own mentions that fit in a sentence. Of two that overlap, the earlier and longer stays."""
+    kept: list[Mention] = []
+    for mention in document.mentions:
+        text = document.text[mention.start : mention.stop]
+        if "\n" in text or not text.strip():
+            drops.add("mention is blank or crosses a paragraph", f"{document.id}: {text}")
+        elif kept and mention.start < kept[-1].stop:
+            drops.add("mention overlaps another", f"{document.id}: {text}")
+        else:
+            kept.append(mention)
+    return kept
+
+
+def table_of(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+    return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema) if rows else schema.empty_table()

@@ -1,0 +1,54 @@
+"""Documents with the spans that their source marks, in shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from tasks.database import Database
+from tasks.shards import text_shards
+
+SHARD_CHARACTERS = 1_000_000
+
+
+class Mention(NamedTuple):
+    start: int
+    stop: int
+    entity: str
+    source: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    text: str
+    subject: str | None = None
+    split: str | None = None
+    mentions: Sequence[Mention] = ()
+    """Hyperlinks and given mentions, in order."""
+    closed: Sequence[tuple[int, int]] = ()
+    """Hyperlinks that name no entity. Nothing may be linked over them."""
+
+
+def document_shards(database: Database, splits: list[str]) -> tuple[Iterator[tuple[pa.Table, float]], int]:
+    """The shards of the documents in these splits, and their rows in all. Needs the table `marked`."""
+    total = database.rows("link/document_rows", splits=splits)[0]["total"]
+    return text_shards(database.stream("link/documents", splits=splits), SHARD_CHARACTERS), total
+
+
+def read_documents(shard: pa.Table) -> list[Document]:
+    documents = []
+    mentions: list[Mention] = []
+    closed: list[tuple[int, int]] = []
+    columns = (column.to_pylist() for column in shard.columns)
+    for document, start, stop, entity, source, split, text in zip(*columns, strict=True):
+        if start is None:
+            documents.append(Document(document, text, entity, split, mentions, closed))
+            mentions, closed = [], []
+        elif entity is None:
+            closed.append((start, stop))
+        else:
+            mentions.append(Mention(start, stop, entity, source, 1.0))
+    return documents

@@ -1,0 +1,140 @@
+"""Scores the linker and two baselines on held-out documents whose own mentions are hidden."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tasks.database import Database, open_database
+from tasks.drops import Drops
+from tasks.link.build import table_of, usable_mentions
+from tasks.link.documents import Document, Mention, document_shards, read_documents
+from tasks.link.linker import Linker
+from tasks.link.matching import Span, find_spans
+from tasks.shards import ShardResult, run_shards
+from tasks.stage import Build, Output
+
+BASELINES = ("most_common_sense", "link_probability")
+THRESHOLDS = (0.0, 0.01, 0.02, 0.03, *(step / 20 for step in range(1, 20)))
+RESAMPLES = 1000
+
+
+class Outcome(NamedTuple):
+    gold: int
+    correct: int
+    wrong: int
+    unjudged: int
+
+
+OUTCOMES = pa.schema(
+    [
+        *((name, pa.string()) for name in ("document", "split", "system")),
+        ("threshold", pa.float64()),
+        *((name, pa.int64()) for name in Outcome._fields),
+    ]
+)
+
+
+def judge(predictions: Sequence[Mention], gold: Sequence[Mention], subject: str | None) -> Outcome:
+    """Editors link an entity once and never the subject, so such repeats are neither right nor wrong."""
+    answers = {mention[:3] for mention in gold}
+    excused = {subject, *(mention.entity for mention in gold)}
+    covered = {offset for mention in gold for offset in range(mention.start, mention.stop)}
+    correct = sum(mention[:3] in answers for mention in predictions)
+    unjudged = sum(
+        mention.entity in excused and covered.isdisjoint(range(mention.start, mention.stop))
+        for mention in predictions
+    )
+    return Outcome(len(gold), correct, len(predictions) - correct - unjudged, unjudged)
+
+
+def evaluate_linker(split_name: str, seed: int, build: Build) -> None:
+    with open_database(build) as database:
+        database.keep("marked", "link/marked")
+        shards, total = document_shards(database, sorted({"valid", split_name}))
+        work = partial(_judge_shard, build.inputs["link"])
+        database.view("trials", run_shards(build, "judge links", work, shards, total, "rows") / "trials")
+        # Without validation mentions every threshold ties, and the lowest is taken.
+        chosen = database.rows("link/baseline_threshold")
+        threshold = chosen[0]["threshold"] if chosen else THRESHOLDS[0]
+        database.write(build.out / "linking_outcomes", "link/outcomes", split=split_name, threshold=threshold)
+        counts = {system: _counts(database, system) for system in ("linker", *BASELINES)}
+    build.facts["link_probability_threshold"] = threshold
+    build.facts["result"] = _result(counts, split_name, seed)
+
+
+def _judge_shard(link: Output, shard: pa.Table) -> ShardResult:
+    linker = Linker.open(link)
+    documents = read_documents(shard)
+    matches = find_spans([document.text for document in documents], linker.lexicon.hashes)
+    rows = []
+    for document, spans in zip(documents, matches, strict=True):
+        gold = usable_mentions(document, Drops())
+        hidden = replace(document, mentions=(), closed=())
+        for system, threshold, predictions in _predictions(linker, hidden, spans):
+            outcome = judge(predictions, gold, document.subject)
+            rows.append((document.id, document.split, system, threshold, *outcome))
+    return ShardResult({"trials": table_of(rows, OUTCOMES)})
+
+
+def _predictions(
+    linker: Linker, document: Document, spans: Sequence[Span]
+) -> Iterator[tuple[str, float | None, list[Mention]]]:
+    yield "linker", linker.threshold, linker.link(document, spans)
+    matches = [
+        Mention(start, stop, alias.senses[0].entity, "alias", alias.link_probability)
+        for start, stop in spans
+        if (alias := linker.lexicon.alias(document.text[start:stop]))
+    ]
+    yield "most_common_sense", None, _leftmost_longest(matches)
+    for threshold in THRESHOLDS:
+        likely = [match for match in matches if match.score >= threshold]
+        yield "link_probability", threshold, _leftmost_longest(likely)
+
+
+def _leftmost_longest(matches: Sequence[Mention]) -> list[Mention]:
+    kept: list[Mention] = []
+    for match in matches:
+        if not kept or match.start >= kept[-1].stop:
+            kept.append(match)
+    return kept
+
+
+def _counts(database: Database, system: str) -> NDArray[np.int64]:
+    """[documents, 4], with the columns of `Outcome`."""
+    table = database.stream("link/outcome_counts", system=system).read_all()
+    return np.column_stack([table[name].to_numpy() for name in Outcome._fields])
+
+
+def _f1(counts: NDArray[np.int64]) -> float:
+    gold, correct, wrong, _ = counts.sum(axis=0).tolist()
+    return 2 * correct / max(gold + correct + wrong, 1)
+
+
+def _result(counts: dict[str, NDArray[np.int64]], split_name: str, seed: int) -> dict[str, Any]:
+    own = counts["linker"]
+    total = Outcome(*own.sum(axis=0).tolist())
+    generator = np.random.default_rng(seed % (1 << 64))
+    resampled = [_f1(own[generator.integers(max(len(own), 1), size=len(own))]) for _ in range(RESAMPLES)]
+    low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+    baseline = max(BASELINES, key=lambda name: _f1(counts[name]))
+    metrics: dict[str, float | None] = {
+        "f1": _f1(own),
+        "precision": total.correct / max(total.correct + total.wrong, 1),
+        "recall": total.correct / max(total.gold, 1),
+        "f1_low": low,
+        "f1_high": high,
+        "baseline_f1": _f1(counts[baseline]),
+        **{f"baseline_{name}_f1": _f1(counts[name]) for name in BASELINES},
+        "unjudged": total.unjudged,
+    }
+    reason = None
+    if not total.gold:
+        metrics = dict.fromkeys(metrics)
+        reason = f"no {split_name} document has a hyperlink or a given mention"
+    metrics["queries"] = total.gold
+    return {"metrics": metrics, "main": "f1", "baseline": baseline.replace("_", " "), "reason": reason}

@@ -1,0 +1,108 @@
+"""Finds where known strings occur, by hashing every short run of words at once.
+
+The strings stay in one sorted, memory-mapped array of hashes, so a worker's memory does not grow with them.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_TOKENS = 14
+# Thai and Lao, Tibetan, Myanmar, Khmer, kana, Han, and Hangul, whose particles are written onto the word.
+UNSPACED = re.compile(
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    "\U00020000-\U0003ffff]"
+)
+SPACE, LETTER, MARK, SINGLE = range(4)
+# Odd, so that it has an inverse modulo 2**64.
+BASE = 0x9E3779B97F4A7C15
+
+Hashes = NDArray[np.uint64]
+Offsets = NDArray[np.int64]
+Span = tuple[int, int]
+
+
+class _Joined:
+    """Texts laid end to end, with running sums from which any span's polynomial hash follows."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        joined = "\n".join(texts) + "\n"
+        self.codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+        self.bounds = np.cumsum([0, *(len(text) + 1 for text in texts)])
+        self._sums = np.zeros(len(joined) + 1, np.uint64)
+        np.cumsum(self.codes * _powers(BASE, len(joined)), out=self._sums[1:])
+        self._inverses = _powers(pow(BASE, -1, 1 << 64), len(joined))
+
+    def hashes(self, starts: Offsets, stops: Offsets) -> Hashes:
+        return (self._sums[stops] - self._sums[starts]) * self._inverses[starts]
+
+    def tokens(self) -> tuple[Offsets, Offsets]:
+        """Starts and stops of words, of punctuation marks, and of each character of an unspaced script."""
+        counts = np.bincount(self.codes)
+        kinds_by_code = np.zeros(len(counts), np.uint8)
+        present = np.flatnonzero(counts)
+        kinds_by_code[present] = [_kind(chr(code)) for code in present]
+        kinds = kinds_by_code[self.codes]
+        before = np.roll(kinds, 1)
+        continues = ((kinds == LETTER) & np.isin(before, (LETTER, MARK))) | (
+            (kinds == MARK) & (before != SPACE)
+        )
+        visible = kinds != SPACE
+        return np.flatnonzero(visible & ~continues), np.flatnonzero(visible & ~np.roll(continues, -1)) + 1
+
+
+def _powers(base: int, count: int) -> Hashes:
+    return np.cumprod(np.full(count, base, np.uint64), dtype=np.uint64)
+
+
+def _kind(character: str) -> int:
+    if character.isspace():
+        return SPACE
+    if unicodedata.category(character).startswith("M") and not UNSPACED.match(character):
+        return MARK
+    return LETTER if character.isalnum() and not UNSPACED.match(character) else SINGLE
+
+
+def hash_texts(texts: Sequence[str]) -> Hashes:
+    joined = _Joined(texts)
+    return joined.hashes(joined.bounds[:-1], joined.bounds[1:] - 1)
+
+
+def find_spans(texts: Sequence[str], known: Hashes) -> list[list[Span]]:
+    """For each text, the spans whose hash is among the sorted `known`: by start, the longest first."""
+    spans: list[list[Span]] = [[] for _ in texts]
+    if not len(known):
+        return spans
+    joined = _Joined(texts)
+    starts, stops = joined.tokens()
+    paragraphs = np.searchsorted(np.flatnonzero(joined.codes == ord("\n")), starts)
+    found_starts, found_stops = [], []
+    for extra in range(MAX_TOKENS):
+        first = np.flatnonzero(paragraphs[: max(len(starts) - extra, 0)] == paragraphs[extra:])
+        hashes = joined.hashes(starts[first], stops[first + extra])
+        # Searching in order keeps the reads of a large array close together.
+        order = np.argsort(hashes)
+        hashes = hashes[order]
+        hits = first[order[known.take(np.searchsorted(known, hashes), mode="clip") == hashes]]
+        found_starts.append(starts[hits])
+        found_stops.append(stops[hits + extra])
+    starts, stops = np.concatenate(found_starts), np.concatenate(found_stops)
+    order = np.lexsort((-stops, starts))
+    starts, stops = starts[order], stops[order]
+    owners = np.searchsorted(joined.bounds, starts, side="right") - 1
+    shifts = joined.bounds[owners]
+    for owner, start, stop in np.column_stack([owners, starts - shifts, stops - shifts]).tolist():
+        spans[owner].append((start, stop))
+    return spans
+
+
+def outermost(spans: Sequence[Span]) -> list[Span]:
+    """Those of `find_spans`' spans that lie inside no other."""
+    kept: list[Span] = []
+    for span in spans:
+        if not kept or span[1] > kept[-1][1]:
+            kept.append(span)
+    return kept

@@ -1,0 +1,80 @@
+"""What the spelling of a span, and of the words beside it, says about whether it is a whole name."""
+
+import re
+from enum import Enum, auto
+
+from tasks.link.matching import UNSPACED
+
+WORD = re.compile(r"\w+")
+# Small words that join the parts of one name, as in "Bank of England" and "Ludwig van Beethoven".
+JOINER = r"(?:[ \xa0-]| & | (?:of the|of|de la|de|del|della|di|da|du|von|van|van der|der|upon|bin|ibn) )"
+WORD_BEFORE = re.compile(rf"(?<!\w)(?:(\w+){JOINER}|(\w|St|Mt|Ft)\. )\Z")
+JOINED_BEFORE = re.compile(rf"(?<!\w)(\w+){JOINER}\Z")
+WORD_AFTER = re.compile(rf"{JOINER}(\w+)")
+NUMBER_AFTER = re.compile(r"[ -]\d{1,3}(?![\d,.]\d|\d)")
+REACH = 40
+
+
+class Shape(Enum):
+    NAME = auto()
+    """Several words, capitalised beyond the first: "New York"."""
+    WORD = auto()
+    """One word with a capital: "Paris", "NASA"."""
+    PHRASE = auto()
+    """Several words, capitalised at most at the start: "direct action", "Roman law"."""
+    COMMON = auto()
+    """One word in lower case."""
+    CASELESS = auto()
+    """In a script without capitals."""
+    NEVER = auto()
+    """Numbers, single letters, and nothing but stop words."""
+
+
+def shape_of(alias: str, stop_words: frozenset[str]) -> Shape:
+    words = WORD.findall(alias)
+    if len(alias) < 2 or not any(map(str.isalpha, alias)):
+        return Shape.NEVER
+    if alias.lower() == alias.upper():
+        return Shape.NEVER if alias in stop_words else Shape.CASELESS
+    if len(alias) < 3 and not alias.isupper():
+        return Shape.NEVER
+    if len(words) > 1 and any(map(str.isupper, alias[len(words[0]) :])):
+        return Shape.NAME
+    content = [word for word in words if word.isupper() or word.lower() not in stop_words]
+    # "The world" is no more a name than "world" is.
+    if not content or (len(words) > 1 and words[0].lower() in stop_words and len(content) == 1):
+        return Shape.NEVER
+    if len(words) > 1:
+        return Shape.PHRASE
+    return Shape.COMMON if alias.islower() else Shape.WORD
+
+
+def opens_sentence(text: str, start: int) -> bool:
+    before = text[max(start - 6, 0) : start].rstrip(" \"'“”‘’«»([")
+    return not before or before[-1] in ".!?:\n"
+
+
+def is_part_of_name(text: str, start: int, stop: int, stop_words: frozenset[str]) -> bool:
+    """Whether the name or word goes on beyond the span, as "York" does in "New York Giants"."""
+    if UNSPACED.match(text[start]):
+        return _is_katakana(text[start - 1 : start], text[start]) or _is_katakana(
+            text[stop - 1], text[stop : stop + 1]
+        )
+    if text[start:stop].islower():
+        return text[start - 1 : start] == "-" or text[stop : stop + 1] == "-"
+    if (after := WORD_AFTER.match(text, stop)) and after[1][0].isupper():
+        return True
+    if NUMBER_AFTER.match(text, stop):
+        return True
+    window = max(start - REACH, 0)
+    # The leftmost match is the one with a joining word, if there is one.
+    before = WORD_BEFORE.search(text, window, start)
+    if before and not before[0][0].isupper():
+        before = JOINED_BEFORE.search(text, before.start() + 1, start)
+    if not before or not before[0][0].isupper():
+        return False
+    return not (before[1] and before[1].lower() in stop_words and opens_sentence(text, before.start()))
+
+
+def _is_katakana(*characters: str) -> bool:
+    return all("\u30a0" <= character <= "\u30ff" for character in characters)

@@ -1,0 +1,104 @@
+"""Sentence boundaries and stop words, from spaCy. It is imported late: that takes seconds."""
+
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from kgmodels.errors import BadInput
+from tasks.link.documents import Mention
+from tasks.link.matching import Span
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+UNSPACED_LANGUAGES = frozenset({"bo", "dz", "gan", "ja", "km", "lo", "lzh", "my", "th", "wuu", "yue", "zh"})
+# Their tokenizers need other packages. Never using them keeps the output the same on every machine.
+NEEDS_PACKAGES = frozenset({"ko", "vi"})
+
+
+def _spacy_code(language: str) -> str:
+    """The code under which spaCy knows a language, else that of its language-neutral rules."""
+    from spacy.util import get_lang_class
+
+    try:
+        return get_lang_class(_base_code(language)).lang or "xx"
+    except (ImportError, AttributeError):
+        return "xx"
+
+
+def _base_code(language: str) -> str:
+    code = language.lower().replace("_", "-").partition("-")[0]
+    return "en" if code == "simple" else code or "xx"
+
+
+def stop_words(language: str) -> list[str]:
+    from spacy.util import get_lang_class
+
+    return sorted(get_lang_class(_spacy_code(language)).Defaults.stop_words)
+
+
+@lru_cache(maxsize=2)
+def load_pipeline(language: str, model: str | None) -> "Language":
+    import spacy
+
+    if model:
+        try:
+            pipeline = spacy.load(model, exclude=["ner", "lemmatizer"])
+        except OSError as error:
+            raise BadInput(
+                f"link.spacy_model: '{model}' is neither an installed spaCy pipeline nor a folder with one. "
+                f"Install it with `python -m spacy download {model}`, or remove the setting."
+            ) from error
+    elif _base_code(language) in UNSPACED_LANGUAGES:
+        # The blank Chinese pipeline makes a token of every character.
+        pipeline = spacy.blank("zh")
+    else:
+        code = _spacy_code(language)
+        pipeline = spacy.blank("xx" if code in NEEDS_PACKAGES else code)
+    if not {"parser", "senter", "sentencizer"} & set(pipeline.pipe_names):
+        pipeline.add_pipe("sentencizer")
+    pipeline.max_length = sys.maxsize
+    return pipeline
+
+
+def split_sentences(pipeline: "Language", text: str, mentions: Sequence[Mention]) -> Iterator[Span]:
+    """Sentences within paragraphs, without space at either end unless a mention holds it."""
+    held = bytearray(len(text) + 1)
+    inside = bytearray(len(text) + 1)
+    for mention in mentions:
+        length = mention.stop - mention.start
+        held[mention.start : mention.stop] = b"\1" * length
+        inside[mention.start + 1 : mention.stop] = b"\1" * (length - 1)
+    offset = 0
+    for paragraph in text.split("\n"):
+        cuts = [offset + cut for cut in _cuts(pipeline, paragraph) if not inside[offset + cut]]
+        for start, stop in zip([offset, *cuts], [*cuts, offset + len(paragraph)], strict=True):
+            while start < stop and text[start].isspace() and not held[start]:
+                start += 1
+            while start < stop and text[stop - 1].isspace() and not held[stop - 1]:
+                stop -= 1
+            if start < stop:
+                yield start, stop
+        offset += len(paragraph) + 1
+
+
+def _cuts(pipeline: "Language", paragraph: str) -> Iterator[int]:
+    """Where sentences start, after the first."""
+    for sentence in list(pipeline(paragraph).sents)[1:]:
+        cut = sentence.start_char
+        if paragraph[cut].islower():
+            continue
+        # spaCy's rules leave an opening quote or bracket with the sentence before.
+        while cut > 0 and _opens(paragraph, cut - 1):
+            cut -= 1
+        # "3.5" and "example.Org" hold no sentence end; only unspaced scripts do without the space.
+        if cut > 0 and (paragraph[cut - 1].isspace() or not paragraph[cut - 1].isascii()):
+            yield cut
+
+
+def _opens(text: str, position: int) -> bool:
+    if text[position] in "\"'¿¡":
+        return text[position - 1].isspace()
+    return unicodedata.category(text[position]) in ("Ps", "Pi")
