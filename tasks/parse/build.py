@@ -1,6 +1,5 @@
 """Runs the stage: scans the shards, then joins redirects, titles and repeats in DuckDB."""
 
-import itertools
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,14 +8,17 @@ import pyarrow.parquet as pq
 
 from kgmodels.errors import BadInput
 from tasks.database import Database, count_drops, open_database
+from tasks.drops import Drops
 from tasks.parse.corpus import Corpus
 from tasks.parse.shard import SCHEMAS, parse_shard
 from tasks.parse.titles import write_titles
 from tasks.shards import run_shards
 from tasks.stage import Build
 from tasks.tables import part_path, write_part
+from tasks.wikitext.templates import UNKNOWN_TEMPLATE
 
 MAX_REDIRECT_HOPS = 32
+NAMED_TEMPLATES = 50
 JOINED_TABLES = ("links", "given_mentions", "redirects", "infoboxes", "infobox_fields", "infobox_links")
 
 
@@ -36,6 +38,7 @@ def parse_corpus(
         database.keep("destinations", "parse/destinations")
         for table in JOINED_TABLES:
             database.write(build.out / table, f"parse/{table}")
+        _fold_rare_templates(build.drops)
         count_drops(build, database, "parse/drops")
         if not _document_count(database):
             raise _no_documents(build, files)
@@ -58,6 +61,16 @@ def _scan(build: Build, database: Database, corpus: Corpus, limit: int | None) -
     return folders
 
 
+def _fold_rare_templates(drops: Drops) -> None:
+    """A big wiki has tens of thousands of templates, and each name would be a row of the manifest."""
+    reasons = [reason for reason in drops.counts if reason.startswith(UNKNOWN_TEMPLATE)]
+    for reason in sorted(reasons, key=lambda reason: (-drops.counts[reason], reason))[NAMED_TEMPLATES:]:
+        del drops.examples[reason]
+        drops.add(
+            f"{UNKNOWN_TEMPLATE}(others)", reason.removeprefix(UNKNOWN_TEMPLATE), drops.counts.pop(reason)
+        )
+
+
 def _document_count(database: Database) -> int:
     return database.rows("parse/document_count")[0]["count"]
 
@@ -65,15 +78,14 @@ def _document_count(database: Database) -> int:
 def _write_documents(build: Build, database: Database, folders: Sequence[Path]) -> None:
     """Shard by shard: they are in order already, and sorting all the text would spill it to disk."""
     parts = (part for folder in folders for part in sorted((folder / "raw_texts").iterdir()))
-    numbers = itertools.count()
-    for part in parts:
+    for number, part in enumerate(parts):
         with part.open("rb") as file:
             texts = pq.ParquetFile(file).read()
         if texts.num_rows:
             database.connection.register("shard_texts", texts)
             first, last = texts["number"][0].as_py(), texts["number"][-1].as_py()
             reader = database.stream("parse/documents", first=first, last=last)
-            write_part(part_path(build.out / "documents", next(numbers)), reader.schema, reader)
+            write_part(part_path(build.out / "documents", number), reader.schema, reader)
 
 
 def _no_documents(build: Build, files: Sequence[Path]) -> BadInput:

@@ -1,70 +1,94 @@
 """One page's wikitext becomes prose, links and infoboxes."""
 
 import re
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from tasks.drops import Drops
+from tasks.wikitext.blocks import Block, split_blocks, strip_pictures, strip_tables
+from tasks.wikitext.characters import INVISIBLE
+from tasks.wikitext.elements import strip_elements
+from tasks.wikitext.infobox import Infobox, read_infobox
+from tasks.wikitext.inline import render
+from tasks.wikitext.page import Link, Page
 from tasks.wikitext.site import Site
+from tasks.wikitext.templates import Expander
 
+SENTENCE_ITEM_BYTES = 40
+"""A list item that is shorter is a name or a phrase. Bytes weigh the denser scripts fairly."""
 
-class Field(NamedTuple):
-    name: str
-    value: str
-    targets: list[str]
-
-
-class Infobox(NamedTuple):
-    name: str
-    fields: list[Field]
+_REDIRECT = re.compile(r"\s*#(\w+)[ :]*\s*\[\[([^\[\]|\n]+)")
+_SENTENCE_ENDS = tuple(".!?…。！？।۔؟։።")
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 class Article(NamedTuple):
     text: str
     lead: str
-    links: list[Any]
+    links: list[Link]
     infoboxes: list[Infobox]
     is_disambiguation: bool
 
 
-def redirect_target(text: str, marked: bool) -> str | None:
-    match = re.match(r"\s*#REDIRECT\s*\[\[([^\]|]+)", text, re.IGNORECASE)
-    return match[1] if match else None
+class _Paragraph(NamedTuple):
+    text: str
+    links: list[Link]
 
 
-def scan(text: str, title: str, site: Site, drops: Drops) -> Article:
-    link = re.compile(r"\[\[([^\[\]|\n]*)(?:\|([^\[\]\n]*))?\]\]([a-z]*)")
-    disambiguation = "{{disambig" in text.lower()
-    text = re.sub(r"(?s)<!--.*?-->|<ref[^>]*/>|<ref.*?</ref>|'{2,}", "", text)
-    boxes = []
+def redirect_target(wikitext: str, marked: bool) -> str | None:
+    """For dumps that do not name it. Where the dump `marked` the page as a redirect, any keyword will do."""
+    match = _REDIRECT.match(wikitext[:1000])
+    return match[2] if match and (marked or match[1].upper() == "REDIRECT") else None
 
-    def template(match: re.Match[str]) -> str:
-        name, *parts = re.split(r"\|(?![^\[\]]*\]\])", match[1])
-        if name.strip().lower().startswith("infobox "):
-            fields = [
-                Field(
-                    key.strip(),
-                    link.sub(lambda m: m[2] or m[1], value).strip(),
-                    [t for m in link.finditer(value) if (t := site.article_title(m[1]))],
-                )
-                for key, _, value in (part.partition("=") for part in parts)
-                if value.strip()
-            ]
-            boxes.append(Infobox(name.strip().lower()[8:], fields))
-        return ""
 
-    for _ in range(5):
-        text = re.sub(r"\{\{([^{}]*)\}\}", template, text)
-    out, links = "", []
-    for line in re.sub(r"<[^<>]*>", "", text).split("\n"):
-        if not line[:1].isalnum() and (line[:2] != "[[" or site.is_hidden_link(line[2:])):
-            continue
-        out += "\n" if out else ""
-        at = 0
-        for match in link.finditer(line):
-            out += line[at : match.start()]
-            anchor = (match[2] or match[1]).strip() + match[3]
-            if anchor and (target := site.article_title(match[1])):
-                links.append((len(out), len(out) + len(anchor), target))
-            out, at = out + anchor, match.end()
-        out += line[at:].rstrip()
-    return Article(out, out.partition("\n")[0], links, boxes, disambiguation)
+def scan(wikitext: str, title: str, site: Site, drops: Drops) -> Article:
+    page = Page(title, site, drops)
+    expander = Expander(strip_elements(INVISIBLE.sub("", wikitext), page), page)
+    text = expander.expand()
+    if expander.is_disambiguation or title.endswith(" (disambiguation)"):
+        return Article("", "", [], [], is_disambiguation=True)
+
+    blocks = list(split_blocks(strip_pictures(strip_tables(text, page), page)))
+    rendered = list(_render_blocks(blocks, page))
+    prose = [paragraph for paragraph, is_item in rendered if not is_item]
+    # A page that is only a list keeps all of it.
+    paragraphs = [
+        paragraph
+        for paragraph, is_item in rendered
+        if not (is_item and prose) or _is_sentence(paragraph.text)
+    ]
+    links: list[Link] = []
+    offset = 0
+    for paragraph in paragraphs:
+        links.extend(Link(start + offset, stop + offset, target) for start, stop, target in paragraph.links)
+        offset += len(paragraph.text) + 1
+    return Article(
+        text="\n".join(paragraph.text for paragraph in paragraphs),
+        lead=_lead([paragraph.text for paragraph in prose or paragraphs]),
+        links=links,
+        infoboxes=[read_infobox(name, fields, page) for name, fields in expander.infoboxes],
+        is_disambiguation=False,
+    )
+
+
+def _render_blocks(blocks: Iterable[Block], page: Page) -> Iterable[tuple[_Paragraph, bool]]:
+    for block in blocks:
+        text, links = render(block.wikitext, page)
+        if _LETTER.search(text):
+            yield _Paragraph(text, links), block.is_item
+
+
+def _ends_sentence(text: str) -> bool:
+    return text.rstrip("\"'”’»)」").endswith(_SENTENCE_ENDS)
+
+
+def _is_sentence(item: str) -> bool:
+    return _ends_sentence(item) and len(item.encode()) >= SENTENCE_ITEM_BYTES
+
+
+def _lead(paragraphs: list[str]) -> str:
+    """Passes over stray labels and captions at the top."""
+    real = (
+        text for text in paragraphs[:3] if _ends_sentence(text) or len(text.encode()) >= SENTENCE_ITEM_BYTES
+    )
+    return next(real, paragraphs[0] if paragraphs else "")

@@ -44,3 +44,25 @@ LANGUAGE_CODES = names("""
     sk, sl, sm, sn, so, sq, sr, srn, ss, st, stq, su, sv, sw, szl, ta, te, tet, tg, th, ti, tk, tl, tn, to,
     tpi, tr, ts, tt, tum, tw, ty, udm, ug, uk, ur, uz, ve, vec, vep, vi, vls, vo, wa, war, wo, wuu, xal, xh,
     xmf, yi, yo, yue, za, zea, zh, zu""")
+
+# The sections that list sources and further pages, on the biggest wikis.
+CLOSING_SECTIONS = names("""
+    references, reference, notes, footnotes, endnotes, citations, sources, bibliography, see also,
+    external links, external link, further reading, works cited, notes and references, references and notes,
+    notes and citations, references and sources, references and further reading, explanatory notes,
+    primary sources, secondary sources, general references, cited sources, sources cited, related pages,
+    other websites, gallery,
+    einzelnachweise, weblinks, literatur, siehe auch, anmerkungen, quellen, fußnoten, belege,
+    notes et références, références, voir aussi, liens externes, bibliographie, articles connexes, annexes,
+    referencias, véase también, enlaces externos, bibliografía, notas,
+    note, voci correlate, collegamenti esterni, altri progetti, bibliografia,
+    referências, ver também, ligações externas, referències, vegeu també, enllaços externs,
+    zie ook, externe links, externe link, referenties, bronnen, noten,
+    przypisy, zobacz też, linki zewnętrzne, odkazy, externí odkazy,
+    referenser, källor, se även, externa länkar, referanser, se også, eksterne lenker,
+    lähteet, katso myös, aiheesta muualla, kaynakça, ayrıca bakınız, dış bağlantılar,
+    примечания, литература, ссылки, см. также, источники, примітки, література, посилання, див. також, джерела,
+    脚注, 注釈, 出典, 参考文献, 関連項目, 外部リンク, 參考文獻, 参考资料, 參考資料, 参见, 參見, 外部链接, 外部連結,
+    注释, 註釋, 각주, 같이 보기, 외부 링크, 참고 문헌, مراجع, المراجع, انظر أيضا, وصلات خارجية, منابع,
+    پیوند به بیرون, הערות שוליים, ראו גם, קישורים חיצוניים, tham khảo, xem thêm, liên kết ngoài, chú thích,
+    referensi, lihat pula, pranala luar""")

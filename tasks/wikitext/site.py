@@ -18,6 +18,8 @@ FILE, TEMPLATE, CATEGORY = 6, 10, 14
 MAX_TITLE_CHARACTERS = 255
 
 _NOT_IN_TITLES = re.compile(r"[<>\[\]{}|\x00-\x1f]")
+# Most targets are already normal.
+_PLAIN_TITLE = re.compile(r"[A-Z0-9][-A-Za-z0-9(),.']{0,30}(?: [-A-Za-z0-9(),.']{1,30}){0,7}")
 _LANGUAGE_PREFIX = re.compile(r"([a-z]{2,3})(?:-[a-z]+)*|simple")
 # Lower-case Latin, Greek, Cyrillic and Armenian; Hebrew, Arabic, Indic and Georgian letters.
 _TRAIL = (
@@ -66,6 +68,8 @@ class Site:
 
     def article_title(self, target: str) -> str | None:
         """The article that a link's target names. None for a section of the same page, or any other page."""
+        if _PLAIN_TITLE.fullmatch(target):
+            return target
         target = decode_entities(target).partition("#")[0].strip().removeprefix(":")
         if ":" in target:
             prefix, _, rest = target.partition(":")

@@ -1,0 +1,84 @@
+"""How many articles `parse` keeps of the real dumps, how clean their text is, and how long it takes.
+
+KGLOOM_DATA=FOLDER python -m benchmarks.parse_quality [--show]
+"""
+
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from tasks.parse import CorpusSettings, parse_step
+from tasks.stage import Output, Resources, Step, produce
+from tasks.workspace import Workspace
+
+DUMPS = (
+    "enwiki-sample-pages-articles-multistream.xml.bz2",
+    "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2",
+    "enwiki-2025-no-siteinfo.xml.bz2",
+)
+DROPPED_ARTICLES = ("disambiguation page", "page without prose")
+
+# Shares nothing with the scanner, and errs on the strict side: text that an author meant, such as `f()` or
+# `|x|`, counts too.
+FAULTS = {
+    "brackets or braces": r"\[\[|\]\]|[{}]",
+    "bar": r"\|",
+    "tag or comment": r"</?[A-Za-z][^<>]*>|<ref|<!--|-->",
+    "entity": r"&#?\w+;",
+    "emphasis": r"''",
+    "heading, list or switch": r"==|^[*#:;!=]|^----|__[A-Z]+__",
+    "picture, category or attribute": r"(?i)\b(file|image|category):\S|\b\d+px\b|\b\w+=[\"']",
+    "URL": r"https?://",
+    "LaTeX": r"\\[A-Za-z]{2,}",
+    "control character": r"[\x00-\x1f]",
+    "emptied brackets": r"\([\s,;:.–—/-]*\)|\[[\s,;:]*\]|\(\s*[,;:]|[,;:]\s*\)|(?<!\S)\"\"(?!\w)",
+}
+
+
+def faults(paragraph: str) -> list[tuple[str, str]]:
+    """Each kind of fault in the paragraph, with the text round it."""
+    found = ((kind, re.search(pattern, paragraph)) for kind, pattern in FAULTS.items())
+    return [(kind, paragraph[max(at.start() - 50, 0) : at.end() + 50]) for kind, at in found if at]
+
+
+def paragraphs_of(output: Output) -> list[str]:
+    parts = sorted((output.path / "documents").iterdir())
+    texts = (text for part in parts for text in pq.read_table(part)["text"].to_pylist())
+    return [paragraph for text in texts for paragraph in text.split("\n")]
+
+
+def _run(step: Step, workspace: Workspace) -> Output:
+    inputs = {role: _run(source, workspace) for role, source in step.inputs.items()}
+    return produce(step, inputs, workspace, Resources())[0]
+
+
+def main() -> None:
+    if not os.environ.get("KGLOOM_DATA"):
+        sys.exit("Set KGLOOM_DATA to the folder that holds enwiki/.")
+    print("| Dump | Articles kept | Links | Paragraphs | With markup or emptied brackets | Seconds |")
+    print("|---|---|---|---|---|---|")
+    for dump in DUMPS:
+        with tempfile.TemporaryDirectory() as folder:
+            workspace = Workspace(Path(folder))
+            settings = CorpusSettings(path=str(Path(os.environ["KGLOOM_DATA"], "enwiki", dump)))
+            output = _run(parse_step(settings, workspace), workspace)
+            paragraphs = paragraphs_of(output)
+        rows = output.manifest.rows
+        dropped = sum(row["count"] for row in output.manifest.drops if row["reason"] in DROPPED_ARTICLES)
+        faulty = [found for paragraph in paragraphs if (found := faults(paragraph))]
+        print(
+            f"| {dump} | {rows['documents']} of {rows['documents'] + dropped} | {rows['links']:,} "
+            f"| {len(paragraphs):,} | {len(faulty)} ({len(faulty) / len(paragraphs):.2%}) "
+            f"| {output.manifest.seconds:.1f} |"
+        )
+        if "--show" in sys.argv:
+            for kind, excerpt in sorted(found[0] for found in faulty):
+                print(f"    {kind}: {excerpt!r}")
+
+
+if __name__ == "__main__":
+    main()
