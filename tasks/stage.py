@@ -37,6 +37,7 @@ class Resources(Section):
 
     workers: int | None = Field(None, ge=1)
     memory_mb: int = Field(1024, ge=128)
+    checkpoint_seconds: float = Field(120, ge=0)
 
     @property
     def worker_count(self) -> int:

@@ -1,0 +1,50 @@
+"""The `examples` stage: what models train on, as Parquet that a person can read."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kgmodels.errors import BadInput
+from kgmodels.examples import Examples, Passages, Replacements, WkGraphs
+from kgmodels.parquet import row_count
+from tasks.database import Database, open_database
+from tasks.encoders import Tokens
+from tasks.examples.passages import make_passages
+from tasks.examples.replacements import make_replacements
+from tasks.examples.wk_graphs import make_wk_graphs
+from tasks.shards import publish_parts
+from tasks.stage import Build, Step
+
+Maker = Callable[[Build, Database, Any, int, str], Path]
+"""Makes one split's examples from a request and a seed, and returns the scratch folder of their parts."""
+
+MAKERS: dict[type[Examples], Maker] = {
+    Passages: make_passages,
+    Replacements: make_replacements,
+    WkGraphs: make_wk_graphs,
+}
+
+
+def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
+    """`inputs` are the steps `parse`, `split`, `link` and `encoder`."""
+    settings = asdict(request) | {"seed": seed}
+    return Step("examples", request.table, 1, settings, inputs, partial(_build, request, seed))
+
+
+def _build(request: Examples, seed: int, build: Build) -> None:
+    positions = Tokens.of(build.inputs["encoder"]).positions
+    if request.max_length > positions:
+        raise BadInput(
+            f"max_length is {request.max_length}, but the encoder reads at most {positions} tokens. Lower it."
+        )
+    make = MAKERS[type(request)]
+    with open_database(build) as database:
+        publish_parts(make(build, database, request, seed, "train"), build.out / request.table)
+        if not row_count(build.out / request.table):
+            raise BadInput(
+                "No training document mentions an entity, so there is nothing to train on. Give a corpus with "
+                "hyperlinks or `mentions`, or a graph whose names occur in the text."
+            )
+        publish_parts(make(build, database, request, seed, "valid"), build.out / f"valid_{request.table}")

@@ -1,0 +1,38 @@
+"""`python -m kgmodels train|evaluate DIR`. Standard output carries one JSON event per line."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from transformers.utils import logging
+
+from kgmodels import jobs
+from kgmodels.errors import BadInput
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m kgmodels", description=jobs.__doc__)
+    parser.add_argument("action", choices=["train", "evaluate"])
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    events, sys.stdout = sys.stdout, sys.stderr
+
+    def report(event: dict[str, Any]) -> None:
+        # Once the reader is gone this raises, so a job does not outlive a killed run.
+        print(json.dumps(event), file=events, flush=True)
+
+    try:
+        getattr(jobs, arguments.action)(arguments.folder, report)
+    except BadInput as error:
+        report({"event": "bad_input", "message": str(error)})
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""A model folder: self-contained, in safetensors and JSON.
+
+model.json          format, the model's name and settings, the encoder it started from
+encoder/            the trained encoder and its tokenizer, as transformers saves them
+heads.safetensors   every other weight
+<vocabulary>/       the tables that the model lists in `vocabularies`
+"""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+
+from kgmodels.encoder import Encoder
+from kgmodels.errors import BadInput
+from kgmodels.model import Model, model_class
+
+FORMAT_VERSION = 1
+
+
+def save_model(model: Model, folder: Path, vocabularies: Path, card: dict[str, Any]) -> None:
+    model.encoder.save(folder / "encoder")
+    heads = {name: value for name, value in model.state_dict().items() if not name.startswith("encoder.")}
+    save_file(heads, folder / "heads.safetensors")
+    for table in model.vocabularies:
+        shutil.copytree(vocabularies / table, folder / table, dirs_exist_ok=True)
+    card = {"format": FORMAT_VERSION, "settings": asdict(model.settings)} | card
+    (folder / "model.json").write_text(json.dumps(card, indent=1), encoding="utf-8")
+
+
+def load_model(folder: Path) -> Model:
+    card = json.loads((folder / "model.json").read_bytes())
+    if card["format"] > FORMAT_VERSION:
+        raise BadInput(
+            f"{folder} has model format {card['format']}, and this kgloom reads up to {FORMAT_VERSION}. "
+            "Upgrade kgloom."
+        )
+    kind = model_class(card["model"])
+    model = kind(kind.Settings(**card["settings"]), Encoder(folder / "encoder"), folder)
+    encoder = model.encoder.state_dict(prefix="encoder.")
+    model.load_state_dict(encoder | load_file(folder / "heads.safetensors"))
+    return model.eval()

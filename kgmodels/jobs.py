@@ -1,0 +1,69 @@
+"""Training and scoring, each described by `job.json` in a folder. Its paths are relative to that folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from kgmodels.devices import choose_device
+from kgmodels.encoder import Encoder
+from kgmodels.folder import load_model, save_model
+from kgmodels.model import model_class
+from kgmodels.parquet import read_table
+from kgmodels.trainer import Report, Trainer
+
+JOB_FILE = "job.json"
+SCORING_BATCH = 64
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    model: str
+    settings: dict[str, Any]
+    seed: int
+    encoder: str
+    revision: str
+    examples: str
+    out: str
+    checkpoint_seconds: float
+
+
+@dataclass(frozen=True)
+class ScoringJob:
+    model: str
+    queries: str
+    out: str
+
+
+def train(folder: Path, report: Report) -> None:
+    job = TrainingJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    kind = model_class(job.model)
+    settings = kind.Settings(**job.settings)
+    examples = folder / job.examples
+    torch.manual_seed(job.seed)
+    model = kind(settings, Encoder(folder / job.encoder, settings.dropout), examples)
+    model.initialise()
+    trainer = Trainer(model, examples, job.seed, report)
+    facts = trainer.train(folder / "checkpoint.safetensors", job.checkpoint_seconds)
+    card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
+    save_model(model, folder / job.out, examples, card)
+
+
+def evaluate(folder: Path, report: Report) -> None:
+    """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
+    job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    model = load_model(folder / job.model)
+    device = choose_device("cpu" if model.settings.device == "cpu" else "auto")
+    model.to(device)
+    queries = read_table(folder / job.queries, [*model.columns, "length"]).combine_chunks()
+    report({"event": "start", "total": len(queries), "done": 0, "unit": "queries", "note": device})
+    order = np.argsort(queries["length"].to_numpy(), kind="stable")
+    scores = []
+    with torch.inference_mode():
+        for first in range(0, len(order), SCORING_BATCH):
+            scores.append(model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy())
+            report({"event": "advance", "amount": len(scores[-1])})
+    np.save(folder / job.out, np.concatenate(scores)[np.argsort(order)], allow_pickle=False)

@@ -1,0 +1,74 @@
+"""What the trainer and the evaluator need of a model, and where models are found."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from kgmodels import models
+from kgmodels.encoder import Encoder
+from kgmodels.errors import BadInput, nearest
+from kgmodels.examples import Examples
+from kgmodels.settings import TextSettings
+
+Arrays = dict[str, np.ndarray]
+Batch = dict[str, Tensor]
+
+
+class Model(nn.Module):
+    """A file in `kgmodels/models` that sets `MODEL` to a subclass is a model, under the file's name."""
+
+    Settings: ClassVar[type[TextSettings]]
+    tasks: ClassVar[tuple[str, ...]]
+    """The evaluation tasks that `score` can answer."""
+    columns: ClassVar[tuple[str, ...]]
+    """The columns of its examples that it reads."""
+    vocabularies: ClassVar[tuple[str, ...]] = ()
+    """Tables beside the examples that it needs for good. They are copied into the model folder."""
+
+    def __init__(self, settings: Any, encoder: Encoder, vocabularies: Path) -> None:
+        super().__init__()
+        self.settings = settings
+        self.encoder = encoder
+
+    @staticmethod
+    def examples(settings: Any) -> Examples:
+        raise NotImplementedError
+
+    def initialise(self) -> None:
+        """Sets starting values that take work. Not called when weights are loaded."""
+
+    def sparse_group(self) -> dict[str, Any] | None:
+        """Tables with sparse gradients, as an optimiser's parameter group."""
+        return None
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        """A training batch. For each part X of the loss, `X_labels` has one row per target."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Each part of the loss, summed over its targets. The trainer takes the means and adds them."""
+        raise NotImplementedError
+
+    def score(self, rows: pa.Table) -> Tensor:
+        """Answers a task's queries, with one score or one row of scores each. Higher is likelier."""
+        raise NotImplementedError
+
+    def tensors(self, arrays: Arrays) -> Batch:
+        device = self.encoder.words.weight.device
+        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+
+def model_names() -> list[str]:
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(models.__path__)]
+
+
+def model_class(name: str) -> type[Model]:
+    if name not in model_names():
+        raise BadInput(f"There is no model '{name}'. {nearest(name, model_names())}")
+    return importlib.import_module(f"{models.__name__}.{name.replace('-', '_')}").MODEL

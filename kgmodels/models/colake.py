@@ -1,0 +1,181 @@
+"""CoLAKE: one Transformer over a graph of words, entities and relations, trained to fill masked nodes.
+
+Sun et al., "CoLAKE: Contextualized Language and Knowledge Embedding", COLING 2020 (arXiv 2010.00309).
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from kgmodels.encoder import Encoder
+from kgmodels.examples import ENTITY, MASKED, RELATION, WORD, WkGraphs
+from kgmodels.graph_batch import GRAPH_COLUMNS, GraphBatch
+from kgmodels.masking import corrupt
+from kgmodels.model import Arrays, Batch, Model
+from kgmodels.parquet import read_table
+from kgmodels.settings import TextSettings, setting
+
+MOST_TARGETS_IN_CODE = 15
+NAMES_AT_ONCE = 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColakeSettings(TextSettings):
+    encoder: str = "FacebookAI/roberta-base"
+    max_length: int = setting(256, ge=8)
+    batch_size: int = setting(2048, ge=1)
+    learning_rate: float = setting(1e-4, gt=0)
+    entity_learning_rate: float = setting(1e-4, gt=0)
+    adam_beta2: float = setting(0.98, ge=0, lt=1)
+    adam_epsilon: float = setting(1e-6, gt=0)
+    replicas: int = setting(1, ge=1)
+    min_tokens: int = setting(80, ge=1)
+    neighbour_probability: float = setting(0.5, ge=0, le=1)
+    max_neighbours: int = setting(15, ge=1)
+    mask_rate: float = setting(0.15, gt=0, le=1)
+    masking: Literal["paper", "code"] = "paper"
+    entity_negatives: int = setting(200, ge=1)
+    entity_candidates: Literal["paper", "code"] = "paper"
+
+
+def _head(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width))
+
+
+class Colake(Model):
+    Settings = ColakeSettings
+    tasks = ("wk_completion", "wk_completion_inductive")
+    columns = GRAPH_COLUMNS
+    vocabularies = ("entity_vocabulary", "relation_vocabulary")
+
+    def __init__(self, settings: ColakeSettings, encoder: Encoder, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        entities = read_table(vocabularies / "entity_vocabulary", ["name", "frequency"])
+        relations = read_table(vocabularies / "relation_vocabulary", ["name"])
+        self.names = {ENTITY: entities["name"], RELATION: relations["name"]}
+        self.sizes = {WORD: encoder.words.num_embeddings, ENTITY: len(entities), RELATION: len(relations)}
+        # The row after the last entity, and after the last relation, is that type's mask symbol.
+        self.mask_ids = self.sizes | {WORD: encoder.tokenizer.mask_token_id}
+        self.cumulative_noise = np.cumsum(entities["frequency"].to_numpy() ** 0.75)
+
+        self.entities = nn.Embedding(len(entities) + 1, encoder.width, sparse=True)
+        self.relations = nn.Embedding(len(relations) + 1, encoder.width)
+        self.types = nn.Embedding.from_pretrained(torch.zeros(3, encoder.width), freeze=False)
+        self.entity_head, self.relation_head = _head(encoder.width), _head(encoder.width)
+        self.relation_bias = nn.Parameter(torch.zeros(len(relations)))
+
+    @staticmethod
+    def examples(settings: ColakeSettings) -> WkGraphs:
+        return WkGraphs(
+            settings.max_length,
+            settings.replicas,
+            settings.min_tokens,
+            settings.neighbour_probability,
+            settings.max_neighbours,
+        )
+
+    @torch.no_grad()
+    def initialise(self) -> None:
+        """Each entity and relation starts as the mean of its name's word pieces."""
+        words = self.encoder.words.weight
+        for kind, table in ((ENTITY, self.entities.weight), (RELATION, self.relations.weight)):
+            table.normal_(std=0.1)
+            table[-1] = words[self.mask_ids[WORD]]
+            for first in range(0, self.sizes[kind], NAMES_AT_ONCE):
+                names = [f" {name}" for name in self.names[kind].slice(first, NAMES_AT_ONCE).to_pylist()]
+                pieces = self.encoder.tokenizer(names, add_special_tokens=False)["input_ids"]
+                for row, ids in enumerate(pieces, start=first):
+                    if ids:
+                        table[row] = words[ids].mean(dim=0)
+
+    def sparse_group(self) -> dict[str, Any]:
+        return {"params": [self.entities.weight], "lr": self.settings.entity_learning_rate}
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        graphs = GraphBatch.read(rows)
+        batch = graphs._asdict()
+        places = np.arange(graphs.ids.shape[1])
+        last_word = (graphs.types == WORD).sum(axis=1, keepdims=True) - 1
+        for name, kind in (("word", WORD), ("entity", ENTITY), ("relation", RELATION)):
+            allowed = (graphs.types == kind) & (places > 0) & (places != last_word)
+            selected = self._select(allowed, rng)
+            anchors = np.zeros_like(allowed)
+            if kind == ENTITY and self.settings.masking == "code":
+                anchors = allowed & ~selected & (places < rows["clique"].to_numpy()[:, None])
+            batch[f"{name}_targets"] = selected | anchors
+            batch[f"{name}_labels"] = graphs.ids[selected | anchors]
+            corrupt(graphs.ids, selected, self.mask_ids[kind], self.sizes[kind], rng)
+            corrupt(graphs.ids, anchors, self.mask_ids[kind], self.sizes[kind], rng, masked_share=0.1)
+        return batch | self._candidates(batch["entity_labels"], rng)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        vectors = self.encode(batch)
+        entity_logits = (
+            self.entity_head(vectors[batch["entity_targets"]]) @ self.entities(batch["candidates"]).T
+        )
+        if "own_candidates" in batch:
+            own = batch["own_candidates"]
+            drew_gold = own == own[:, :1]
+            drew_gold[:, 0] = False
+            entity_logits = entity_logits.gather(1, own).masked_fill(drew_gold, -torch.inf)
+        relation_logits = self._relation_logits(vectors[batch["relation_targets"]])
+        return {
+            "word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"]),
+            "entity": nn.functional.cross_entropy(entity_logits, batch["gold_candidates"], reduction="sum"),
+            "relation": nn.functional.cross_entropy(
+                relation_logits, batch["relation_labels"], reduction="sum"
+            ),
+        }
+
+    def score(self, rows: pa.Table) -> Tensor:
+        """Logits [B, relations] for each graph's one masked relation node."""
+        graphs = GraphBatch.read(rows)
+        asked = (graphs.types == RELATION) & (graphs.ids == MASKED)
+        for kind in (ENTITY, RELATION):
+            graphs.ids[(graphs.types == kind) & (graphs.ids == MASKED)] = self.mask_ids[kind]
+        batch = self.tensors(graphs._asdict() | {"asked": asked})
+        return self._relation_logits(self.encode(batch)[batch["asked"]])
+
+    def encode(self, batch: Batch) -> Tensor:
+        """Last-layer vectors [B, N, H] for the fields of a GraphBatch."""
+        ids, types = batch["ids"], batch["types"]
+        vectors = self.encoder.words(ids * (types == WORD))
+        for kind, table in ((ENTITY, self.entities), (RELATION, self.relations)):
+            vectors = vectors.index_put((types == kind,), table(ids[types == kind]))
+        return self.encoder(vectors + self.types(types.clamp(min=0)), batch["visible"], batch["positions"])
+
+    def _relation_logits(self, vectors: Tensor) -> Tensor:
+        return nn.functional.linear(
+            self.relation_head(vectors), self.relations.weight[:-1], self.relation_bias
+        )
+
+    def _select(self, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        draws = rng.random(allowed.shape)
+        if self.settings.masking == "paper":
+            return allowed & (draws < self.settings.mask_rate)
+        wanted = np.round(self.settings.mask_rate * allowed.sum(axis=1, keepdims=True))
+        order = np.where(allowed, draws, 2.0).argsort(axis=1).argsort(axis=1)
+        return allowed & (order < wanted.clip(1, MOST_TARGETS_IN_CODE))
+
+    def _candidates(self, gold: np.ndarray, rng: np.random.Generator) -> Arrays:
+        """The sampled softmax: the distinct entities to look up, and each target's place among its own."""
+        shared = self.settings.entity_candidates == "code"
+        golds = np.unique(gold) if shared else gold
+        draws = rng.random((len(golds), self.settings.entity_negatives)) * self.cumulative_noise[-1]
+        drawn = np.column_stack([golds, np.searchsorted(self.cumulative_noise, draws)])
+        candidates, places = np.unique(drawn, return_inverse=True)
+        if shared:
+            return {"candidates": candidates, "gold_candidates": np.searchsorted(candidates, gold)}
+        return {
+            "candidates": candidates,
+            "own_candidates": places.reshape(drawn.shape),
+            "gold_candidates": np.zeros_like(gold),
+        }
+
+
+MODEL = Colake

@@ -1,0 +1,58 @@
+"""The control: masked language modelling on the knowledge models' text, with no knowledge objective."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from kgmodels.examples import Passages
+from kgmodels.masking import inner_tokens, mask_words
+from kgmodels.model import Arrays, Batch, Model
+from kgmodels.parquet import padded
+from kgmodels.settings import TextSettings, setting
+from kgmodels.spans import SpannedText
+
+
+@dataclass(frozen=True, kw_only=True)
+class MlmSettings(TextSettings):
+    mask_rate: float = setting(0.15, gt=0, le=1)
+
+
+class Mlm(Model):
+    Settings = MlmSettings
+    tasks = ("replacement_detection", "replacement_detection_matched")
+    columns = ("token_ids",)
+
+    @staticmethod
+    def examples(settings: MlmSettings) -> Passages:
+        return Passages(settings.max_length)
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        token_ids, real = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
+        words = mask_words(self.encoder, token_ids, inner_tokens(real), self.settings.mask_rate, rng)
+        return {"token_ids": token_ids, "real": real} | words
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        vectors = self.encoder.read(batch["token_ids"], batch["real"])
+        return {"word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])}
+
+    def score(self, rows: pa.Table) -> Tensor:
+        """The mean log-probability of the tokens of each row's one mention, all masked at once."""
+        text = SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)
+        batch = self.tensors(
+            {"token_ids": text.token_ids, "real": text.real, "inside": text.inside_mentions()}
+        )
+        token_ids, inside = batch["token_ids"], batch["inside"]
+        vectors = self.encoder.read(
+            token_ids.masked_fill(inside, self.encoder.tokenizer.mask_token_id), batch["real"]
+        )
+        log_probabilities = torch.zeros(inside.shape, device=inside.device)
+        log_probabilities[inside] = -torch.nn.functional.cross_entropy(
+            self.encoder.word_logits(vectors[inside]), token_ids[inside], reduction="none"
+        )
+        return log_probabilities.sum(dim=1) / inside.sum(dim=1)
+
+
+MODEL = Mlm

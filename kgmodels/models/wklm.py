@@ -1,0 +1,78 @@
+"""WKLM: tell original entity mentions from substitutes of the same type.
+
+Xiong, Du, Wang and Stoyanov, "Pretrained Encyclopedia", ICLR 2020 (arXiv 1912.09637).
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from kgmodels.encoder import Encoder
+from kgmodels.examples import Replacements, Substitutes
+from kgmodels.masking import inner_tokens, mask_words
+from kgmodels.model import Arrays, Batch, Model
+from kgmodels.parquet import flat
+from kgmodels.settings import TextSettings, setting
+from kgmodels.spans import SPAN_COLUMNS, SpannedText
+
+
+@dataclass(frozen=True, kw_only=True)
+class WklmSettings(TextSettings):
+    replicas: int = setting(10, ge=1)
+    replace_probability: float = setting(0.5, gt=0, le=1)
+    substitutes: Substitutes = "aliases"
+    mask_rate: float = setting(0.05, ge=0, le=1)
+
+
+class Wklm(Model):
+    Settings = WklmSettings
+    tasks = ("replacement_detection", "replacement_detection_matched")
+    columns = (*SPAN_COLUMNS, "is_original")
+
+    def __init__(self, settings: WklmSettings, encoder: Encoder, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        self.dropout = nn.Dropout(0.05)
+        self.head = nn.Linear(2 * encoder.width, 1)
+        nn.init.normal_(self.head.weight, std=0.02)
+        nn.init.zeros_(self.head.bias)
+
+    @staticmethod
+    def examples(settings: WklmSettings) -> Replacements:
+        return Replacements(
+            settings.max_length, settings.replicas, settings.replace_probability, settings.substitutes
+        )
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        text = SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)
+        allowed = inner_tokens(text.real) & ~text.inside_mentions()
+        words = mask_words(self.encoder, text.token_ids, allowed, self.settings.mask_rate, rng)
+        labels = flat(rows["is_original"])[1].astype(np.float32)
+        return text._asdict() | words | {"replacement_labels": labels}
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        vectors = self.encoder.read(batch["token_ids"], batch["real"])
+        losses = {
+            "replacement": nn.functional.binary_cross_entropy_with_logits(
+                self._logits(vectors, batch), batch["replacement_labels"], reduction="sum"
+            )
+        }
+        if self.settings.mask_rate:
+            losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
+        return losses
+
+    def score(self, rows: pa.Table) -> Tensor:
+        """The log-odds that each mention is the original."""
+        batch = self.tensors(SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)._asdict())
+        return self._logits(self.encoder.read(batch["token_ids"], batch["real"]), batch)
+
+    def _logits(self, vectors: Tensor, batch: Batch) -> Tensor:
+        """[B, N, H] to [mentions], from the two vectors just outside each span."""
+        before, after = vectors[batch["rows"], batch["starts"] - 1], vectors[batch["rows"], batch["stops"]]
+        return self.head(self.dropout(torch.cat([before, after], dim=-1))).squeeze(-1)
+
+
+MODEL = Wklm

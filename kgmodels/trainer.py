@@ -1,0 +1,165 @@
+"""The one trainer. A process can hold only one Accelerator's settings, so each training has its own."""
+
+import itertools
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+from torch.optim import Optimizer
+
+from kgmodels.checkpoint import load_checkpoint, save_checkpoint
+from kgmodels.devices import choose_device, choose_precision
+from kgmodels.errors import BadInput
+from kgmodels.model import Arrays, Model
+from kgmodels.settings import TrainingSettings
+from kgmodels.stream import ExampleStream
+
+CURVE_POINTS = 200
+VALIDATIONS = 10
+VALIDATION_EXAMPLES = 2048
+
+Report = Callable[[dict[str, Any]], None]
+"""Takes events: `start` (total, done, unit), `advance` (an amount) and `metrics` (with a step)."""
+
+
+def rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
+    """The share of the learning rate to use for a step, counted from 0."""
+    warmup = math.ceil(settings.warmup * steps)
+    if step < warmup:
+        return (step + 1) / warmup
+    return (steps - step) / (steps - warmup) if settings.schedule == "linear" else 1.0
+
+
+class Trainer:
+    def __init__(self, model: Model, examples: Path, seed: int, report: Report) -> None:
+        self.model, self.seed, self.report = model, seed, report
+        self.settings = settings = model.settings
+        table = model.examples(settings).table
+        self.training = ExampleStream(examples / table, model.columns, settings.batch_size, seed)
+        self.validation = ExampleStream(examples / f"valid_{table}", model.columns, settings.batch_size, seed)
+
+        self.device = choose_device(settings.device)
+        self.precision = choose_precision(settings.precision, self.device)
+        self.accelerator = Accelerator(
+            cpu=self.device == "cpu", mixed_precision="bf16" if self.precision == "bf16" else "no"
+        )
+        self.network = self.accelerator.prepare(model)
+        self.optimisers = self._optimisers()
+        self.peak_rates = [
+            (number, place, group["lr"])
+            for number, optimiser in enumerate(self.optimisers)
+            for place, group in enumerate(optimiser.param_groups)
+        ]
+
+    def _optimisers(self) -> list[Optimizer]:
+        settings, sparse = self.settings, self.model.sparse_group()
+        tables = set(sparse["params"]) if sparse else set()
+        self.dense = [parameter for parameter in self.model.parameters() if parameter not in tables]
+        groups = [
+            {"params": [p for p in self.dense if p.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [p for p in self.dense if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        adam: dict[str, Any] = {"betas": (0.9, settings.adam_beta2), "eps": settings.adam_epsilon}
+        dense = self.accelerator.prepare(
+            torch.optim.AdamW(groups, settings.learning_rate, fused=True, **adam)
+        )
+        # Sparse gradients cannot be clipped, so their optimiser stays outside Accelerate.
+        return [dense, torch.optim.SparseAdam([sparse], **adam)] if sparse else [dense]
+
+    def total_steps(self) -> int:
+        limit = math.inf if self.settings.max_steps is None else self.settings.max_steps
+        steps = 0
+        for epoch in range(self.settings.epochs):
+            steps += self.training.batches_in(epoch)
+            if steps >= limit:
+                return int(limit)
+        return steps
+
+    def train(self, checkpoint: Path, checkpoint_seconds: float) -> dict[str, Any]:
+        """Trains to the end, from the checkpoint if there is one. Returns facts about the training."""
+        steps = self.total_steps()
+        done = load_checkpoint(checkpoint, self.model, self.optimisers) if checkpoint.exists() else 0
+        note = f"{self.device}, {self.precision}" + (f", resumed at step {done:,}" if done else "")
+        self.report({"event": "start", "total": steps, "done": done, "unit": "steps", "note": note})
+        saved = time.monotonic()
+        recent: list[dict[str, float]] = []
+        batches = self.training.batches(self.settings.epochs, skip=done)
+        for step, rows in zip(range(done + 1, steps + 1), batches, strict=False):
+            factor = rate_factor(self.settings, step - 1, steps)
+            recent.append(self._step(rows, step, factor))
+            self.report({"event": "advance", "amount": 1})
+            if step % math.ceil(steps / CURVE_POINTS) == 0 or step == steps:
+                means = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
+                curve = _named("train", means) | {"learning_rate": factor * self.settings.learning_rate}
+                self.report({"event": "metrics", "step": step, "metrics": curve})
+                recent = []
+            if step % math.ceil(steps / VALIDATIONS) == 0 and step < steps:
+                self._validate(step)
+            if time.monotonic() - saved >= checkpoint_seconds:
+                save_checkpoint(checkpoint, step, self.model, self.optimisers)
+                saved = time.monotonic()
+        facts = {"steps": steps, "examples": self.training.rows, "device": self.device}
+        return facts | {"precision": self.precision} | self._validate(steps)
+
+    def _step(self, rows: pa.Table, step: int, factor: float) -> dict[str, float]:
+        for number, place, peak in self.peak_rates:
+            self.optimisers[number].param_groups[place]["lr"] = peak * factor
+        rng = np.random.default_rng([self.seed, step, 2])
+        torch.manual_seed(int(rng.integers(1 << 62)))
+        self.network.train()
+        losses = self._mean_losses([rows], rng, self.accelerator.backward)
+        if not math.isfinite(sum(losses.values())):
+            raise BadInput(f"The loss is no longer finite at step {step}. Lower the model's learning_rate.")
+        self.accelerator.clip_grad_norm_(self.dense, self.settings.max_gradient_norm)
+        for optimiser in self.optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
+        return losses
+
+    @torch.no_grad()
+    def _validate(self, step: int) -> dict[str, float]:
+        """The losses on the same held-out examples, under the same masks, each time."""
+        if not self.validation.rows:
+            return {}
+        self.network.eval()
+        count = math.ceil(VALIDATION_EXAMPLES / self.settings.batch_size)
+        batches = itertools.islice(self.validation.batches(epochs=1), count)
+        metrics = _named(
+            "valid", self._mean_losses(batches, np.random.default_rng(self.seed), lambda _: None)
+        )
+        self.report({"event": "metrics", "step": step, "metrics": metrics})
+        return metrics
+
+    def _mean_losses(
+        self, tables: Iterable[pa.Table], rng: np.random.Generator, backward: Callable[[Tensor], None]
+    ) -> dict[str, float]:
+        """Each loss as a mean over all the tables' targets, accumulated over micro-batches."""
+        size = self.settings.micro_batch_size
+        batches: list[Arrays] = [
+            self.model.collate(rows.slice(first, size), rng)
+            for rows in tables
+            for first in range(0, rows.num_rows, size)
+        ]
+        targets = Counter[str]()
+        for batch in batches:
+            targets.update({name: len(array) for name, array in batch.items() if name.endswith("_labels")})
+        means: dict[str, float] = {}
+        for batch in batches:
+            sums = self.network(self.model.tensors(batch))
+            shares = {name: total / max(1, targets[f"{name}_labels"]) for name, total in sums.items()}
+            backward(torch.stack(list(shares.values())).sum())
+            means = {name: means.get(name, 0.0) + share.item() for name, share in shares.items()}
+        return means
+
+
+def _named(split: str, losses: dict[str, float]) -> dict[str, float]:
+    parts = {f"{split}_{name}_loss": value for name, value in losses.items()}
+    return {f"{split}_loss": sum(losses.values())} | parts

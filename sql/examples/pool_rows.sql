@@ -1,0 +1,1 @@
+SELECT entity, names FROM pool ORDER BY row

@@ -1,0 +1,1 @@
+SELECT id, name, number FROM relations ORDER BY number

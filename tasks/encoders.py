@@ -1,0 +1,106 @@
+"""Fetching an encoder: its revision, its weights, and a tokenizer that workers load without transformers."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from tokenizers import Tokenizer
+
+from kgmodels.encoder import first_position, read_config, read_tokenizer
+from kgmodels.errors import BadInput
+from tasks.fetch import fingerprint
+from tasks.stage import Build, Output, Step, hash_json
+from tasks.workspace import Workspace
+
+WEIGHTS = "model*.safetensors"
+PATTERNS = ["*.json", "*.txt", "*.model", WEIGHTS]
+
+
+@dataclass(frozen=True)
+class EncoderSource:
+    name: str
+    revision: str
+    """The hub's commit, or a hash of a local folder's files."""
+    folder: Path
+    on_hub: bool
+
+    @property
+    def has_weights(self) -> bool:
+        return any(self.folder.glob(WEIGHTS))
+
+    def download(self) -> Path:
+        if self.on_hub and not self.has_weights:
+            snapshot_download(self.name, revision=self.revision, allow_patterns=PATTERNS)
+        if not self.has_weights:
+            raise BadInput(
+                f"The encoder {self.name} has no model.safetensors, and pickled weights are never loaded. "
+                "Save it again with transformers' save_pretrained, and name that folder."
+            )
+        return self.folder
+
+
+def resolve_encoder(name: str, workspace: Workspace) -> EncoderSource:
+    folder = Path(name)
+    if folder.is_absolute():
+        if not (folder / "config.json").is_file():
+            raise BadInput(f"encoder: {name} has no config.json. Name a folder written by save_pretrained.")
+        files = sorted(file for pattern in PATTERNS for file in folder.glob(pattern))
+        return EncoderSource(name, hash_json([fingerprint(file, workspace) for file in files]), folder, False)
+    try:
+        snapshot = Path(hf_hub_download(name, "config.json")).parent
+    except (EntryNotFoundError, HfHubHTTPError, HFValidationError) as error:
+        raise BadInput(
+            f"encoder: '{name}' is not a local folder, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Check the spelling and the connection."
+        ) from error
+    return EncoderSource(name, snapshot.name, snapshot, True)
+
+
+def encoder_step(source: EncoderSource) -> Step:
+    settings = {"name": source.name if source.on_hub else None, "revision": source.revision}
+    return Step("fetch", "encoder", 1, settings, {}, partial(_build, source))
+
+
+def _build(source: EncoderSource, build: Build) -> None:
+    try:
+        config = read_config(source.folder)
+        tokenizer = read_tokenizer(source.download())
+    except (OSError, ValueError) as error:
+        raise BadInput(f"encoder: {source.name} cannot be loaded: {error}") from error
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise BadInput(f"encoder: {source.name} has no vocabulary. Save its tokenizer into the same folder.")
+    tokenizer.backend_tokenizer.save(str(build.out / "tokenizer.json"))
+    build.facts["revision"] = source.revision
+    build.facts["positions"] = config.max_position_embeddings - first_position(config)
+    build.facts["ends"] = [tokenizer.cls_token_id, tokenizer.sep_token_id]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What a worker needs of a fetched encoder."""
+
+    file: Path
+    positions: int
+    opening: int
+    closing: int
+
+    @classmethod
+    def of(cls, encoder: Output) -> "Tokens":
+        facts = encoder.manifest.facts
+        return cls(encoder.path / "tokenizer.json", facts["positions"], *facts["ends"])
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return _load_tokenizer(self.file)
+
+
+@lru_cache(maxsize=2)
+def _load_tokenizer(file: Path) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # A document that spells out "[MASK]" or "</s>" is still only text.
+    tokenizer.encode_special_tokens = True
+    return tokenizer

@@ -1,0 +1,46 @@
+"""What every task shares: its settings, the model's scores, and the form of a result."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from kgmodels.jobs import ScoringJob
+from tasks.jobs import run_job
+from tasks.settings import Section
+from tasks.stage import Build
+
+
+class EvaluateSettings(Section):
+    split: Literal["valid", "test"] = "test"
+    max_documents: int = Field(10_000, ge=1)
+
+
+def model_scores(build: Build, queries: Path) -> np.ndarray:
+    scores = build.scratch / "scores.npy"
+    run_job(build, ScoringJob(str(build.inputs["model"].path), str(queries), str(scores)), "scoring")
+    return np.load(scores, allow_pickle=False)
+
+
+def result(
+    main: str,
+    metrics: Mapping[str, float | None],
+    interval: tuple[float, float],
+    baselines: Mapping[str, float],
+) -> dict[str, Any]:
+    """`baselines` holds each trivial method's main metric. The strongest stands beside the model."""
+    strongest = max(baselines, key=lambda name: baselines[name])
+    figures = {
+        f"{main}_low": interval[0],
+        f"{main}_high": interval[1],
+        f"baseline_{main}": baselines[strongest],
+    }
+    figures |= {f"baseline_{name}_{main}": value for name, value in baselines.items()}
+    return {"metrics": {**metrics, **figures}, "main": main, "baseline": strongest, "reason": None}
+
+
+def empty_result(main: str, others: Iterable[str], reason: str) -> dict[str, Any]:
+    metrics = dict.fromkeys([main, *others, f"{main}_low", f"{main}_high", f"baseline_{main}"])
+    return {"metrics": metrics | {"queries": 0}, "main": main, "baseline": None, "reason": reason}

@@ -1,0 +1,113 @@
+"""Replacement detection on held-out documents.
+
+Each mention is scored twice: as written, and with it alone swapped for a substitute. Originals and substitutes
+thus share their places and contexts. (Under training's never-adjacent walk, a mention's place alone would
+tell much of its label.)
+"""
+
+import random
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.examples import Examples, Substitutes
+from kgmodels.metrics import auc, bootstrap_interval
+from kgmodels.parquet import read_table
+from tasks.database import open_database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result
+from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.replacements import MODEL_COLUMNS
+from tasks.examples.substitutes import Pool, gather_substitutes, open_pool, spanned_row, substituted
+from tasks.shards import ShardResult
+from tasks.stage import Build
+from tasks.tables import write_table
+
+READABLE = pa.schema(
+    {
+        "document": pa.string(),
+        "passage": pa.int32(),
+        "pair": pa.int32(),
+        "replaced": pa.bool_(),
+        "mention": pa.string(),
+        "entity": pa.string(),
+        "source": pa.string(),
+        "repeated": pa.bool_(),
+        "text": pa.string(),
+    }
+)
+SCHEMA = pa.schema([*READABLE, *MODEL_COLUMNS.items()])
+ORDER = [(column, "ascending") for column in ("document", "passage", "pair", "replaced")]
+SMOOTHING = 0.1
+
+
+def detect_replacements(
+    kind: Substitutes, settings: EvaluateSettings, request: Examples, seed: int, build: Build
+) -> None:
+    with open_database(build) as database:
+        choose_documents(database, settings.split, seed, settings.max_documents)
+        pool = open_pool(build, database, kind, seed, "pool")
+        work = partial(_pairs, Tokens.of(build.inputs["encoder"]), request.max_length, pool, seed)
+        folder = run_documents(build, database, "queries", work, seed)
+        database.view("queries", folder)
+        choose_documents(database, "train", seed)
+        gather_substitutes(database, kind, seed)
+        counts = database.stream("evaluate/string_counts").read_all()
+
+    queries = read_table(folder, READABLE.names)
+    scores = model_scores(build, folder) if queries.num_rows else np.zeros(0, dtype=np.float32)
+    queries = queries.append_column("score", pa.array(scores)).sort_by(ORDER)
+    write_table(build.out / "replacement_scores", queries)
+    if not queries.num_rows:
+        reason = f"no {settings.split} document has a mention with a substitute of the same type"
+        build.facts["result"] = empty_result("auc", ["pairwise_accuracy"], reason)
+        return
+
+    pairs = queries["score"].to_numpy().reshape(-1, 2)
+    metrics = {
+        "auc": _pair_auc(pairs),
+        "pairwise_accuracy": float(np.mean(1 + np.sign(pairs[:, 0] - pairs[:, 1])) / 2),
+        "queries": len(pairs),
+    }
+    marked = pairs[queries["source"].to_numpy()[::2] != "alias"]
+    metrics |= {"marked_queries": len(marked)} | ({"marked_auc": _pair_auc(marked)} if len(marked) else {})
+    interval = bootstrap_interval(lambda sample: _pair_auc(pairs[sample]), len(pairs), seed)
+
+    real, drawn = counts["real"].to_numpy(), counts["drawn"].to_numpy()
+    trivial = {
+        "string_odds": np.round((real + SMOOTHING) / (drawn + SMOOTHING), 3),
+        "string_frequency": real,
+        "string_repeats": queries["repeated"].to_numpy().astype(float),
+    }
+    baselines = {name: _pair_auc(values.reshape(-1, 2)) for name, values in trivial.items()}
+    build.facts["result"] = result("auc", metrics, interval, baselines)
+
+
+def _pair_auc(pairs: np.ndarray) -> float:
+    return auc(pairs[:, 0], pairs[:, 1])
+
+
+def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Table) -> ShardResult:
+    drops = Drops()
+    rows = []
+    for passage in cut_passages(shard, tokens, max_length, max_length, drops):
+        rng = random.Random(f"{seed} {passage.number} {passage.document}")
+        original = substituted(passage, {})
+        for number, mention in enumerate(passage.mentions):
+            substitute = pool.draw(passage, mention, rng, drops)
+            if not substitute:
+                continue
+            pair = []
+            for copy in (original, substituted(passage, {number: substitute})):
+                shown = copy.mentions[number]
+                encoding = tokens.tokenizer.encode(copy.text, add_special_tokens=False)
+                row = {"document": copy.document, "passage": copy.number, "pair": number, "text": copy.text}
+                row |= {"replaced": shown["replaced"], "mention": shown["text"], "entity": shown["entity"]}
+                row |= {"source": mention["source"], "repeated": copy.text.count(shown["text"]) > 1}
+                # With room to spare, so that long substitutes are not the ones that get lost.
+                pair.append(row | spanned_row(encoding, [shown], tokens, tokens.positions, drops))
+            if all(row["token_starts"] for row in pair):
+                rows += pair
+    return shard_result(pa.Table.from_pylist(rows, SCHEMA), drops)

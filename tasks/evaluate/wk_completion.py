@@ -1,0 +1,118 @@
+"""WK graph completion: rank the relation of a held-out triple, given a sentence with both entities."""
+
+import random
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.examples import MASKED, WkGraphs
+from kgmodels.metrics import bootstrap_interval, filtered_ranks, rank_metrics
+from kgmodels.parquet import flat, read_table
+from tasks.database import count_drops, open_database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result
+from tasks.examples.documents import SHARD_CHARACTERS, shard_result
+from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
+from tasks.examples.wk_graphs import Neighbours, open_neighbours
+from tasks.shards import ShardResult, run_shards, text_shards
+from tasks.stage import Build
+from tasks.tables import write_table
+
+TRIPLE = ["head", "relation", "tail"]
+CARRIED = [*TRIPLE, "document", "trained_on", "gold", "known", "head_counts", "tail_counts"]
+RANKS = pa.schema(
+    dict.fromkeys([*TRIPLE, "side"], pa.string())
+    | {"rank": pa.float64(), "document": pa.string(), "text": pa.string()}
+)
+RANKED_AT_ONCE = 4096
+
+
+def complete_wk_graphs(
+    inductive: bool, settings: EvaluateSettings, request: WkGraphs, seed: int, build: Build
+) -> None:
+    with open_database(build) as database:
+        neighbours = open_neighbours(build, database, request)
+        database.keep(
+            "wk_sentences", "evaluate/wk_sentences", split=settings.split, inductive=inductive, seed=seed
+        )
+        count_drops(build, database, "evaluate/wk_drops")
+        overall = np.array([row["count"] for row in database.rows("evaluate/relation_counts")])
+        work = partial(_query_graphs, Tokens.of(build.inputs["encoder"]), neighbours, seed)
+        shards = text_shards(database.stream("evaluate/wk_queries"), SHARD_CHARACTERS)
+        folder = run_shards(build, "queries", work, shards, None, "queries") / "rows"
+
+    queries = read_table(folder, [*CARRIED, "text"])
+    if not queries.num_rows:
+        which = "an entity unseen in training" if inductive else "both entities seen in training"
+        reason = f"no {settings.split} triple has {which} and a sentence that mentions both"
+        build.facts["result"] = empty_result("mrr", ["mr", "hits_at_1", "hits_at_3", "hits_at_10"], reason)
+        write_table(build.out / "ranks", RANKS.empty_table())
+        return
+
+    ranks = _rank(queries, model_scores(build, folder), overall)
+    own = ranks.pop("model")
+    table = queries.append_column("side", pa.repeat("relation", len(own))).append_column(
+        "rank", pa.array(own)
+    )
+    write_table(build.out / "ranks", table.select(RANKS.names))
+
+    metrics = rank_metrics(own) | {"queries": len(own)}
+    slices = {
+        "new_sentence": ~queries["trained_on"].to_numpy(),
+        "in_graph": queries["head_counts"].is_valid().to_numpy()
+        & queries["tail_counts"].is_valid().to_numpy(),
+    }
+    for name, chosen in slices.items():
+        metrics[f"{name}_queries"] = int(chosen.sum())
+        if chosen.any():
+            metrics[f"{name}_mrr"] = rank_metrics(own[chosen])["mrr"]
+    interval = bootstrap_interval(lambda sample: float(np.mean(1 / own[sample])), len(own), seed)
+    baselines = {name: rank_metrics(values)["mrr"] for name, values in ranks.items()}
+    build.facts["result"] = result("mrr", metrics, interval, baselines)
+
+
+def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
+    drops = Drops()
+    queries = shard.to_pylist()
+    encodings = tokens.tokenizer.encode_batch([query["text"] for query in queries], add_special_tokens=False)
+    rows = []
+    for query, encoding in zip(queries, encodings, strict=True):
+        triple = " | ".join(query[column] for column in TRIPLE)
+        # The whole sentence is read even past max_length, so that no query is lost to a training setting.
+        graph = WkGraph(query["text"], encoding, query["mentions"], tokens, tokens.positions - 3, Drops())
+        if not {query["head"], query["tail"]} <= graph.entities.keys():
+            drops.add("held-out triple whose mentions the encoder cannot reach", triple)
+            continue
+        graph.attach(query["head"], Edge("?", "?", MASKED, query["tail"], "", MASKED))
+        neighbours.attach(graph, query["mentions"], 1.0, random.Random(f"{seed} {triple}"), Drops())
+        rows.append(query | graph.row())
+    schema = pa.schema([*map(shard.schema.field, CARRIED), *COLUMNS.items()])
+    return shard_result(pa.Table.from_pylist(rows, schema), drops)
+
+
+def _rank(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
+    """The ranks under the model and under each baseline."""
+    ranks = defaultdict(list)
+    for first in range(0, len(queries), RANKED_AT_ONCE):
+        chunk = queries.slice(first, RANKED_AT_ONCE)
+        known = np.zeros((len(chunk), len(overall)), dtype=bool)
+        known[flat(chunk["known"])] = True
+        methods = {"model": scores[first : first + RANKED_AT_ONCE]} | _count_scores(chunk, overall)
+        for name, values in methods.items():
+            ranks[name].append(filtered_ranks(values, chunk["gold"].to_numpy(), known))
+    return {name: np.concatenate(values) for name, values in ranks.items()}
+
+
+def _count_scores(queries: pa.Table, overall: np.ndarray) -> dict[str, np.ndarray]:
+    """Scores [Q, R] from the training relations of the head, of the tail, and of both as naive Bayes."""
+    prior = (overall + 1) / (overall + 1).sum()
+    scores = {}
+    for side in ("head", "tail"):
+        scores[f"{side}_counts"] = counts = np.tile(prior, (len(queries), 1))
+        for row, pairs in enumerate(queries[f"{side}_counts"].to_pylist()):
+            for relation, count in pairs or ():
+                counts[row, relation] += count
+    return scores | {"both_counts": scores["head_counts"] * scores["tail_counts"] / prior}

@@ -1,0 +1,134 @@
+"""Linked documents, cut into passages of whole sentences and sent to workers in shards."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from tokenizers import Encoding
+
+from tasks.database import Database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.shards import ShardResult, run_shards, text_shards
+from tasks.stage import Build
+
+SHARD_CHARACTERS = 250_000
+# The trainer shuffles row groups, so small ones mix well.
+GROUP_ROWS = 512
+
+Mention = dict[str, Any]
+"""`start`, `stop` and `entity`, and whatever else the maker's query adds."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    document: str
+    number: int
+    text: str
+    mentions: list[Mention]
+
+
+def run_documents(
+    build: Build, database: Database, name: str, work: Callable[[pa.Table], ShardResult], seed: int
+) -> Path:
+    """Runs `work` over the documents in the table `chosen`, with their mentions from the table `marked`."""
+    total = database.rows("examples/count_chosen")[0]["count"]
+    shards = text_shards(database.stream("examples/documents", seed=seed), SHARD_CHARACTERS)
+    return run_shards(build, name, work, shards, total, "documents") / "rows"
+
+
+def choose_documents(database: Database, split: str, seed: int, limit: int | None = None) -> None:
+    database.keep("chosen", "examples/choose_documents", split=split, seed=seed, limit=limit)
+
+
+def shard_result(rows: pa.Table, drops: Drops) -> ShardResult:
+    return ShardResult({"rows": rows}, drops, GROUP_ROWS)
+
+
+def cut_passages(
+    shard: pa.Table, tokens: Tokens, enough: int, max_length: int, drops: Drops
+) -> Iterator[Passage]:
+    """Joins sentences until they have `enough` tokens or the next would not fit. Each passage has a mention."""
+    documents = shard.to_pylist()
+    encodings = tokens.tokenizer.encode_batch([row["text"] for row in documents], add_special_tokens=False)
+    room = max_length - 2
+    for document, encoding in zip(documents, encodings, strict=True):
+        mentions = document["mentions"]
+        mention_starts = [mention["start"] for mention in mentions]
+        token_starts = [start for start, _ in encoding.offsets]
+        cuts = _cuts(token_starts, document["sentence_starts"], mentions, encoding, min(enough, room), room)
+        edges = [0, *(token_starts[cut] for cut in cuts), len(document["text"])]
+        for number, (start, stop) in enumerate(itertools.pairwise(edges)):
+            text = document["text"][start:stop]
+            first, last = bisect.bisect_left(mention_starts, start), bisect.bisect_left(mention_starts, stop)
+            start += len(text) - len(text.lstrip())
+            text = text.strip()
+            inside = []
+            for mention in mentions[first:last]:
+                if mention["stop"] > stop:
+                    drops.add("mention longer than a passage", mention["entity"])
+                else:
+                    span = {
+                        "start": max(0, mention["start"] - start),
+                        "stop": min(len(text), mention["stop"] - start),
+                    }
+                    inside.append(mention | span)
+            if inside:
+                yield Passage(document["id"], number, text, inside)
+            else:
+                drops.add("passage without a mention", text)
+
+
+def _cuts(
+    token_starts: list[int],
+    sentence_starts: list[int],
+    mentions: list[Mention],
+    encoding: Encoding,
+    enough: int,
+    room: int,
+) -> list[int]:
+    """The tokens at which a passage starts, the first aside."""
+    sentences = [bisect.bisect_left(token_starts, start) for start in sentence_starts] + [len(token_starts)]
+    cuts = [0]
+    while cuts[-1] < len(token_starts):
+        first = cuts[-1]
+        wanted = sentences[min(bisect.bisect_left(sentences, first + enough), len(sentences) - 1)]
+        fitting = sentences[bisect.bisect_right(sentences, first + room) - 1]
+        cut = min(wanted, fitting)
+        if not first < cut <= first + room:
+            cut = _cut_within_sentence(token_starts, mentions, encoding, first, first + room)
+        cuts.append(cut)
+    return cuts[1:-1]
+
+
+def _cut_within_sentence(
+    token_starts: list[int], mentions: list[Mention], encoding: Encoding, first: int, last: int
+) -> int:
+    """The latest token up to `last` that starts a word outside any mention."""
+    for cut in range(min(last, len(token_starts) - 1), first, -1):
+        place = token_starts[cut]
+        before = bisect.bisect_left(mentions, place, key=lambda mention: mention["start"])
+        in_mention = before > 0 and mentions[before - 1]["stop"] > place
+        if not in_mention and encoding.token_to_word(cut) != encoding.token_to_word(cut - 1):
+            return cut
+    return last
+
+
+def token_spans(encoding: Encoding, mentions: list[Mention], limit: int) -> list[tuple[int, int] | None]:
+    """Each mention's tokens, or None where it has none of its own among the first `limit`."""
+    offsets = encoding.offsets
+    spans: list[tuple[int, int] | None] = []
+    taken = 0
+    for mention in mentions:
+        first = bisect.bisect_right(offsets, mention["start"], key=lambda offset: offset[1])
+        stop = bisect.bisect_left(offsets, mention["stop"], key=lambda offset: offset[0])
+        if taken <= first < stop <= limit:
+            spans.append((first, stop))
+            taken = stop
+        else:
+            spans.append(None)
+    return spans

@@ -1,0 +1,45 @@
+"""Plain passages for the `mlm` control: the text of WKLM's chunks, untouched."""
+
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgmodels.examples import Passages
+from tasks.database import Database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
+from tasks.shards import ShardResult
+from tasks.stage import Build
+
+SCHEMA = pa.schema(
+    {
+        "document": pa.string(),
+        "passage": pa.int32(),
+        "text": pa.string(),
+        "length": pa.int32(),
+        "token_ids": pa.list_(pa.int32()),
+    }
+)
+
+
+def make_passages(build: Build, database: Database, request: Passages, seed: int, split: str) -> Path:
+    choose_documents(database, split, seed)
+    database.keep("marked", "examples/plain_mentions")
+    work = partial(_tokenise, Tokens.of(build.inputs["encoder"]), request.max_length)
+    return run_documents(build, database, f"{split} passages", work, seed)
+
+
+def _tokenise(tokens: Tokens, max_length: int, shard: pa.Table) -> ShardResult:
+    drops = Drops()
+    passages = list(cut_passages(shard, tokens, max_length, max_length, drops))
+    encodings = tokens.tokenizer.encode_batch_fast(
+        [passage.text for passage in passages], add_special_tokens=False
+    )
+    rows = []
+    for passage, encoding in zip(passages, encodings, strict=True):
+        ids = [tokens.opening, *encoding.ids[: max_length - 2], tokens.closing]
+        row = {"document": passage.document, "passage": passage.number, "text": passage.text}
+        rows.append(row | {"length": len(ids), "token_ids": ids})
+    return shard_result(pa.Table.from_pylist(rows, SCHEMA), drops)

@@ -1,0 +1,89 @@
+"""WKLM's examples: replicas of each passage, with some mentions swapped for others of their type."""
+
+import random
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgmodels.examples import Replacements
+from tasks.database import Database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.examples.documents import Passage, choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.substitutes import Pool, Substitute, open_pool, spanned_row, substituted
+from tasks.shards import ShardResult
+from tasks.stage import Build
+
+MENTION = pa.struct(
+    {
+        "start": pa.int32(),
+        "stop": pa.int32(),
+        "text": pa.string(),
+        "entity": pa.string(),
+        "replaced": pa.bool_(),
+        "original_text": pa.string(),
+        "original_entity": pa.string(),
+        "type": pa.string(),
+    }
+)
+MODEL_COLUMNS = {
+    "length": pa.int32(),
+    "token_ids": pa.list_(pa.int32()),
+    "token_starts": pa.list_(pa.int32()),
+    "token_stops": pa.list_(pa.int32()),
+    "is_original": pa.list_(pa.bool_()),
+}
+SCHEMA = pa.schema(
+    {
+        "document": pa.string(),
+        "passage": pa.int32(),
+        "replica": pa.int32(),
+        "text": pa.string(),
+        "mentions": pa.list_(MENTION),
+    }
+    | MODEL_COLUMNS
+)
+
+
+def make_replacements(build: Build, database: Database, request: Replacements, seed: int, split: str) -> Path:
+    choose_documents(database, split, seed)
+    pool = open_pool(build, database, request.substitutes, seed, split)
+    replicas = request.replicas if split == "train" else 1
+    work = partial(_replicate, request, replicas, Tokens.of(build.inputs["encoder"]), pool, seed)
+    return run_documents(build, database, f"{split} replacements", work, seed)
+
+
+def choose_substitutes(
+    passage: Passage, pool: Pool, probability: float, rng: random.Random, drops: Drops
+) -> dict[int, Substitute]:
+    """Never two mentions in a row: several swaps together could make a true statement."""
+    substitutes: dict[int, Substitute] = {}
+    for number, mention in enumerate(passage.mentions):
+        wanted = number - 1 not in substitutes and rng.random() < probability
+        if wanted and (substitute := pool.draw(passage, mention, rng, drops)):
+            substitutes[number] = substitute
+    return substitutes
+
+
+def _replicate(
+    request: Replacements, replicas: int, tokens: Tokens, pool: Pool, seed: int, shard: pa.Table
+) -> ShardResult:
+    drops = Drops()
+    passages = list(cut_passages(shard, tokens, request.max_length, request.max_length, drops))
+    rngs = [random.Random(f"{seed} {passage.number} {passage.document}") for passage in passages]
+    tables = []
+    for replica in range(replicas):
+        copies = [
+            substituted(passage, choose_substitutes(passage, pool, request.replace_probability, rng, drops))
+            for passage, rng in zip(passages, rngs, strict=True)
+        ]
+        encodings = tokens.tokenizer.encode_batch([copy.text for copy in copies], add_special_tokens=False)
+        rows = [
+            {"document": copy.document, "passage": copy.number, "replica": replica}
+            | {"text": copy.text, "mentions": copy.mentions}
+            | spanned_row(encoding, copy.mentions, tokens, request.max_length, drops)
+            for copy, encoding in zip(copies, encodings, strict=True)
+        ]
+        tables.append(pa.Table.from_pylist(rows, SCHEMA))
+    return shard_result(pa.concat_tables(tables), drops)

@@ -1,0 +1,109 @@
+"""Drawing another entity of a mention's type, and writing it into the text."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Encoding
+
+from kgmodels.examples import Substitutes
+from tasks.database import Database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.examples.documents import Mention, Passage, token_spans
+from tasks.stage import Build
+from tasks.tables import open_shared, write_shared
+
+# A matched draw is never repeated: only then is each string as likely to be put in as to be taken out.
+ATTEMPTS = {"aliases": 10, "matched": 1}
+
+
+@dataclass(frozen=True)
+class Substitute:
+    entity: str
+    text: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Rows of (entity, names), grouped by type. A mention's `pools` say where its types' rows lie."""
+
+    file: Path
+    attempts: int
+
+    def draw(self, passage: Passage, mention: Mention, rng: random.Random, drops: Drops) -> Substitute | None:
+        original = passage.text[mention["start"] : mention["stop"]]
+        if not mention["pools"]:
+            drops.add("mention not replaced: no other entity has its type", original)
+            return None
+        table = open_shared(self.file)
+        own_names = (original.casefold(), mention["name"].casefold())
+        pool = rng.choice(mention["pools"])
+        for _ in range(self.attempts):
+            row = pool["first"] + rng.randrange(pool["size"])
+            entity, names = table["entity"][row].as_py(), table["names"][row]
+            text = names[rng.randrange(len(names))].as_py()
+            if entity != mention["entity"] and text.casefold() not in own_names:
+                return Substitute(entity, text, pool["type"])
+        drops.add("mention not replaced: drew the same entity or name", original)
+        return None
+
+
+def gather_substitutes(database: Database, kind: Substitutes, seed: int) -> None:
+    """For the `chosen` documents, makes the tables `typed_mentions` and `pool`."""
+    database.keep("typed_mentions", "examples/typed_mentions", one_type=kind == "matched", seed=seed)
+    database.keep("pool", f"examples/pool_{kind}")
+
+
+def open_pool(build: Build, database: Database, kind: Substitutes, seed: int, name: str) -> Pool:
+    """The pool for the `chosen` documents. Also makes their `marked` mentions."""
+    gather_substitutes(database, kind, seed)
+    database.keep("marked", "examples/pooled_mentions")
+    file = build.scratch / f"{name}.arrow"
+    write_shared(file, database.stream("examples/pool_rows"))
+    return Pool(file, ATTEMPTS[kind])
+
+
+def substituted(passage: Passage, substitutes: dict[int, Substitute]) -> Passage:
+    """The passage with the numbered mentions replaced, and every offset moved to match."""
+    pieces, mentions = [], []
+    copied = shift = 0
+    for number, mention in enumerate(passage.mentions):
+        original = passage.text[mention["start"] : mention["stop"]]
+        substitute = substitutes.get(number)
+        text = substitute.text if substitute else original
+        start = mention["start"] + shift
+        mentions.append(
+            {
+                "start": start,
+                "stop": start + len(text),
+                "text": text,
+                "entity": substitute.entity if substitute else mention["entity"],
+                "replaced": substitute is not None,
+                "original_text": original,
+                "original_entity": mention["entity"],
+                "type": substitute.type if substitute else None,
+            }
+        )
+        pieces += [passage.text[copied : mention["start"]], text]
+        copied = mention["stop"]
+        shift += len(text) - len(original)
+    return Passage(passage.document, passage.number, "".join(pieces) + passage.text[copied:], mentions)
+
+
+def spanned_row(
+    encoding: Encoding, mentions: list[Mention], tokens: Tokens, max_length: int, drops: Drops
+) -> dict[str, Any]:
+    """The columns that a model reads. A mention that substitutes pushed past the end gets no label."""
+    ids = [tokens.opening, *encoding.ids[: max_length - 2], tokens.closing]
+    row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": []}
+    for mention, span in zip(mentions, token_spans(encoding, mentions, max_length - 2), strict=True):
+        if span:
+            row["token_starts"].append(span[0] + 1)
+            row["token_stops"].append(span[1] + 1)
+            row["is_original"].append(not mention["replaced"])
+        else:
+            drops.add("mention not labelled: past max_length, or without a token of its own", mention["text"])
+    return row | {"length": len(ids), "token_ids": ids}

@@ -1,0 +1,107 @@
+"""One word-knowledge (WK) graph: a passage's words and anchors, with triples hung on the anchors."""
+
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from tokenizers import Encoding
+
+from kgmodels.examples import ENTITY, RELATION, WORD
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.examples.documents import Mention, token_spans
+
+TRIPLE = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
+NUMBERS = pa.list_(pa.int32())
+COLUMNS = {
+    "text": pa.string(),
+    "anchors": pa.list_(pa.string()),
+    "triples": pa.list_(TRIPLE),
+    "nodes": pa.list_(pa.string()),
+    "length": pa.int32(),
+    "node_ids": NUMBERS,
+    "node_types": NUMBERS,
+    "positions": NUMBERS,
+    "clique": pa.int32(),
+    "head_nodes": NUMBERS,
+    "tail_nodes": NUMBERS,
+}
+
+
+class Node(NamedTuple):
+    label: str
+    number: int
+    """Its row in its own type's table."""
+    position: int
+
+
+class Edge(NamedTuple):
+    relation: str
+    relation_name: str
+    relation_number: int
+    tail: str
+    tail_name: str
+    tail_number: int
+
+
+class WkGraph:
+    def __init__(
+        self, text: str, encoding: Encoding, mentions: list[Mention], tokens: Tokens, limit: int, drops: Drops
+    ) -> None:
+        """An entity's first mention becomes its anchor, and later ones stay words. `limit` counts tokens."""
+        self.text = text
+        self.entities: dict[str, Node] = {}
+        self.relations: list[tuple[Node, str, Edge]] = []
+        ids, labels = encoding.ids[:limit], encoding.tokens
+        self.words = [Node(tokens.tokenizer.id_to_token(tokens.opening), tokens.opening, 0)]
+        copied = 0
+
+        def copy_words(stop: int) -> None:
+            offset = self.length - copied
+            self.words += [Node(labels[place], ids[place], offset + place) for place in range(copied, stop)]
+
+        for mention, span in zip(mentions, token_spans(encoding, mentions, limit), strict=True):
+            if span is None:
+                drops.add(
+                    "mention not anchored: past max_length, or without a token of its own", mention["name"]
+                )
+            elif mention["entity"] not in self.entities:
+                copy_words(span[0])
+                copied = span[1]
+                self.entities[mention["entity"]] = Node(mention["name"], mention["number"], self.length)
+        copy_words(len(ids))
+        self.words.append(Node(tokens.tokenizer.id_to_token(tokens.closing), tokens.closing, self.length))
+        self.anchors = list(self.entities)
+
+    @property
+    def length(self) -> int:
+        return len(self.words) + len(self.entities) + len(self.relations)
+
+    def cost(self, edge: Edge) -> int:
+        return 1 + (edge.tail not in self.entities)
+
+    def attach(self, head: str, edge: Edge) -> None:
+        """Every triple has its own relation node. An entity has one node, which keeps its first position."""
+        position = self.entities[head].position
+        self.relations.append((Node(edge.relation_name, edge.relation_number, position + 1), head, edge))
+        self.entities.setdefault(edge.tail, Node(edge.tail_name, edge.tail_number, position + 2))
+
+    def row(self) -> dict[str, Any]:
+        """The COLUMNS. Nodes are stored as words, anchors, other entities, relations."""
+        nodes = [*self.words, *self.entities.values(), *(node for node, _, _ in self.relations)]
+        labels, numbers, positions = zip(*nodes, strict=True)
+        places = {entity: place for place, entity in enumerate(self.entities, start=len(self.words))}
+        return {
+            "text": self.text,
+            "anchors": self.anchors,
+            "triples": [(head, edge.relation, edge.tail) for _, head, edge in self.relations],
+            "nodes": labels,
+            "length": len(nodes),
+            "node_ids": numbers,
+            "node_types": [WORD] * len(self.words)
+            + [ENTITY] * len(places)
+            + [RELATION] * len(self.relations),
+            "positions": positions,
+            "clique": len(self.words) + len(self.anchors),
+            "head_nodes": [places[head] for _, head, _ in self.relations],
+            "tail_nodes": [places[edge.tail] for _, _, edge in self.relations],
+        }

@@ -1,0 +1,87 @@
+"""CoLAKE's examples: WK graphs whose neighbours are training triples."""
+
+import random
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgmodels.examples import WkGraphs
+from tasks.database import Database
+from tasks.drops import Drops
+from tasks.encoders import Tokens
+from tasks.examples.documents import Mention, choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
+from tasks.shards import ShardResult
+from tasks.stage import Build
+from tasks.tables import open_shared, write_shared
+
+SCHEMA = pa.schema({"document": pa.string(), "passage": pa.int32(), "replica": pa.int32()} | COLUMNS)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Training triples, grouped by head. A mention's `first` and `degree` say where its own lie."""
+
+    file: Path
+    request: WkGraphs
+
+    def attach(
+        self, graph: WkGraph, mentions: list[Mention], probability: float, rng: random.Random, drops: Drops
+    ) -> None:
+        columns = open_shared(self.file).columns
+        by_entity = {mention["entity"]: mention for mention in mentions}
+        for anchor in graph.anchors:
+            first, degree = by_entity[anchor]["first"], by_entity[anchor]["degree"]
+            if not degree or rng.random() >= probability:
+                continue
+            for row in rng.sample(range(first, first + degree), min(degree, self.request.max_neighbours)):
+                edge = Edge(*(column[row].as_py() for column in columns))
+                if graph.length + graph.cost(edge) <= self.request.max_length:
+                    graph.attach(anchor, edge)
+                else:
+                    drops.add(
+                        "neighbour that did not fit in max_length",
+                        f"{anchor} | {edge.relation} | {edge.tail}",
+                    )
+
+
+def open_neighbours(build: Build, database: Database, request: WkGraphs) -> Neighbours:
+    """Needs the view `entity_vocabulary`. Also makes the table `graph_entities`."""
+    database.keep("graph_entities", "examples/graph_entities")
+    file = build.scratch / "neighbours.arrow"
+    write_shared(file, database.stream("examples/neighbours"))
+    return Neighbours(file, request)
+
+
+def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: int, split: str) -> Path:
+    if split == "train":
+        database.write(build.out / "entity_vocabulary", "examples/entity_vocabulary")
+        database.write(build.out / "relation_vocabulary", "examples/relation_vocabulary")
+    neighbours = open_neighbours(build, database, request)
+    choose_documents(database, split, seed)
+    database.keep("marked", "examples/anchor_mentions")
+    replicas = request.replicas if split == "train" else 1
+    work = partial(_graphs, replicas, Tokens.of(build.inputs["encoder"]), neighbours, seed)
+    return run_documents(build, database, f"{split} WK graphs", work, seed)
+
+
+def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
+    request, drops = neighbours.request, Drops()
+    passages = list(cut_passages(shard, tokens, request.min_tokens, request.max_length, drops))
+    encodings = tokens.tokenizer.encode_batch(
+        [passage.text for passage in passages], add_special_tokens=False
+    )
+    rngs = [random.Random(f"{seed} {passage.number} {passage.document}") for passage in passages]
+    tables = []
+    for replica in range(replicas):
+        rows = []
+        for passage, encoding, rng in zip(passages, encodings, rngs, strict=True):
+            graph = WkGraph(passage.text, encoding, passage.mentions, tokens, request.max_length - 2, drops)
+            neighbours.attach(graph, passage.mentions, request.neighbour_probability, rng, drops)
+            rows.append(
+                {"document": passage.document, "passage": passage.number, "replica": replica} | graph.row()
+            )
+        tables.append(pa.Table.from_pylist(rows, SCHEMA))
+    return shard_result(pa.concat_tables(tables), drops)

@@ -1,0 +1,37 @@
+"""Runs a kgmodels job in a child process, and relays its progress and metrics."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+
+from kgmodels.errors import BadInput
+from kgmodels.jobs import JOB_FILE, ScoringJob, TrainingJob
+from tasks.progress import console, progress
+from tasks.stage import Build
+from tasks.workspace import write_json
+
+
+def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> None:
+    write_json(build.scratch / JOB_FILE, asdict(job))
+    action = "train" if isinstance(job, TrainingJob) else "evaluate"
+    # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
+    command = [sys.executable, "-P", "-m", "kgmodels", action, str(build.scratch)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child, ExitStack() as stack:
+        stack.callback(child.kill)
+        for line in child.stdout or ():
+            event = json.loads(line)
+            if event["event"] == "start":
+                console.print(f"  {description}: {event['total']:,} {event['unit']} ({event['note']})")
+                advance = stack.enter_context(
+                    progress(description, event["total"], event["unit"], event["done"])
+                )
+            elif event["event"] == "advance":
+                advance(event["amount"])
+            elif event["event"] == "metrics":
+                build.log_metrics(event["metrics"], event["step"])
+            else:
+                raise BadInput(f"{description}: {event['message']}")
+        if child.wait():
+            raise RuntimeError(f"{description}: its process ended with status {child.returncode}.")
