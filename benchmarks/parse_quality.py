@@ -53,7 +53,7 @@ def paragraphs_of(output: Output) -> list[str]:
 
 def _run(step: Step, workspace: Workspace) -> Output:
     inputs = {role: _run(source, workspace) for role, source in step.inputs.items()}
-    return produce(step, inputs, workspace, Resources())[0]
+    return produce(step, inputs, workspace, Resources.model_validate({}))[0]
 
 
 def main() -> None:

@@ -13,8 +13,8 @@ from tasks.workspace import Workspace
 class CorpusSettings(Section):
     path: str | None = None
     titles: str | None = None
-    limit: int | None = Field(None, ge=1)
-    language: str | None = Field(None, min_length=1)
+    limit: int | None = Field(default=None, ge=1)
+    language: str | None = Field(default=None, min_length=1)
 
 
 def parse_step(settings: CorpusSettings, workspace: Workspace) -> Step:

@@ -20,7 +20,7 @@ def format_of(file: Path) -> Format | None:
     name = plain_name(file)
     if _XML.search(name.name):
         return "xml"
-    if name.suffix in (".jsonl", ".ndjson"):
+    if name.suffix in (".jsonl", ".ndjson", ".json"):
         return "jsonl"
     if name.suffix == ".txt" and not _DUMP_INDEX.search(file.name.lower()):
         return "text"
@@ -31,7 +31,12 @@ def choose_files(
     found: Sequence[Path], title_files: Sequence[Path], location: str
 ) -> tuple[list[Path], list[Path]]:
     """(the files that hold documents, the others)."""
-    chosen = [file for file in found if format_of(file) in ("xml", "jsonl")]
+    if list(found) == [Path(location)] and format_of(found[0]):
+        return [found[0]], []
+    # Among other files, a .json file is more likely to be notes on the corpus than a part of it.
+    chosen = [
+        file for file in found if format_of(file) in ("xml", "jsonl") and plain_name(file).suffix != ".json"
+    ]
     if not chosen:
         titles = {file.resolve() for file in title_files}
         chosen = [
@@ -39,7 +44,7 @@ def choose_files(
             for file in found
             if format_of(file) == "text"
             and file.resolve() not in titles
-            and (file == Path(location) or plain_name(file).stem not in _NOTES)
+            and plain_name(file).stem not in _NOTES
         ]
     if not chosen:
         raise BadInput(

@@ -37,7 +37,7 @@ def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDo
         for start, stop, entity in mentions:
             if not 0 <= start < stop <= len(row.text):
                 raise BadInput(
-                    f"{path}, line {number}: the mention [{start}, {stop}] is empty or lies outside the text, "
+                    f"{path}, line {number}: the mention [{start}, {stop}] is empty or outside the text, "
                     f"which has {len(row.text)} characters. Count code points from 0, with stop exclusive."
                 )
             if not entity.strip():

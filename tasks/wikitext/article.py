@@ -14,7 +14,7 @@ from tasks.wikitext.page import Link, Page
 from tasks.wikitext.site import Site
 from tasks.wikitext.templates import Expander
 
-SENTENCE_ITEM_BYTES = 40
+SENTENCE_BYTES = 40
 """A list item that is shorter is a name or a phrase. Bytes weigh the denser scripts fairly."""
 
 _REDIRECT = re.compile(r"\s*#(\w+)[ :]*\s*\[\[([^\[\]|\n]+)")
@@ -48,15 +48,13 @@ def scan(wikitext: str, title: str, site: Site, drops: Drops) -> Article:
     if expander.is_disambiguation or title.endswith(" (disambiguation)"):
         return Article("", "", [], [], is_disambiguation=True)
 
-    blocks = list(split_blocks(strip_pictures(strip_tables(text, page), page)))
-    rendered = list(_render_blocks(blocks, page))
+    rendered = list(_render_blocks(split_blocks(strip_pictures(strip_tables(text, page), page)), page))
     prose = [paragraph for paragraph, is_item in rendered if not is_item]
-    # A page that is only a list keeps all of it.
-    paragraphs = [
-        paragraph
-        for paragraph, is_item in rendered
-        if not (is_item and prose) or _is_sentence(paragraph.text)
-    ]
+    if prose:
+        paragraphs = [one for one, is_item in rendered if not is_item or _is_sentence(one.text)]
+    else:
+        # The page is only a list.
+        paragraphs = [item for item, _ in rendered if _is_long(item.text)] or [item for item, _ in rendered]
     links: list[Link] = []
     offset = 0
     for paragraph in paragraphs:
@@ -82,13 +80,15 @@ def _ends_sentence(text: str) -> bool:
     return text.rstrip("\"'”’»)」").endswith(_SENTENCE_ENDS)
 
 
+def _is_long(text: str) -> bool:
+    return len(text.encode()) >= SENTENCE_BYTES
+
+
 def _is_sentence(item: str) -> bool:
-    return _ends_sentence(item) and len(item.encode()) >= SENTENCE_ITEM_BYTES
+    return _ends_sentence(item) and _is_long(item)
 
 
 def _lead(paragraphs: list[str]) -> str:
     """Passes over stray labels and captions at the top."""
-    real = (
-        text for text in paragraphs[:3] if _ends_sentence(text) or len(text.encode()) >= SENTENCE_ITEM_BYTES
-    )
+    real = (text for text in paragraphs[:3] if _ends_sentence(text) or _is_long(text))
     return next(real, paragraphs[0] if paragraphs else "")

@@ -8,8 +8,10 @@ from tasks.wikitext.characters import BLANK, GAP, HOLE, LOSS
 from tasks.wikitext.names import CLOSING_SECTIONS
 from tasks.wikitext.page import Page
 
+MAX_CAPTION_PARAGRAPHS = 5
+
 _TABLE_EDGE = re.compile(rf"\n[ \t:{GAP}]*(?:<(?:center|div)[^<>\n]*> *)?(?:(\{{\|)|\|\}})")
-_BRACKETS_OR_BREAK = re.compile(r"\[\[|\]\]|\n\n(?![|\]])")
+_BRACKETS_OR_BREAK = re.compile(r"\[\[|\]\]|\n\n")
 _BLOCK_TAG = re.compile(r"<(?ai:(li|dd|dt)|/?(?:blockquote|p|div|center|ul|ol|dl|poem|hr)|/li)\b[^<>]*>")
 _SWITCH = re.compile(r"__[^\W\d_]+(?:_[^\W\d_]+){0,4}__")
 _NO_WORDS = re.compile(rf"(?:[\s{GAP}{HOLE}]|{LOSS}\d+)*")
@@ -44,25 +46,31 @@ def strip_tables(text: str, page: Page) -> str:
 
 
 def strip_pictures(text: str, page: Page) -> str:
-    """A caption may hold links and line breaks, so its brackets are counted."""
     pieces = []
     position = 0
     while opening := page.site.file_link.search(text, position):
         pieces.append(text[position : opening.start()])
-        position, depth = len(text), 1
-        for token in _BRACKETS_OR_BREAK.finditer(text, opening.end()):
-            if token[0] == "\n\n":
-                position = token.start()
-                break
-            depth += 1 if token[0] == "[[" else -1
-            if not depth:
-                # A third bracket closes an external link at the caption's end.
-                position = token.end() + text.startswith("]", token.end())
-                break
-        if depth:
-            page.count("unclosed link")
+        position = _after_picture(text, opening.end(), page)
     pieces.append(text[position:])
     return GAP.join(pieces)
+
+
+def _after_picture(text: str, start: int, page: Page) -> int:
+    """A caption may hold links, so brackets are counted; but only so far, which keeps the search linear."""
+    depth = 1
+    breaks = []
+    for token in _BRACKETS_OR_BREAK.finditer(text, start):
+        if token[0] == "\n\n":
+            breaks.append(token.start())
+            if len(breaks) == MAX_CAPTION_PARAGRAPHS:
+                break
+            continue
+        depth += 1 if token[0] == "[[" else -1
+        if not depth:
+            # A third bracket closes an external link at the caption's end.
+            return token.end() + text.startswith("]", token.end())
+    page.count("unclosed link")
+    return breaks[0] if breaks else len(text)
 
 
 def split_blocks(text: str) -> Iterator[Block]:

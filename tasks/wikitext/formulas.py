@@ -42,4 +42,4 @@ def plain_formula(latex: str) -> str | None:
     text = _FRACTION.sub(r"\1/\2", text)
     text = _POWER.sub(lambda match: superscript(match[1] or match[2]), text)
     text = _INDEX.sub(lambda match: match[1] or match[2], text)
-    return None if _STILL_LATEX.search(text) else " ".join(text.split())
+    return None if _STILL_LATEX.search(text) else " ".join(text.split()).replace("( ", "(")

@@ -24,7 +24,7 @@ _APOSTROPHE_AFTER_ITALICS = re.compile(rf"(?<=[\w{CLOSE}])'''(?=\w)")
 _LEFTOVER = re.compile(r"\[\[+(?:[^\[\]|]{0,255}\|)?|\]\]+|\{\{+|\}\}+")
 _VARIANTS = re.compile(r"-\{(?:[A-Za-z]\|)?(?:zh[-a-z]*:([^{};]*+)[^{}]*+|([^{}]*+))\}-")
 _MARKED_LINK = re.compile(rf"{OPEN}(\d+){ANCHOR}([^{_LINK_MARKS}]*){CLOSE}")
-_STRAY_MARK = re.compile(rf"{OPEN}\d*|[{ANCHOR}{CLOSE}]")
+_LINK_OR_STRAY_MARK = re.compile(rf"{_MARKED_LINK.pattern}|{OPEN}\d*|[{ANCHOR}{CLOSE}]")
 _PADDED_LINK = re.compile(rf"{OPEN}(\d+){ANCHOR}( *+)([^{_LINK_MARKS}]*){CLOSE}")
 _PIPE_TRICK = re.compile(r" \([^()]*\)$|, .*")
 
@@ -88,8 +88,9 @@ def _extract_links(text: str, targets: list[str]) -> tuple[str, list[Link]]:
         text = " ".join(_PADDED_LINK.sub(_trim_link, text).split())
     parts = _MARKED_LINK.split(text)
     if text.count(OPEN) + text.count(CLOSE) != len(parts) // 3 * 2:
-        # Tidying cut a link in two; what is left of it is plain text.
-        parts[::3] = [_STRAY_MARK.sub("", between) for between in parts[::3]]
+        # A removal cut a link in two; what is left of it is plain text.
+        text = _LINK_OR_STRAY_MARK.sub(lambda found: found[0] if found[1] else "", text)
+        parts = _MARKED_LINK.split(" ".join(text.split()))
     links = []
     position = len(parts[0])
     for index in range(1, len(parts), 3):

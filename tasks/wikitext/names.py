@@ -61,8 +61,9 @@ CLOSING_SECTIONS = names("""
     przypisy, zobacz też, linki zewnętrzne, odkazy, externí odkazy,
     referenser, källor, se även, externa länkar, referanser, se også, eksterne lenker,
     lähteet, katso myös, aiheesta muualla, kaynakça, ayrıca bakınız, dış bağlantılar,
-    примечания, литература, ссылки, см. также, источники, примітки, література, посилання, див. також, джерела,
-    脚注, 注釈, 出典, 参考文献, 関連項目, 外部リンク, 參考文獻, 参考资料, 參考資料, 参见, 參見, 外部链接, 外部連結,
+    примечания, литература, ссылки, см. также, источники, примітки, література, посилання, див. також,
+    джерела, 脚注, 注釈, 出典, 参考文献, 関連項目, 外部リンク, 參考文獻, 参考资料, 參考資料,
+    参见, 參見, 外部链接, 外部連結,
     注释, 註釋, 각주, 같이 보기, 외부 링크, 참고 문헌, مراجع, المراجع, انظر أيضا, وصلات خارجية, منابع,
     پیوند به بیرون, הערות שוליים, ראו גם, קישורים חיצוניים, tham khảo, xem thêm, liên kết ngoài, chú thích,
     referensi, lihat pula, pranala luar""")

@@ -16,8 +16,9 @@ _RANGES = {
 _UNITS = {
     "C": "°C", "F": "°F", "C-change": "°C", "F-change": "°F", "km2": "km²", "sqkm": "km²", "m2": "m²",
     "sqm": "m²", "cm2": "cm²", "ft2": "sq ft", "km3": "km³", "m3": "m³", "cm3": "cm³", "sqmi": "sq mi",
-    "sqft": "sq ft", "cuft": "cu ft", "cumi": "cu mi", "acre": "acres", "USgal": "US gal", "oilbbl": "barrels",
+    "sqft": "sq ft", "cuft": "cu ft", "cumi": "cu mi", "acre": "acres", "USgal": "US gal",
     "oilbbl/d": "barrels per day", "PD/sqmi": "per sq mi", "PD/km2": "per km²", "PD/sqkm": "per km²",
+    "oilbbl": "barrels",
 }  # fmt: skip
 _SCALES = {
     "e3": "thousand", "e6": "million", "e9": "billion", "e12": "trillion",

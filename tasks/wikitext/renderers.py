@@ -5,16 +5,18 @@ from collections.abc import Callable
 
 from tasks.wikitext import quantities
 from tasks.wikitext.arguments import Arguments
-from tasks.wikitext.characters import GAP, HOLE, escape, superscript
+from tasks.wikitext.characters import GAP, HOLE, superscript
+from tasks.wikitext.formulas import plain_formula
 from tasks.wikitext.names import names
 
 Renderer = Callable[[Arguments], str]
 
 CONSTANTS = {
     "!": "|", "=": "&#61;", "'": "&#39;", "`": "&#39;", "'s": "&#39;s", "-'": "&#39;", "'\"": "&#39;\"",
-    "' \"": "&#39;\"", "\" '": "\"&#39;", "\"'": "\"&#39;", "-\"": "\"", "pi": "π", "lord": "Lord", "okina": "ʻ",
+    "' \"": "&#39;\"", "\" '": "\"&#39;", "\"'": "\"&#39;", "-\"": "\"", "pi": "π", "lord": "Lord",
     "ndash": "–", "en dash": "–", "--": "—", "mdash": "—", "em dash": "—", "mdashb": "—", "times": "×",
-    "br": "<br>", "break": "<br>", "pb": " ", "solar mass": " solar masses", "...": "…",
+    "br": "<br>", "break": "<br>", "pb": " ", "solar mass": " solar masses", "endash": "–", "emdash": "—",
+    "okina": "ʻ",
     **dict.fromkeys(names("nbsp, nbs, space, spaces, sp, thinsp, hsp, hair space, nnbsp"), "&#32;"),
     **dict.fromkeys(names("snd, snds, spnd, spaced ndash, spaced en dash, dash"), " – "),
     **dict.fromkeys(names("·, dot, middot, •, bull"), " · "),
@@ -96,12 +98,13 @@ def _prefixed(prefix: str) -> Renderer:
 
 _FAMILIES: list[tuple[str, Renderer]] = [
     (
-        """nowrap, nobr, nobreak, avoid wrap, small, smaller, big, larger, large, midsize, em, strong, var, mvar,
-        math, code, mono, samp, kbd, keypress, sub, smallcaps, small caps, sc, unicode, nobold, noitalic, abbr,
-        tooltip, formatnum, format price, nts, not a typo, notatypo, as written, proper name, visible anchor,
-        vanchor, overline, underline, u, center, longitem, nastaliq, nq, polytonic, ipablink, ipalink, ipa link,
-        citation needed span, cn span, clarify span, marriage, married, url, official url, railgauge,
-        track gauge, taxon, date, oldstyledateny, chem2, nihongo2, nihongo foot, hebrew, ill-wd""",
+        """nowrap, nobr, nobreak, avoid wrap, small, smaller, big, larger, large, midsize, em, strong, var,
+        mvar, math, code, mono, samp, kbd, keypress, sub, smallcaps, small caps, sc, unicode, nobold,
+        noitalic, abbr, tooltip, formatnum, format price, nts, not a typo, notatypo, as written,
+        proper name, visible anchor, vanchor, overline, underline, u, center, longitem, nastaliq, nq,
+        polytonic, ipablink, ipalink, ipa link, citation needed span, cn span, clarify span, marriage,
+        married, url, official url, railgauge, track gauge, taxon, date, oldstyledateny, nihongo2,
+        nihongo foot, hebrew, iast""",
         lambda arguments: arguments.get("text") or arguments.at(0),
     ),
     (
@@ -115,13 +118,12 @@ _FAMILIES: list[tuple[str, Renderer]] = [
     ("sup", lambda arguments: superscript(arguments.at(0))),
     ("su", lambda arguments: arguments.get("b") + superscript(arguments.get("p"))),
     ("e", lambda arguments: f"×10{superscript(arguments.at(0))}"),
-    ("angbr, angle bracket, vr", lambda arguments: f"⟨{arguments.at(0)}⟩"),
+    ("angbr, angbr ipa, angle bracket, vr", lambda arguments: f"⟨{arguments.at(0)}⟩"),
     ("ipaslink", lambda arguments: f"/{arguments.at(0)}/"),
-    ("gloss", lambda arguments: f"{escape(chr(39))}{arguments.at(0)}{escape(chr(39))}"),
+    ("gloss", lambda arguments: f"&#39;{arguments.at(0)}&#39;"),
     ("circa, c., ca", lambda arguments: f"c. {' – '.join(arguments.given)}".rstrip()),
     ("reign, r.", lambda arguments: f"r. {'–'.join(arguments.given[:2])}"),
     ("oldstyledate", lambda arguments: f"{arguments.at(0)} {arguments.at(1)}"),
-    ("etymology", lambda arguments: f"from {arguments.at(1)}" if arguments.at(1) else HOLE),
     ("fl, fl., floruit", _prefixed("fl. ")),
     ("lit, lit., literally", _prefixed("lit. ")),
     ("née, nee", _prefixed("née ")),
@@ -147,6 +149,7 @@ _FAMILIES: list[tuple[str, Renderer]] = [
     ("sclass, sclass2", _ship_class),
     ("harvtxt", _authors),
     ("chem", _chemical),
+    ("chem2", lambda arguments: plain_formula(arguments.at(0)) or HOLE),
     ("simplenuclide, simplenuclide2, nuclide", _nuclide),
     ("convert, cvt, unité, nombre", quantities.convert),
     ("val", quantities.value),

@@ -6,6 +6,7 @@ from tasks.wikitext.characters import ANCHOR, BLANK, CLOSE, GAP, HOLE, OPEN
 
 _MARKS = GAP + HOLE
 _FOOTNOTE = re.compile(rf"{GAP}(?<=[^ (（\[\"“,;:{_MARKS}]{GAP}){GAP}*+(?!{HOLE})")
+_FOOTNOTE_AS_SPACE = re.compile(rf"{GAP}(?<=[a-z)][.,;]{GAP}){GAP}*+(?=[A-Z{OPEN}])")
 _BRACKETS = re.compile(r"([(（])([^()（）]*+)([)）])")
 _CLAUSE_END = re.compile(rf"([;,](?=[ {_MARKS}]|$)|[；，、])")
 _LINK_MARKS = re.compile(rf"{OPEN}\d+{ANCHOR}|{CLOSE}")
@@ -18,7 +19,7 @@ _NOT_PUNCTUATION = re.compile(r"\.[\w.]")
 def tidy(text: str) -> str:
     """Takes text with single spaces, and removes every GAP and HOLE."""
     # Most gaps are footnotes that follow a word or a full stop, and leave nothing to mend.
-    text = _FOOTNOTE.sub("", text)
+    text = _FOOTNOTE.sub("", _FOOTNOTE_AS_SPACE.sub(" ", text))
     if GAP not in text and HOLE not in text:
         return text
     text = _EMPTY_PAIR.sub(HOLE, text)
