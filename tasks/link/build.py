@@ -13,7 +13,7 @@ from tasks.database import Database, count_drops, open_database
 from tasks.drops import Drops
 from tasks.link.documents import Document, Mention, document_shards, read_documents
 from tasks.link.lexicon import open_hashes, write_index
-from tasks.link.linker import LEXICON, Linker
+from tasks.link.linker import LEXICON, STOP_WORDS, Linker
 from tasks.link.matching import find_spans, hash_texts, outermost
 from tasks.link.sentences import load_pipeline, split_sentences, stop_words
 from tasks.link.settings import LinkSettings
@@ -37,8 +37,8 @@ def build_links(settings: LinkSettings, build: Build) -> None:
         database.keep("marked", "link/marked")
         _write_aliases(build, database)
         _write_lexicon(build.out / LEXICON, database, language)
-        link_rate = database.rows("link/link_rate")[0]["link_rate"]
-        build.facts.update(language=language, threshold=settings.threshold, link_rate=link_rate)
+        training_text = database.rows("link/training_text")[0]
+        build.facts.update(language=language, threshold=settings.threshold, training_text=training_text)
 
         work = partial(_link_shard, settings, build.out, build.facts)
         shards, total = document_shards(database, ["train", "valid", "test"])
@@ -72,7 +72,7 @@ def _write_lexicon(folder: Path, database: Database, language: str) -> None:
     folder.mkdir()
     write_index(folder / "aliases", database.stream("link/lexicon_aliases", senses=MAX_SENSES))
     write_index(folder / "entities", database.stream("link/lexicon_entities", neighbours=MAX_NEIGHBOURS))
-    (folder / "stop_words.txt").write_text("\n".join(stop_words(language)), encoding="utf-8")
+    (folder / STOP_WORDS).write_text("\n".join(stop_words(language)), encoding="utf-8")
 
 
 def _count_shard(probes: Path, shard: pa.Table) -> ShardResult:
@@ -84,7 +84,7 @@ def _count_shard(probes: Path, shard: pa.Table) -> ShardResult:
 
 
 def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], shard: pa.Table) -> ShardResult:
-    linker = Linker.from_facts(folder, facts)
+    linker = Linker(folder, facts)
     pipeline = load_pipeline(facts["language"], settings.spacy_model)
     documents = read_documents(shard)
     known = linker.lexicon.hashes if settings.find_unlinked else linker.lexicon.hashes[:0]

@@ -68,7 +68,7 @@ def evaluate_linker(split_name: str, seed: int, build: Build) -> None:
 
 
 def _judge_shard(link: Output, shard: pa.Table) -> ShardResult:
-    linker = Linker.open(link)
+    linker = Linker(link.path, link.manifest.facts)
     documents = read_documents(shard)
     matches = find_spans([document.text for document in documents], linker.lexicon.hashes)
     rows = []

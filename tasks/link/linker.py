@@ -1,11 +1,8 @@
-"""Chooses which alias matches are mentions, and of which entity.
+"""Chooses which alias matches are mentions, and of which entity."""
 
-A match's score is (how surely the string is a mention at all) × (how surely it means this entity).
-"""
-
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,67 +10,33 @@ from tasks.drops import Drops
 from tasks.link.documents import Document, Mention
 from tasks.link.lexicon import CACHED_LOOKUPS, Alias, Lexicon
 from tasks.link.matching import Span, find_spans
-from tasks.link.names import Shape, is_part_of_name, opens_sentence, shape_of
-from tasks.stage import Output
+from tasks.link.names import Shape, is_nationality, is_part_of_name, opens_sentence, shape_of
+from tasks.link.scoring import Context, Corpus, choose_sense, mention_belief
 
 LEXICON = "lexicon"
-
-# How surely a string is a mention before any training document has shown it.
-SHAPE_BELIEF = {
-    Shape.NAME: 1.0,
-    Shape.WORD: 0.9,
-    Shape.CASELESS: 0.7,
-    Shape.PHRASE: 0.6,
-    Shape.COMMON: 0.3,
-}
-# A sense's support beyond its anchors, in anchors.
-KIND_SUPPORT = {"name": 1.0, "alias": 0.7, "short": 0.1, "surname": 0.02, "anchor": -0.7}
-# The support kept back for an entity that the table lacks.
-UNKNOWN_SUPPORT = 0.3
-# What multiplies a sense's support when its entity is in the document, and for each neighbour that is.
-PRESENT_FACTOR = 5.0
-NEIGHBOUR_FACTOR = 1.0
-# From this score, a mention found without context counts as context for the others.
-SURE_SCORE = 0.6
+STOP_WORDS = "stop_words.txt"
+# From this score, a mention of the first round is context in the second.
+SURE_SCORE = 0.7
 
 
 class Candidate(NamedTuple):
     start: int
     stop: int
     text: str
-    alias: Alias
     shape: Shape
+    opens_sentence: bool
+    alias: Alias
 
 
-@dataclass(frozen=True)
-class Context:
-    subject: str | None
-    entities: Collection[str]
-    counted: bool
-    """Whether the document is itself among those that the alias table counts."""
-
-
-@dataclass
 class Linker:
-    folder: Path
-    threshold: float
-    link_rate: float
-    """How often this corpus links a name that it holds; 0 where it has no links."""
-    stop_words: frozenset[str]
-    drops: Drops = field(default_factory=Drops)
-
-    def __post_init__(self) -> None:
-        self.lexicon = Lexicon(self.folder / LEXICON)
-        self._shape = lru_cache(CACHED_LOOKUPS)(lambda text: shape_of(text, self.stop_words))
-
-    @classmethod
-    def open(cls, link: Output) -> "Linker":
-        return cls.from_facts(link.path, link.manifest.facts)
-
-    @classmethod
-    def from_facts(cls, folder: Path, facts: dict[str, Any]) -> "Linker":
-        stop_words = (folder / LEXICON / "stop_words.txt").read_text(encoding="utf-8").split("\n")
-        return cls(folder, facts["threshold"], facts["link_rate"], frozenset(stop_words))
+    def __init__(self, folder: Path, facts: Mapping[str, Any]) -> None:
+        """Opens the link stage's folder, given the facts of its manifest."""
+        self.lexicon = Lexicon(folder / LEXICON)
+        self.threshold: float = facts["threshold"]
+        self.drops = Drops()
+        self._corpus = Corpus(**facts["training_text"])
+        self._stop_words = frozenset((folder / LEXICON / STOP_WORDS).read_text(encoding="utf-8").split("\n"))
+        self._shape = lru_cache(CACHED_LOOKUPS)(partial(shape_of, stop_words=self._stop_words))
 
     def link_text(self, text: str) -> list[Mention]:
         return self.link(Document("", text), find_spans([text], self.lexicon.hashes)[0])
@@ -81,33 +44,25 @@ class Linker:
     def link(self, document: Document, spans: Sequence[Span]) -> list[Mention]:
         """The mentions among `spans` that overlap neither each other nor what the document marks."""
         candidates = self._candidates(document, spans)
+        if not candidates:
+            return []
+        context = self._context(document, candidates)
+        sure = self._choose(document, candidates, context, max(SURE_SCORE, self.threshold), Drops())
+        context = replace(context, entities=context.entities | {mention.entity for mention in sure})
+        return self._choose(document, candidates, context, self.threshold, self.drops)
+
+    def _context(self, document: Document, candidates: Sequence[Candidate]) -> Context:
         entities = {mention.entity for mention in document.mentions}
+        texts = {document.text[mention.start : mention.stop] for mention in document.mentions}
+        names = map(str.split, texts | {candidate.text for candidate in candidates})
+        parts = {words[-1] for words in names if len(words) > 1 and all(map(str.istitle, words))}
         if document.subject:
             entities.add(document.subject)
-        context = Context(document.subject, entities, document.split == "train")
-        entities |= {
-            mention.entity
-            for mention in self._score_all(document.text, candidates, context)
-            if mention.score >= SURE_SCORE and len(document.text[mention.start : mention.stop]) > 3
-        }
-
-        taken = bytearray(len(document.text))
-        found = []
-        scored = zip(candidates, self._score_all(document.text, candidates, context), strict=True)
-        for candidate, mention in sorted(scored, key=lambda pair: pair[0].start - pair[0].stop):
-            start, stop = candidate.start, candidate.stop
-            if any(taken[start:stop]):
-                continue
-            if mention.score >= self.threshold:
-                found.append(mention)
-            else:
-                self.drops.add("alias match too unsure to link", candidate.text)
-            # A name that stays unlinked still hides the shorter names inside it.
-            if mention.score >= self.threshold or candidate.shape in (Shape.NAME, Shape.CASELESS):
-                taken[start:stop] = b"\1" * (stop - start)
-        return sorted(found)
+            parts.update(self.lexicon.name(document.subject).split())
+        return Context(document.subject, entities, parts, document.split == "train")
 
     def _candidates(self, document: Document, spans: Sequence[Span]) -> list[Candidate]:
+        """The longest first."""
         marked = bytearray(len(document.text))
         for start, stop in [*(mention[:2] for mention in document.mentions), *document.closed]:
             marked[start:stop] = b"\1" * (stop - start)
@@ -117,54 +72,44 @@ class Linker:
             shape = self._shape(text)
             if shape is Shape.NEVER or any(marked[start:stop]) or not (alias := self.lexicon.alias(text)):
                 continue
-            if is_part_of_name(document.text, start, stop, self.stop_words):
+            if is_part_of_name(document.text, start, stop, self._stop_words):
                 self.drops.add("alias match is part of a longer name", text)
+            elif is_nationality(document.text, start, stop) and not _names_subject(alias, document):
+                self.drops.add("alias match is a nationality used as an adjective", text)
             else:
-                candidates.append(Candidate(start, stop, text, alias, shape))
-        return candidates
+                candidates.append(
+                    Candidate(start, stop, text, shape, opens_sentence(document.text, start), alias)
+                )
+        return sorted(candidates, key=lambda candidate: -len(candidate.text))
 
-    def _score_all(self, text: str, candidates: Sequence[Candidate], context: Context) -> list[Mention]:
+    def _choose(
+        self,
+        document: Document,
+        candidates: Sequence[Candidate],
+        context: Context,
+        threshold: float,
+        drops: Drops,
+    ) -> list[Mention]:
         scores: dict[tuple[str, bool], tuple[str, float]] = {}
-        mentions = []
-        for candidate in candidates:
-            key = candidate.text, opens_sentence(text, candidate.start)
-            if key not in scores:
-                scores[key] = self._score(candidate, key[1], context)
-            entity, score = scores[key]
-            mentions.append(Mention(candidate.start, candidate.stop, entity, "alias", score))
-        return mentions
+        taken = bytearray(len(document.text))
+        found = []
+        for start, stop, text, shape, opens, alias in candidates:
+            if any(taken[start:stop]):
+                continue
+            if (text, opens) not in scores:
+                sense, share = choose_sense(alias, context, self.lexicon.neighbours)
+                belief = mention_belief(text, shape, opens, alias, sense, context, self._corpus)
+                scores[text, opens] = sense.entity, round(belief * share, 4)
+            entity, score = scores[text, opens]
+            if score >= threshold:
+                found.append(Mention(start, stop, entity, "alias", score))
+            else:
+                drops.add("alias match too unsure to link", text)
+            # A name that stays unlinked still hides the shorter names inside it.
+            if score >= threshold or shape in (Shape.NAME, Shape.CASELESS):
+                taken[start:stop] = b"\1" * (stop - start)
+        return sorted(found)
 
-    def _score(self, candidate: Candidate, opening: bool, context: Context) -> tuple[str, float]:
-        alias, shape = candidate.alias, candidate.shape
-        supports = self._supports(candidate, context)
-        best = max(range(len(supports)), key=supports.__getitem__)
-        sense = alias.senses[best]
-        sense_belief = supports[best] / (sum(supports) + UNKNOWN_SUPPORT)
 
-        others = max(alias.documents - context.counted, alias.linked_documents)
-        belief = min(1.0, (alias.linked_documents + SHAPE_BELIEF[shape]) / (others * self.link_rate + 1))
-        is_common_word = shape is not Shape.NAME and alias.lower_case_documents > alias.documents / 2
-        if sense.entity == context.subject and sense.kind != "anchor":
-            belief = 1.0
-        elif is_common_word and (opening or not alias.linked_documents):
-            belief *= SHAPE_BELIEF[Shape.COMMON]
-        elif sense.entity in context.entities and sense.kind != "anchor" and not candidate.text.islower():
-            belief = max(belief, 0.9)
-        return sense.entity, round(belief * sense_belief, 4)
-
-    def _supports(self, candidate: Candidate, context: Context) -> list[float]:
-        senses = candidate.alias.senses
-        plain = [sense.anchors + KIND_SUPPORT[sense.kind] for sense in senses]
-        total = sum(plain) + UNKNOWN_SUPPORT
-        supports = []
-        for sense, support in zip(senses, plain, strict=True):
-            if sense.entity == context.subject and sense.kind != "anchor":
-                support += total * PRESENT_FACTOR**2
-            elif sense.entity in context.entities:
-                # An anchor may be any wording, so only a name is trusted to repeat its entity.
-                support += PRESENT_FACTOR * (total if sense.kind != "anchor" else 0)
-            elif len(senses) > 1:
-                neighbours = self.lexicon.neighbours(sense.entity)
-                support *= 1 + NEIGHBOUR_FACTOR * len(neighbours.intersection(context.entities))
-            supports.append(support)
-        return supports
+def _names_subject(alias: Alias, document: Document) -> bool:
+    return any(sense.entity == document.subject and sense.kind != "anchor" for sense in alias.senses)

@@ -12,7 +12,15 @@ WORD_BEFORE = re.compile(rf"(?<!\w)(?:(\w+){JOINER}|(\w|St|Mt|Ft)\. )\Z")
 JOINED_BEFORE = re.compile(rf"(?<!\w)(\w+){JOINER}\Z")
 WORD_AFTER = re.compile(rf"{JOINER}(\w+)")
 NUMBER_AFTER = re.compile(r"[ -]\d{1,3}(?![\d,.]\d|\d)")
+NATIONALITY = re.compile(
+    r"[A-Z]\w+(?:ish|[ie]an|can|ese)|Arab|Czech|Dutch|French|German|Greek|Swiss|Thai|Welsh"
+)
+NEXT_WORD = re.compile(r"[ -](\w+)")
+NOT_NOUNS = frozenset("and are as at by for from had has in is of on or to was were with".split())  # noqa: SIM905
 REACH = 40
+HONORIFICS = frozenset(
+    "Admiral Captain Colonel Dr General Governor Judge Major Mr Mrs President Professor Senator Sir".split()  # noqa: SIM905
+)
 
 
 class Shape(Enum):
@@ -61,7 +69,7 @@ def is_part_of_name(text: str, start: int, stop: int, stop_words: frozenset[str]
             text[stop - 1], text[stop : stop + 1]
         )
     if text[start:stop].islower():
-        return text[start - 1 : start] == "-" or text[stop : stop + 1] == "-"
+        return not {"-", "–"}.isdisjoint(text[start - 1 : start] + text[stop : stop + 1])
     if (after := WORD_AFTER.match(text, stop)) and after[1][0].isupper():
         return True
     if NUMBER_AFTER.match(text, stop):
@@ -71,9 +79,16 @@ def is_part_of_name(text: str, start: int, stop: int, stop_words: frozenset[str]
     before = WORD_BEFORE.search(text, window, start)
     if before and not before[0][0].isupper():
         before = JOINED_BEFORE.search(text, before.start() + 1, start)
-    if not before or not before[0][0].isupper():
+    if not before or not before[0][0].isupper() or before[0].strip() in HONORIFICS:
         return False
     return not (before[1] and before[1].lower() in stop_words and opens_sentence(text, before.start()))
+
+
+def is_nationality(text: str, start: int, stop: int) -> bool:
+    """In "a French company", the word is an adjective: it names neither a language nor a country."""
+    if not NATIONALITY.fullmatch(text, start, stop) or not (after := NEXT_WORD.match(text, stop)):
+        return False
+    return after[1] not in NOT_NOUNS and not after[1].endswith("ed")
 
 
 def _is_katakana(*characters: str) -> bool:

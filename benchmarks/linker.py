@@ -1,0 +1,64 @@
+"""The linker beside its two baselines, on the real data sets in $KGLOOM_DATA."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from tasks.graph import GraphSettings, graph_step
+from tasks.link import LinkSettings, link_step, linking_evaluation_step
+from tasks.parse import CorpusSettings, parse_step
+from tasks.split import SplitSettings, split_step
+from tasks.stage import Output, Resources, Step, produce
+from tasks.workspace import Workspace
+
+SEED = 0
+# Each data set's corpus and graph. Without a graph, the infoboxes give one.
+DATA_SETS = {
+    "enwiki": ("enwiki/enwiki-sample-pages-articles-multistream.xml.bz2", None),
+    "trex-aligned": ("trex-aligned/sentences.jsonl.gz", "trex-aligned"),
+}
+
+
+def run(step: Step, workspace: Workspace) -> Output:
+    inputs = {role: run(source, workspace) for role, source in step.inputs.items()}
+    return produce(step, inputs, workspace, Resources())[0]
+
+
+def measure(name: str, data: Path, split_name: str, workspace: Workspace) -> None:
+    corpus, folder = DATA_SETS[name]
+    parse = parse_step(CorpusSettings(path=str(data / corpus)), workspace)
+    graph = graph_step(GraphSettings(path=folder and str(data / folder)), parse, workspace)
+    split = split_step(SplitSettings(), SEED, graph, parse)
+    link = link_step(LinkSettings(), parse, graph, split)
+    evaluation = linking_evaluation_step(LinkSettings(), split_name, SEED, link, parse, graph, split)
+    linked, facts = run(link, workspace).manifest, run(evaluation, workspace).manifest.facts
+    metrics = facts["result"]["metrics"]
+    sources = ", ".join(f"{count:,} {source}" for source, count in linked.facts["mentions"].items())
+    print(f"{name}: linked in {linked.seconds:.0f} s; mentions: {sources}")
+    print(
+        f"  {metrics['queries']:,} hidden {split_name} mentions; {metrics['unjudged']:,} repeats not judged"
+    )
+    print(
+        "  linker             F1 {f1:.3f} ({f1_low:.3f} to {f1_high:.3f}), "
+        "precision {precision:.3f}, recall {recall:.3f}\n"
+        "  most common sense  F1 {baseline_most_common_sense_f1:.3f}\n"
+        "  link probability   F1 {baseline_link_probability_f1:.3f}, "
+        "at a threshold of {link_probability_threshold}".format(**metrics, **facts)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", choices=["valid", "test"], default="test")
+    parser.add_argument("--only", choices=list(DATA_SETS))
+    arguments = parser.parse_args()
+    if not os.environ.get("KGLOOM_DATA"):
+        parser.error("set KGLOOM_DATA to the folder of real data sets")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in [arguments.only] if arguments.only else DATA_SETS:
+            measure(name, Path(os.environ["KGLOOM_DATA"]), arguments.split, Workspace(Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
