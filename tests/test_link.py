@@ -163,6 +163,11 @@ def test_a_nationality_before_a_noun_is_not_the_language(link):
     assert (linked.found("a"), linked.found("b")) == ([], [("French", "language")])
 
 
+def test_an_unsure_anchor_with_an_article_does_not_hide_the_name(link):
+    linked = link({"a": "They rode to [the Alps|alps].", "b": "We saw the Alps."}, {"alps": "Alps"})
+    assert linked.found("b") == [("Alps", "alps")]
+
+
 def test_a_capitalised_common_word_is_not_a_name(link):
     texts = {"a": "Time flies.", "b": "There is no time.", "c": "It took time."}
     assert link(texts, {"magazine": "Time"}).found("a") == []

@@ -14,7 +14,7 @@ __all__ = ["LinkSettings", "link_step", "link_text", "linking_evaluation_step"]
 
 def link_step(settings: LinkSettings, parse: Step, graph: Step, split: Step) -> Step:
     inputs = {"parse": parse, "graph": graph, "split": split}
-    return Step("link", "link", 3, settings.model_dump(), inputs, partial(build_links, settings))
+    return Step("link", "link", 4, settings.model_dump(), inputs, partial(build_links, settings))
 
 
 def linking_evaluation_step(
@@ -24,7 +24,7 @@ def linking_evaluation_step(
     return Step(
         "evaluate",
         "entity_linking",
-        2,
+        3,
         settings.model_dump() | {"split": split_name, "seed": seed},
         {"link": link, "parse": parse, "graph": graph, "split": split},
         partial(evaluate_linker, split_name, seed),

@@ -105,8 +105,8 @@ class Linker:
                 found.append(Mention(start, stop, entity, "alias", score))
             else:
                 drops.add("alias match too unsure to link", text)
-            # A name that stays unlinked still hides the shorter names inside it.
-            if score >= threshold or shape in (Shape.NAME, Shape.CASELESS):
+            # A name that stays unlinked still hides the shorter names inside it. "the Alps" does not.
+            if score >= threshold or (shape in (Shape.NAME, Shape.CASELESS) and not text[0].islower()):
                 taken[start:stop] = b"\1" * (stop - start)
         return sorted(found)
 
