@@ -1,15 +1,15 @@
 """The linker beside its two baselines, on the real data sets in $KGLOOM_DATA."""
 
 import argparse
-import os
 import tempfile
 from pathlib import Path
 
+from benchmarks.measure import data_folder
 from tasks.graph import GraphSettings, graph_step
 from tasks.link import LinkSettings, link_step, linking_evaluation_step
 from tasks.parse import CorpusSettings, parse_step
 from tasks.split import SplitSettings, split_step
-from tasks.stage import Output, Resources, Step, produce
+from tasks.stage import Resources, produce_with_inputs
 from tasks.workspace import Workspace
 
 SEED = 0
@@ -20,11 +20,6 @@ DATA_SETS = {
 }
 
 
-def run(step: Step, workspace: Workspace) -> Output:
-    inputs = {role: run(source, workspace) for role, source in step.inputs.items()}
-    return produce(step, inputs, workspace, Resources())[0]
-
-
 def measure(name: str, data: Path, split_name: str, workspace: Workspace) -> None:
     corpus, folder = DATA_SETS[name]
     parse = parse_step(CorpusSettings(path=str(data / corpus)), workspace)
@@ -32,7 +27,8 @@ def measure(name: str, data: Path, split_name: str, workspace: Workspace) -> Non
     split = split_step(SplitSettings(), SEED, graph, parse)
     link = link_step(LinkSettings(), parse, graph, split)
     evaluation = linking_evaluation_step(LinkSettings(), split_name, SEED, link, parse, graph, split)
-    linked, facts = run(link, workspace).manifest, run(evaluation, workspace).manifest.facts
+    linked = produce_with_inputs(link, workspace, Resources()).manifest
+    facts = produce_with_inputs(evaluation, workspace, Resources()).manifest.facts
     metrics = facts["result"]["metrics"]
     sources = ", ".join(f"{count:,} {source}" for source, count in linked.facts["mentions"].items())
     print(f"{name}: linked in {linked.seconds:.0f} s; mentions: {sources}")
@@ -53,11 +49,9 @@ def main() -> None:
     parser.add_argument("--split", choices=["valid", "test"], default="test")
     parser.add_argument("--only", choices=list(DATA_SETS))
     arguments = parser.parse_args()
-    if not os.environ.get("KGLOOM_DATA"):
-        parser.error("set KGLOOM_DATA to the folder of real data sets")
     with tempfile.TemporaryDirectory() as folder:
         for name in [arguments.only] if arguments.only else DATA_SETS:
-            measure(name, Path(os.environ["KGLOOM_DATA"]), arguments.split, Workspace(Path(folder)))
+            measure(name, data_folder(), arguments.split, Workspace(Path(folder)))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 KGLOOM_DATA=FOLDER python -m benchmarks.parse_quality [--show]
 """
 
-import os
 import re
 import sys
 import tempfile
@@ -11,8 +10,9 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from benchmarks.measure import data_folder
 from tasks.parse import CorpusSettings, parse_step
-from tasks.stage import Output, Resources, Step, produce
+from tasks.stage import Output, Resources, produce_with_inputs
 from tasks.workspace import Workspace
 
 DUMPS = (
@@ -51,21 +51,15 @@ def paragraphs_of(output: Output) -> list[str]:
     return [paragraph for text in texts for paragraph in text.split("\n")]
 
 
-def _run(step: Step, workspace: Workspace) -> Output:
-    inputs = {role: _run(source, workspace) for role, source in step.inputs.items()}
-    return produce(step, inputs, workspace, Resources.model_validate({}))[0]
-
-
 def main() -> None:
-    if not os.environ.get("KGLOOM_DATA"):
-        sys.exit("Set KGLOOM_DATA to the folder that holds enwiki/.")
+    data = data_folder()
     print("| Dump | Articles kept | Links | Paragraphs | With markup or emptied brackets | Seconds |")
     print("|---|---|---|---|---|---|")
     for dump in DUMPS:
         with tempfile.TemporaryDirectory() as folder:
             workspace = Workspace(Path(folder))
-            settings = CorpusSettings(path=str(Path(os.environ["KGLOOM_DATA"], "enwiki", dump)))
-            output = _run(parse_step(settings, workspace), workspace)
+            settings = CorpusSettings(path=str(data / "enwiki" / dump))
+            output = produce_with_inputs(parse_step(settings, workspace), workspace, Resources())
             paragraphs = paragraphs_of(output)
         rows = output.manifest.rows
         dropped = sum(row["count"] for row in output.manifest.drops if row["reason"] in DROPPED_ARTICLES)

@@ -87,7 +87,10 @@ class Encoder(nn.Module):
         return network.cls(vectors) if self.config.model_type == "bert" else network.lm_head(vectors)
 
     def word_loss(self, vectors: Tensor, labels: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(self.word_logits(vectors), labels, reduction="sum")
+        logits = self.word_logits(vectors)
+        # On a CPU, autocast's fp32 copy of these logits costs more than a small encoder does.
+        with torch.autocast("cpu", enabled=False):
+            return nn.functional.cross_entropy(logits, labels, reduction="none").float().sum()
 
     def save(self, folder: Path) -> None:
         self.network.save_pretrained(folder)

@@ -44,7 +44,9 @@ def train(folder: Path, report: Report) -> None:
     settings = kind.Settings(**job.settings)
     examples = folder / job.examples
     torch.manual_seed(job.seed)
-    model = kind(settings, Encoder(folder / job.encoder, settings.dropout), examples)
+    # Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16.
+    attention = "eager" if choose_device(settings.device) == "cpu" else "sdpa"
+    model = kind(settings, Encoder(folder / job.encoder, settings.dropout, attention), examples)
     model.initialise()
     trainer = Trainer(model, examples, job.seed, report)
     facts = trainer.train(folder / "checkpoint.safetensors", job.checkpoint_seconds)
@@ -56,10 +58,9 @@ def evaluate(folder: Path, report: Report) -> None:
     """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
     job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
     model = load_model(folder / job.model)
-    device = choose_device("cpu" if model.settings.device == "cpu" else "auto")
-    model.to(device)
+    model.to(choose_device("cpu" if model.settings.device == "cpu" else "auto"))
     queries = read_table(folder / job.queries, [*model.columns, "length"]).combine_chunks()
-    report({"event": "start", "total": len(queries), "done": 0, "unit": "queries", "note": device})
+    report({"event": "start", "total": len(queries), "done": 0, "unit": "queries"})
     order = np.argsort(queries["length"].to_numpy(), kind="stable")
     scores = []
     with torch.inference_mode():

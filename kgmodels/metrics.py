@@ -13,7 +13,7 @@ def _require_numbers(*scores: np.ndarray) -> None:
 
 
 def filtered_ranks(scores: np.ndarray, gold: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The rank [Q] of each gold candidate, from scores [Q, C]. Other true answers, `known` [Q, C], are out."""
+    """The rank [Q] of each gold candidate, from scores [Q, C]. The `known` [Q, C] answers are no rivals."""
     _require_numbers(scores)
     rows = np.arange(len(gold))
     rivals = ~known

@@ -95,6 +95,9 @@ class Tokens:
     def tokenizer(self) -> Tokenizer:
         return _load_tokenizer(self.file)
 
+    def label(self, token: int) -> str:
+        return self.tokenizer.id_to_token(token) or ""
+
 
 @lru_cache(maxsize=2)
 def _load_tokenizer(file: Path) -> Tokenizer:

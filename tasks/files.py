@@ -5,15 +5,15 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO
 
 from kgmodels.errors import BadInput
 
 MAX_LINE_CHARACTERS = 16 << 20
-COMPRESSED = (".gz", ".bz2")
+COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
 def plain_name(path: Path) -> Path:
@@ -27,9 +27,9 @@ def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     """The file's unpacked bytes, and the raw file, whose position tells how far reading has come."""
     suffix = path.suffix.lower()
     with path.open("rb") as raw:
-        unpacked = gzip.open(raw) if suffix == ".gz" else bz2.open(raw) if suffix == ".bz2" else raw
+        unpacked = COMPRESSED[suffix](raw) if suffix in COMPRESSED else raw
         try:
-            yield cast(BinaryIO, unpacked), raw
+            yield unpacked, raw
         except (EOFError, OSError, zlib.error) as error:
             # The decompressors' own errors carry no errno; a failing disk's do.
             if getattr(error, "errno", None):
@@ -86,6 +86,6 @@ def _csv_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, list[str]
             yield reader.line_num, row
     except csv.Error as error:
         raise BadInput(
-            f"{path}, line {reader.line_num}: broken CSV ({error}). Put a cell that holds quotes or commas in "
-            "quotes, and double the quotes inside it."
+            f"{path}, line {reader.line_num}: broken CSV ({error}). Put a cell that holds quotes or commas "
+            "in quotes, and double the quotes inside it."
         ) from error

@@ -1,6 +1,7 @@
 """Runs a kgmodels job in a child process, and relays its progress and metrics."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -12,18 +13,23 @@ from tasks.progress import console, progress
 from tasks.stage import Build
 from tasks.workspace import write_json
 
+# By default glibc hands each large tensor back to the system, and every step pays to fault it in again.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+
 
 def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> None:
     write_json(build.scratch / JOB_FILE, asdict(job))
     action = "train" if isinstance(job, TrainingJob) else "evaluate"
     # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
     command = [sys.executable, "-P", "-m", "kgmodels", action, str(build.scratch)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child, ExitStack() as stack:
+    environment = KEEP_FREED_MEMORY | dict(os.environ)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child, ExitStack() as stack:
         stack.callback(child.kill)
         for line in child.stdout or ():
             event = json.loads(line)
             if event["event"] == "start":
-                console.print(f"  {description}: {event['total']:,} {event['unit']} ({event['note']})")
+                if "note" in event:
+                    console.print(f"  {description}: {event['total']:,} {event['unit']} ({event['note']})")
                 advance = stack.enter_context(
                     progress(description, event["total"], event["unit"], event["done"])
                 )

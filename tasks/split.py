@@ -20,10 +20,10 @@ log = logging.getLogger("kgloom")
 
 class SplitSettings(Section):
     kind: Literal["given", "random"] | None = None
-    valid: float = Field(0.1, ge=0, lt=1)
-    test: float = Field(0.1, ge=0, lt=1)
-    valid_documents: float = Field(0.1, ge=0, lt=1)
-    test_documents: float = Field(0.1, ge=0, lt=1)
+    valid: float = Field(default=0.1, ge=0, lt=1)
+    test: float = Field(default=0.1, ge=0, lt=1)
+    valid_documents: float = Field(default=0.1, ge=0, lt=1)
+    test_documents: float = Field(default=0.1, ge=0, lt=1)
     type_relation: str = "P31"
     implied_types: bool = True
 
@@ -65,6 +65,7 @@ def _build(settings: SplitSettings, seed: int, build: Build) -> None:
             implied_types=settings.implied_types,
         )
         database.write(build.out / "relations", "split/relations")
+        build.facts["triples"] = {row["split"]: row["count"] for row in database.rows("split/sizes")}
         audit = database.rows("split/audit")
         if "parse" in build.inputs:
             database.write(

@@ -35,9 +35,9 @@ log = logging.getLogger("kgloom")
 class Resources(Section):
     """How much of the machine to use. These never enter a key, and never change a table."""
 
-    workers: int | None = Field(None, ge=1)
-    memory_mb: int = Field(1024, ge=128)
-    checkpoint_seconds: float = Field(120, ge=0)
+    workers: int | None = Field(default=None, ge=1)
+    memory_mb: int = Field(default=1024, ge=128)
+    checkpoint_seconds: float = Field(default=120, ge=0)
 
     @property
     def worker_count(self) -> int:
@@ -75,11 +75,16 @@ class Output:
     def open(cls, path: Path) -> "Output":
         return cls(path, Manifest(**read_json(path / MANIFEST)))
 
-    def damaged_file(self) -> Path | None:
-        for name, recorded in self.manifest.files.items():
-            file = self.path / name
-            if not file.is_file() or file.stat().st_size != recorded["bytes"]:
-                return file
+    @classmethod
+    def damage(cls, path: Path) -> Path | None:
+        """A file of the folder that is missing or has changed its size, if there is one."""
+        try:
+            files = cls.open(path).manifest.files
+        except (FileNotFoundError, json.JSONDecodeError):
+            return path / MANIFEST
+        for name, recorded in files.items():
+            if not (path / name).is_file() or (path / name).stat().st_size != recorded["bytes"]:
+                return path / name
         return None
 
 
@@ -129,15 +134,10 @@ def find(workspace: Workspace, key: str) -> Output | None:
     if not pointer.is_file():
         return None
     folder = workspace.root / read_json(pointer)["path"]
-    try:
-        output = Output.open(folder)
-    except (FileNotFoundError, json.JSONDecodeError):
-        log.warning("%s is missing or damaged; its stage will be rebuilt.", folder / MANIFEST)
-        return None
-    if damaged := output.damaged_file():
+    if damaged := Output.damage(folder):
         log.warning("%s is missing or damaged; its stage will be rebuilt.", damaged)
         return None
-    return output
+    return Output.open(folder)
 
 
 def produce(
@@ -175,6 +175,12 @@ def produce(
         write_json(workspace.folder("keys") / f"{key}.json", {"path": relative})
         shutil.rmtree(partial)
         return Output(published, manifest), True
+
+
+def produce_with_inputs(step: Step, workspace: Workspace, resources: Resources) -> Output:
+    """Runs a step and all that it needs, without Prefect or MLflow."""
+    inputs = {role: produce_with_inputs(source, workspace, resources) for role, source in step.inputs.items()}
+    return produce(step, inputs, workspace, resources)[0]
 
 
 def _describe(

@@ -1,3 +1,4 @@
+import itertools
 import os
 from pathlib import Path
 
@@ -21,3 +22,30 @@ def data():
 @pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path / "wörk [1] o'clock")
+
+
+@pytest.fixture(scope="session")
+def encoders(tmp_path_factory):
+    """A one-layer encoder's folder for each family."""
+    from tests.encoders import FAMILIES, build_encoder
+
+    return {family: build_encoder(tmp_path_factory.mktemp(family), family) for family in FAMILIES}
+
+
+@pytest.fixture
+def make_examples(tmp_path, workspace, encoders):
+    """Runs every stage up to `examples` on the given documents and graph tables."""
+    from tasks.encoders import encoder_step, resolve_encoder
+    from tasks.examples import examples_step
+    from tests.corpora import ALL_FOR_TRAINING, corpus_steps, write_source
+    from tests.stages import run
+
+    sources = itertools.count()
+
+    def make(request, documents, family="bert", split=ALL_FOR_TRAINING, **tables):
+        folder = write_source(tmp_path / f"source {next(sources)}", documents, **tables)
+        encoder = encoder_step(resolve_encoder(str(encoders[family]), workspace))
+        inputs = corpus_steps(folder, workspace, **split) | {"encoder": encoder}
+        return run(examples_step(request, 0, inputs), workspace)
+
+    return make

@@ -2,12 +2,11 @@
 
 import pyarrow.parquet as pq
 
-from tasks.stage import Resources, produce
+from tasks.stage import Resources, produce_with_inputs
 
 
 def run(step, workspace, workers=1):
-    inputs = {role: run(source, workspace, workers) for role, source in step.inputs.items()}
-    return produce(step, inputs, workspace, Resources(workers=workers))[0]
+    return produce_with_inputs(step, workspace, Resources(workers=workers))
 
 
 def rows(output, table):

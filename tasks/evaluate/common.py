@@ -15,7 +15,7 @@ from tasks.stage import Build
 
 class EvaluateSettings(Section):
     split: Literal["valid", "test"] = "test"
-    max_documents: int = Field(10_000, ge=1)
+    max_documents: int = Field(default=10_000, ge=1)
 
 
 def model_scores(build: Build, queries: Path) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Replacement detection on held-out documents.
 
-Each mention is scored twice: as written, and with it alone swapped for a substitute. Originals and substitutes
-thus share their places and contexts. (Under training's never-adjacent walk, a mention's place alone would
-tell much of its label.)
+Each mention is scored twice: as written, and with it alone swapped for a substitute. Originals and
+substitutes thus share their places and contexts. (Under training's never-adjacent walk, a mention's place
+alone would tell much of its label.)
 """
 
 import random

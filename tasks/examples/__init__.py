@@ -44,7 +44,7 @@ def _build(request: Examples, seed: int, build: Build) -> None:
         publish_parts(make(build, database, request, seed, "train"), build.out / request.table)
         if not row_count(build.out / request.table):
             raise BadInput(
-                "No training document mentions an entity, so there is nothing to train on. Give a corpus with "
-                "hyperlinks or `mentions`, or a graph whose names occur in the text."
+                "No training document mentions an entity, so there is nothing to train on. Give a corpus "
+                "with hyperlinks or `mentions`, or a graph whose names occur in the text."
             )
         publish_parts(make(build, database, request, seed, "valid"), build.out / f"valid_{request.table}")

@@ -52,7 +52,7 @@ def shard_result(rows: pa.Table, drops: Drops) -> ShardResult:
 def cut_passages(
     shard: pa.Table, tokens: Tokens, enough: int, max_length: int, drops: Drops
 ) -> Iterator[Passage]:
-    """Joins sentences until they have `enough` tokens or the next would not fit. Each passage has a mention."""
+    """Joins sentences up to `enough` tokens, or until the next would not fit. Each passage has a mention."""
     documents = shard.to_pylist()
     encodings = tokens.tokenizer.encode_batch([row["text"] for row in documents], add_special_tokens=False)
     room = max_length - 2
@@ -127,6 +127,8 @@ def token_spans(encoding: Encoding, mentions: list[Mention], limit: int) -> list
         first = bisect.bisect_right(offsets, mention["start"], key=lambda offset: offset[1])
         stop = bisect.bisect_left(offsets, mention["stop"], key=lambda offset: offset[0])
         if taken <= first < stop <= limit:
+            # RoBERTa's leading space is part of a word, but before a rare letter it is a token of no width.
+            first -= first > taken and offsets[first - 1] == (mention["start"], mention["start"])
             spans.append((first, stop))
             taken = stop
         else:

@@ -52,7 +52,7 @@ class WkGraph:
         self.entities: dict[str, Node] = {}
         self.relations: list[tuple[Node, str, Edge]] = []
         ids, labels = encoding.ids[:limit], encoding.tokens
-        self.words = [Node(tokens.tokenizer.id_to_token(tokens.opening), tokens.opening, 0)]
+        self.words = [Node(tokens.label(tokens.opening), tokens.opening, 0)]
         copied = 0
 
         def copy_words(stop: int) -> None:
@@ -69,7 +69,7 @@ class WkGraph:
                 copied = span[1]
                 self.entities[mention["entity"]] = Node(mention["name"], mention["number"], self.length)
         copy_words(len(ids))
-        self.words.append(Node(tokens.tokenizer.id_to_token(tokens.closing), tokens.closing, self.length))
+        self.words.append(Node(tokens.label(tokens.closing), tokens.closing, self.length))
         self.anchors = list(self.entities)
 
     @property

@@ -1,0 +1,160 @@
+"""Recipes: finding one, applying `--set`, and checking every key before any work starts."""
+
+import dataclasses
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from flows.catalogue import SAMPLE, SAMPLE_NAME, recipe_file
+from kgmodels.errors import BadInput, nearest
+from kgmodels.model import model_class, model_names
+from kgmodels.settings import TextSettings
+from tasks.evaluate import EvaluateSettings
+from tasks.files import decode_lines
+from tasks.graph import GraphSettings
+from tasks.link import LinkSettings
+from tasks.parse import CorpusSettings
+from tasks.settings import Section
+from tasks.split import SplitSettings
+from tasks.stage import Resources
+
+LINKER = "linker"
+"""The name under which the linker's metrics stand, beside the models'."""
+PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path")}
+
+Schema = TypeVar("Schema")
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelChoice:
+    model: str
+    settings: TextSettings
+
+
+class Recipe(Section):
+    seed: int = Field(default=0, ge=0, lt=1 << 32)
+    corpus: CorpusSettings = CorpusSettings()
+    graph: GraphSettings = GraphSettings()
+    split: SplitSettings = SplitSettings()
+    link: LinkSettings = LinkSettings()
+    encoder: str | None = None
+    models: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    evaluate: EvaluateSettings = EvaluateSettings()
+    resources: Resources = Resources()
+
+    def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
+        """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
+        checked = {name: self._choice(name) for name in self.models}
+        for name in names or ():
+            if name not in checked and name not in model_names():
+                raise BadInput(
+                    f"--models: no model is called '{name}'. {nearest(name, {*checked, *model_names()})}"
+                )
+        return checked if names is None else {name: self._choice(name) for name in names}
+
+    def _choice(self, name: str) -> ModelChoice:
+        if name == LINKER or not re.fullmatch(r"\w[\w-]*", name):
+            raise BadInput(
+                f"models.{name}: choose a name of letters, digits, - and _, other than '{LINKER}'."
+            )
+        values = dict(self.models.get(name) or {})
+        model = str(values.pop("model", name))
+        if model not in model_names():
+            raise BadInput(
+                f"models.{name}: there is no model '{model}'. {nearest(model, model_names())} "
+                "A name of your own needs the key `model`."
+            )
+        if self.encoder and not values.get("encoder"):
+            values["encoder"] = self.encoder
+        return ModelChoice(model, _checked(model_class(model).Settings, values, f"models.{name}."))
+
+
+def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
+    file = recipe_file(name)
+    with file.open("rb") as stream:
+        values = _parse_yaml("".join(decode_lines(file, stream)), str(file))
+    if not isinstance(values, dict):
+        raise BadInput(f"{file} is not a recipe: expected `key: value` lines. See `kgloom recipes demo`.")
+    values = _with_paths(values, file.parent.absolute())
+    for assignment in assignments:
+        _assign(values, assignment)
+    # A section with nothing under it is null in YAML.
+    return _checked(Recipe, {key: value for key, value in values.items() if value is not None}, "")
+
+
+def _parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or error
+        raise BadInput(f"{origin}{place}: not valid YAML ({cause}). Check indentation and quotes.") from error
+
+
+def _assign(values: dict[str, Any], assignment: str) -> None:
+    dotted, equals, text = assignment.partition("=")
+    keys = tuple(dotted.strip().split("."))
+    if not equals or not all(keys):
+        raise BadInput(f"--set {assignment}: expected KEY=VALUE, such as --set models.wklm.epochs=2.")
+    # Other values stay text, which the schema converts: YAML would turn the language `no` into false.
+    structured = text in ("", "null") or (text.startswith(("{", "[")) and keys not in PATH_KEYS)
+    value = _parse_yaml(text, f"--set {dotted}") if structured else text
+    for depth, key in enumerate(keys[:-1], start=1):
+        if values.get(key) is None:
+            values[key] = {}
+        values = values[key]
+        if not isinstance(values, dict):
+            raise BadInput(
+                f"--set {dotted}: {'.'.join(keys[:depth])} is a single value, with no keys under it."
+            )
+    values[keys[-1]] = _with_paths(value, Path.cwd(), keys)
+
+
+def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
+    """The value with its paths made absolute, relative to `base`."""
+    if isinstance(value, dict) and len(keys) < 3:
+        return {key: _with_paths(inner, base, (*keys, key)) for key, inner in value.items()}
+    if not isinstance(value, str) or not value or "://" in value:
+        return value
+    if value == SAMPLE_NAME:
+        return str(SAMPLE)
+    given = Path(value).expanduser() if value.startswith("~/") else Path(value)
+    if keys in PATH_KEYS:
+        is_pattern = glob.escape(value) != value and not (base / given).exists()
+        return str((Path(glob.escape(str(base))) if is_pattern else base) / given)
+    # These take a folder or a published name.
+    if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):
+        return str(base / given)
+    return value
+
+
+def _checked(schema: type[Schema], values: dict[str, Any], prefix: str) -> Schema:
+    _refuse_unknown_keys(schema, values, prefix)
+    try:
+        return TypeAdapter(schema).validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = prefix + ".".join(map(str, first["loc"]))
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] in ("model_type", "dict_type"):
+            cause = "expected `key: value` settings under it"
+        raise BadInput(f"{key} cannot be {first['input']!r:.80}: {cause[0].lower()}{cause[1:]}.") from error
+
+
+def _refuse_unknown_keys(schema: Any, values: dict[str, Any], prefix: str) -> None:
+    if dataclasses.is_dataclass(schema):
+        fields = {field.name: field.type for field in dataclasses.fields(schema)}
+    else:
+        fields = {name: field.annotation for name, field in schema.model_fields.items()}
+    for key, value in values.items():
+        if key not in fields:
+            raise BadInput(f"Unknown setting '{prefix}{key}'. {nearest(str(key), fields)}")
+        inner = fields[key]
+        if isinstance(value, dict) and isinstance(inner, type) and issubclass(inner, BaseModel):
+            _refuse_unknown_keys(inner, value, f"{prefix}{key}.")

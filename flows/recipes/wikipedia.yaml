@@ -1,0 +1,40 @@
+# CoLAKE and WKLM from a Wikipedia dump alone, with a small encoder for a CPU.
+#
+#   kgloom run wikipedia --set corpus.path=enwiki-latest-pages-articles-multistream.xml.bz2
+
+seed: 0
+corpus:
+  path:                         # MediaWiki XML: a file, a folder or a glob
+  titles:                       # optional: rows of title and entity id, to join the articles to a graph
+  limit:                        # optional: only the first N articles. Set it for a whole dump on a CPU
+graph:
+  path:                         # optional: without it, the infoboxes give the graph
+split:
+  test: 0.2                     # of triples; few of them share a sentence, so many are held out
+encoder: google/bert_uncased_L-2_H-128_A-2
+
+models:                         # these settings suit a tiny encoder; the defaults are the papers'
+  colake:
+    replicas: 2                 # draws of neighbours for each sentence
+    min_tokens: 1               # one sentence to a graph
+    max_neighbours: 5
+    neighbour_probability: 1.0
+    masking: code               # at least one relation of each graph is a target
+    entity_negatives: 50
+    max_length: 96
+    batch_size: 64
+    micro_batch_size: 64
+    learning_rate: 1.0e-3
+    schedule: linear
+    warmup: 0.05
+    dropout: 0.0
+  wklm:
+    replicas: 4
+    substitutes: matched        # real mentions; `aliases` is the paper's way
+    max_length: 64
+    batch_size: 64
+    micro_batch_size: 64
+    learning_rate: 1.0e-3
+    schedule: linear
+    warmup: 0.05
+    dropout: 0.0

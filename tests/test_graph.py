@@ -1,0 +1,97 @@
+import gzip
+
+import pytest
+
+from kgmodels.errors import BadInput
+from tasks.graph import GraphSettings, graph_step
+from tasks.parse import CorpusSettings, parse_step
+from tests.stages import drops, rows, run
+
+CLEAN = [("Zürich", "in", "Switzerland"), ("Oslo", "in", "Norway")]
+
+
+def read(workspace, folder, files, parse=None):
+    for name, content in files.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return run(graph_step(GraphSettings(path=str(folder) if files else None), parse, workspace), workspace)
+
+
+def triples(output):
+    return [(row["head"], row["relation"], row["tail"]) for row in rows(output, "triples")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("triples.tsv", "Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n"),
+        ("triples.tsv", "\ufeff Zürich \tin\tSwitzerland\t\r\n\r\nOslo\tin\tNorway"),
+        ("triples.tsv", "Tail\tHEAD\trelation\nSwitzerland\tZürich\tin\nNorway\tOslo\tin\n"),
+        ("triples.csv", 'subject,predicate,object\n"Zürich",in,Switzerland\n,,\nOslo, in, Norway\n'),
+        ("Triples.txt.gz", gzip.compress("Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n".encode())),
+    ],
+)
+def test_files_as_people_save_them(workspace, tmp_path, name, content):
+    assert triples(read(workspace, tmp_path, {name: content})) == sorted(CLEAN)
+
+
+def test_ids_stay_text(workspace, tmp_path):
+    ids = ["00260881", "260881", "1e5", "NaN", "null", "NA", '"Heroes', '12"', "'); DROP TABLE triples; --"]
+    output = read(workspace, tmp_path, {"triples.tsv": "".join(f"{id}\tr\t{id}\n" for id in ids)})
+    assert [row["id"] for row in rows(output, "entities")] == sorted(ids)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"triples.tsv": "a\tr\tb\nc\td\n"}, r"triples.tsv, line 2: .* found 2 cells"),
+        ({"triples.tsv": "a\tr\tb\t-1\n"}, r"line 1: .* found 4 cells"),
+        ({"triples.csv": "a;r;b\n"}, r"line 1: .*separated by commas"),
+        ({"triples.csv": 'a,r,"b\n'}, r"broken CSV"),
+        ({"triples.tsv": b"a\tr\tb\nZ\xfcrich\tr\tb\n"}, r"line 2: not UTF-8"),
+        ({"triples.tsv.gz": gzip.compress(b"a\tr\tb\n" * 99)[:-9]}, r"cut off"),
+        ({"triples.tsv": "\n"}, r"holds no triples"),
+        ({"edges.tsv": "a\tr\tb\n"}, r"neither triples"),
+        ({"triples.tsv": "a\tr\tb\n", "test.tsv": "a\tr\tc\n"}, r"both triples"),
+        ({"triples.tsv": "a\tr\tb\n", "entities.csv": "a;Ant\n"}, r"entities.csv, line 1"),
+    ],
+)
+def test_bad_files_are_named(workspace, tmp_path, files, message):
+    with pytest.raises(BadInput, match=message):
+        read(workspace, tmp_path, files)
+
+
+def test_names_aliases_and_types(workspace, tmp_path):
+    files = {
+        "triples.tsv": "a\tpart_of\tb\na\tpart_of\tb\nb\tP1\tc\n",
+        "entities.tsv": "id\tdescription\tname\na\tan insect\tAnt\na\tagain\tLater\n",
+        "relations.tsv": "P1\teats\twhat it eats\n",
+        "aliases.tsv": "a\tEmmet\tPismire\nb\tHive\tColony\n",
+        "types.tsv": "a\tP31\tinsect\na\tanimal\n",
+    }
+    output = read(workspace, tmp_path, files)
+    assert [tuple(row.values()) for row in rows(output, "entities")] == [
+        ("a", "Ant", "an insect", ["Emmet", "Pismire"], ["animal", "insect"]),
+        ("b", "Hive", "", ["Colony", "Hive"], []),
+        ("c", "c", "", [], []),
+    ]
+    assert [row["name"] for row in rows(output, "relations")] == ["eats", "part of"]
+    assert drops(output) == {"repeated triple": 1, "later row for an id that is already described": 1}
+
+
+def test_infoboxes_give_the_graph_when_none_is_given(workspace, tmp_path):
+    text = """{{Infobox country
+| Largest city = [[Oslo]] | language2 = [[Sami]] | image_caption = [[Fjord]] | name = [[Norway]]}}
+'''Norway''' is a country in [[Europe]].
+
+It is long."""
+    dump = tmp_path / "wiki.xml"
+    dump.write_text(
+        f"<mediawiki><page><title>Norway</title><ns>0</ns><revision><text>{text}</text></revision></page></mediawiki>"
+    )
+    output = read(workspace, tmp_path, {}, parse_step(CorpusSettings(path=str(dump)), workspace))
+    assert triples(output) == [("Norway", "language", "Sami"), ("Norway", "largest_city", "Oslo")]
+    entities = {row["id"]: row for row in rows(output, "entities")}
+    assert entities["Norway"]["types"] == ["country"]
+    assert entities["Norway"]["description"] == "Norway is a country in Europe."
+    assert "Europe" in entities
+    assert drops(output)["infobox link to its own article"] == 1

@@ -1,0 +1,67 @@
+from collections import Counter
+
+import pytest
+
+from kgmodels.errors import BadInput
+from tasks.graph import GraphSettings, graph_step
+from tasks.split import SplitSettings, split_step
+from tests.corpora import corpus_steps, document, write_source
+from tests.stages import rows, run
+
+CHAIN = [(f"e{n}", "next", f"e{n + 1}") for n in range(3000)]
+
+
+def split(workspace, folder, seed=0, settings=None, **tables):
+    graph = graph_step(GraphSettings(path=str(write_source(folder, [], **tables))), None, workspace)
+    return run(split_step(SplitSettings(**settings or {}), seed, graph, None), workspace)
+
+
+def parts(output):
+    return {row["head"]: row["split"] for row in rows(output, "triples")}
+
+
+def test_a_random_split_follows_its_shares_and_its_seed(workspace, tmp_path):
+    first, second = (parts(split(workspace, tmp_path, seed, {"test": 0.2}, triples=CHAIN)) for seed in (0, 1))
+    assert Counter(first.values()) == pytest.approx({"train": 2100, "valid": 300, "test": 600}, abs=70)
+    assert first != second
+
+
+def test_a_triple_keeps_its_split_when_the_source_grows(workspace, tmp_path):
+    small = parts(split(workspace, tmp_path / "small", triples=CHAIN[:500]))
+    assert small.items() <= parts(split(workspace, tmp_path / "large", triples=CHAIN[::-1])).items()
+
+
+def test_the_audit_counts_each_kind_of_leak(workspace, tmp_path, caplog):
+    train = [("a", "r", "b"), ("c", "r", "d")]
+    test = [("a", "r", "b"), ("d", "r", "c"), ("c", "s", "d"), ("a", "r", "new"), ("b", "r", "d")]
+    output = split(workspace, tmp_path, train=train, test=test, types=[("b", "d")])
+    assert {row["finding"]: row["count"] for row in rows(output, "audit") if row["split"] == "test"} == {
+        "triples": 5,
+        "triple also in train": 1,
+        "reversed pair in train": 1,
+        "same pair in train under another relation": 1,
+        "entity in no training triple": 1,
+        "relation in no training triple": 1,
+        "triple stated by a given type": 1,
+    }
+    assert "triple also in train, such as a | r | b" in caplog.text
+
+
+def test_types_come_from_training_triples_only(workspace, tmp_path):
+    train = [("a", "P31", "ant"), ("a", "eats", "b"), ("g", "P31", "ant")]
+    test = [("c", "P31", "cat"), ("a", "fears", "b")]
+    output = split(workspace, tmp_path, train=train, test=test, types=[("g", "given")])
+    types = {row["id"]: row["types"] for row in rows(output, "entities")}
+    assert [types[id] for id in "abcg"] == [["ant"], ["value of eats"], [], ["given"]]
+    assert [row["number"] for row in rows(output, "entities")] == list(range(len(types)))
+
+
+def test_a_given_split_needs_split_files(workspace, tmp_path):
+    with pytest.raises(BadInput, match="no train"):
+        split(workspace, tmp_path, settings={"kind": "given"}, triples=CHAIN[:1])
+
+
+def test_one_document_is_always_left_for_training(workspace, tmp_path):
+    folder = write_source(tmp_path, [document("{a} fights.")], triples=CHAIN[:1])
+    output = run(corpus_steps(folder, workspace, valid_documents=0, test_documents=0.99)["split"], workspace)
+    assert [row["split"] for row in rows(output, "document_splits")] == ["train"]
