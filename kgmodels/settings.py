@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 def setting(default: Any, **bounds: float) -> Any:
     """A field with bounds (`ge`, `gt`, `le`, `lt`), which are enforced when a recipe is read."""
-    return field(default=default, metadata=bounds)
+    finite = {"allow_inf_nan": False} if isinstance(default, float) else {}
+    return field(default=default, metadata=bounds | finite)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from kgmodels.errors import BadInput
 from tasks.stage import STAGES, Build, Resources
 from tasks.tables import part_path, write_part
 
@@ -71,6 +72,10 @@ def open_database(build: Build) -> Iterator[Database]:
             for table in output.manifest.rows:
                 database.view(table, output.path / table)
         yield database
+    except duckdb.OutOfMemoryException as error:
+        raise BadInput(
+            f"DuckDB needs more than its {build.resources.memory_mb} MB here. Raise resources.memory_mb."
+        ) from error
     finally:
         database.connection.close()
 

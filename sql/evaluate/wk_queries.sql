@@ -18,6 +18,17 @@ as_tail AS (
     SEMI JOIN asked USING (tail)
     GROUP BY tail
 ),
+-- Cut per document: a join would copy a long article for each of its queries.
+texts AS (
+    SELECT
+        document,
+        unnest(
+            list_transform(spans, lambda span: {'start': span[1], 'text': text[span[1] + 1 : span[2]]}),
+            recursive := true
+        )
+    FROM (SELECT document, list(DISTINCT [start, stop]) AS spans FROM asked GROUP BY document)
+    JOIN documents ON id = document
+),
 linked AS (
     SELECT
         head, relation, tail,
@@ -33,13 +44,12 @@ linked AS (
     GROUP BY head, relation, tail
 )
 SELECT
-    head, relation, tail, document, trained_on, mentions, known, head_counts, tail_counts,
-    relations.number AS gold,
-    substring(text, start + 1, stop - start) AS text
+    head, relation, tail, document, trained_on, mentions, known, head_counts, tail_counts, text,
+    relations.number AS gold
 FROM asked
 JOIN linked USING (head, relation, tail)
 JOIN known USING (head, tail)
-JOIN documents ON documents.id = document
+JOIN texts USING (document, start)
 JOIN relations ON relations.id = relation
 LEFT JOIN as_head USING (head)
 LEFT JOIN as_tail USING (tail)

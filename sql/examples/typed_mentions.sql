@@ -2,14 +2,13 @@
 WITH found AS (
     SELECT
         document, start, entity,
-        trim(substring(text, start + 1, stop - start)) AS text,
+        trim(text) AS text,
         CASE
             WHEN $one_type AND len(types) > 1
             THEN [types[1 + floor(draw($seed, ['type', document, start::VARCHAR]) * len(types))::INTEGER]]
             ELSE types
         END AS types
     FROM (FROM mentions SEMI JOIN chosen USING (document))
-    JOIN documents ON documents.id = document
     JOIN entities ON entities.id = entity
 )
 SELECT document, start, entity, text, unnest(types) AS type FROM found

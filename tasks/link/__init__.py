@@ -14,7 +14,7 @@ __all__ = ["LinkSettings", "link_step", "link_text", "linking_evaluation_step"]
 
 def link_step(settings: LinkSettings, parse: Step, graph: Step, split: Step) -> Step:
     inputs = {"parse": parse, "graph": graph, "split": split}
-    return Step("link", "link", 4, settings.model_dump(), inputs, partial(build_links, settings))
+    return Step("link", "link", 1, settings.model_dump(), inputs, partial(build_links, settings))
 
 
 def linking_evaluation_step(

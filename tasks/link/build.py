@@ -26,7 +26,15 @@ MAX_NEIGHBOURS = 50
 
 OCCURRENCES = pa.schema([("alias", pa.string()), ("documents", pa.int64())])
 SENTENCES = pa.schema([("document", pa.string()), ("start", pa.int32()), ("stop", pa.int32())])
-MENTIONS = pa.schema([*SENTENCES, ("entity", pa.string()), ("source", pa.string()), ("score", pa.float64())])
+MENTIONS = pa.schema(
+    [
+        *SENTENCES,
+        ("entity", pa.string()),
+        ("source", pa.string()),
+        ("score", pa.float64()),
+        ("text", pa.string()),
+    ]
+)
 
 
 def build_links(settings: LinkSettings, build: Build) -> None:
@@ -93,7 +101,9 @@ def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], sha
     sentence_rows: list[tuple[Any, ...]] = []
     for document, spans in zip(documents, matches, strict=True):
         mentions = sorted(usable_mentions(document, linker.drops) + linker.link(document, spans))
-        mention_rows += [(document.id, *mention) for mention in mentions]
+        mention_rows += [
+            (document.id, *mention, document.text[mention.start : mention.stop]) for mention in mentions
+        ]
         sentence_rows += [(document.id, *span) for span in split_sentences(pipeline, document.text, mentions)]
     tables = {"mentions": table_of(mention_rows, MENTIONS), "sentences": table_of(sentence_rows, SENTENCES)}
     return ShardResult(tables, linker.drops)
