@@ -21,7 +21,7 @@ MAIN_TABLES = {
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], target: Console | None = None) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for column in columns:
         table.add_column(Text(column), overflow="fold")
     for row in rows:
@@ -49,28 +49,41 @@ def show_stage(stage: StageRecord, output: Output) -> None:
     console.print(f"{stage.label:<46} {outcome:>8}  {', '.join(counts)}".rstrip())
 
 
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}".removeprefix("0")
+
+
+def _caveat(main: str, metrics: dict[str, Any]) -> str:
+    if metrics["queries"] < ENOUGH_QUERIES:
+        return "too few queries"
+    if metrics[f"{main}_low"] <= metrics[f"baseline_{main}"]:
+        return "not clearly above the baseline"
+    if metrics[f"{main}_low"] <= metrics.get(f"lookup_{main}", 0):
+        return "not clearly above a lookup by ids and types"
+    return ""
+
+
 def result_rows(record: RunRecord) -> list[dict[str, Any]]:
     rows = []
     for model, tasks in record.results.items():
         for task, result in tasks.items():
             main, metrics = result["main"], result["metrics"]
-            score = baseline = "-"
-            note = result["reason"] or ""
+            score = f"{main} {_figure(metrics[main])}"
             if metrics[main] is not None:
-                score = f"{metrics[main]:.3f} ({metrics[f'{main}_low']:.3f}-{metrics[f'{main}_high']:.3f})"
-                baseline = f"{metrics[f'baseline_{main}']:.3f} {result['baseline']}"
-                if metrics["queries"] < ENOUGH_QUERIES:
-                    note = "too few queries"
-                elif metrics[f"{main}_low"] <= metrics[f"baseline_{main}"]:
-                    note = "not clearly above the baseline"
+                score += f" ({_figure(metrics[f'{main}_low'])}-{_figure(metrics[f'{main}_high'])})"
             rows.append(
-                {"model": model, "task": task, "metric": main, "score (95%)": score, "baseline": baseline}
-                | {"queries": metrics["queries"], "note": note}
+                {"model": model, "task": task, "score (95%)": score}
+                | {name: _figure(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
+                | {"queries": metrics["queries"], "note": result["reason"] or _caveat(main, metrics)}
             )
     return rows
 
 
 def show_results(record: RunRecord, target: Console) -> None:
-    if rows := result_rows(record):
+    rows = result_rows(record)
+    notes = [f"  {row['model']} {row['task']}: {note}" for row in rows if (note := row.pop("note"))]
+    if rows:
         target.print(f"\nOn {record.settings['evaluate']['split']} data:")
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)
+    if notes:
+        target.print("\n".join(["\nMind:", *notes]), markup=False, highlight=False, soft_wrap=True)

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 
 from kgmodels.devices import choose_device
 from kgmodels.encoder import Encoder
 from kgmodels.folder import load_model, save_model
-from kgmodels.model import model_class
-from kgmodels.parquet import read_table
+from kgmodels.model import Model, model_class
+from kgmodels.parquet import parts, row_count
 from kgmodels.trainer import Report, Trainer
 
 JOB_FILE = "job.json"
@@ -59,12 +61,17 @@ def evaluate(folder: Path, report: Report) -> None:
     job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
     model = load_model(folder / job.model)
     model.to(choose_device("cpu" if model.settings.device == "cpu" else "auto"))
-    queries = read_table(folder / job.queries, [*model.columns, "length"]).combine_chunks()
-    report({"event": "start", "total": len(queries), "done": 0, "unit": "queries"})
+    report({"event": "start", "total": row_count(folder / job.queries), "done": 0, "unit": "queries"})
+    tables = (pq.ParquetFile(part).read().combine_chunks() for part in parts(folder / job.queries))
+    scores = [_score(model, queries, report) for queries in tables if queries.num_rows]
+    np.save(folder / job.out, np.concatenate(scores), allow_pickle=False)
+
+
+@torch.inference_mode()
+def _score(model: Model, queries: pa.Table, report: Report) -> np.ndarray:
     order = np.argsort(queries["length"].to_numpy(), kind="stable")
     scores = []
-    with torch.inference_mode():
-        for first in range(0, len(order), SCORING_BATCH):
-            scores.append(model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy())
-            report({"event": "advance", "amount": len(scores[-1])})
-    np.save(folder / job.out, np.concatenate(scores)[np.argsort(order)], allow_pickle=False)
+    for first in range(0, len(order), SCORING_BATCH):
+        scores.append(model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy())
+        report({"event": "advance", "amount": len(scores[-1])})
+    return np.concatenate(scores)[np.argsort(order)]

@@ -27,7 +27,7 @@ class Model(nn.Module):
     tasks: ClassVar[tuple[str, ...]]
     """The evaluation tasks that `score` can answer."""
     columns: ClassVar[tuple[str, ...]]
-    """The columns of its examples that it reads."""
+    """The columns of its examples that training reads."""
     vocabularies: ClassVar[tuple[str, ...]] = ()
     """Tables beside the examples that it needs for good. They are copied into the model folder."""
 

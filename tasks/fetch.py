@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kgmodels.errors import BadInput
 from tasks.stage import Build, Step, hash_file, hash_json
-from tasks.workspace import Workspace, read_json, write_json
+from tasks.workspace import MARKER, Workspace, read_json, write_json
 
 # Below this size a file is simply hashed again: its timestamps could miss a quick rewrite.
 REMEMBER_FROM_BYTES = 64 << 20
@@ -28,6 +28,9 @@ def list_files(location: str, setting: str) -> list[Path]:
         raise BadInput(f"{setting}: {location} is a URL. Download the file and give its path.")
     pattern = f"{glob.escape(location)}/**" if path.is_dir() else location
     found = sorted(filter(Path.is_file, map(Path, glob.glob(pattern, recursive=True))))  # noqa: PTH207
+    # The default workspace lies inside the source when that is the current folder.
+    workspaces = [file.parent for file in found if file.name == MARKER]
+    found = [file for file in found if not any(map(file.is_relative_to, workspaces))]
     if not found:
         cause = "is an empty folder" if path.is_dir() else "does not exist"
         raise BadInput(f"{setting}: {location} {cause}. Give the path of a file, or of a folder with files.")

@@ -13,8 +13,8 @@ from tasks.progress import console, progress
 from tasks.stage import Build
 from tasks.workspace import write_json
 
-# By default glibc hands each large tensor back to the system, and every step pays to fault it in again.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+# On a CPU torch keeps a kernel for each shape. Batches seldom repeat one, and the full caches hold 2 GB.
+SMALL_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 
 
 def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> None:
@@ -22,7 +22,7 @@ def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> No
     action = "train" if isinstance(job, TrainingJob) else "evaluate"
     # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
     command = [sys.executable, "-P", "-m", "kgmodels", action, str(build.scratch)]
-    environment = KEEP_FREED_MEMORY | dict(os.environ)
+    environment = SMALL_KERNEL_CACHES | dict(os.environ)
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child, ExitStack() as stack:
         stack.callback(child.kill)
         for line in child.stdout or ():

@@ -54,6 +54,8 @@ def _build(settings: SplitSettings, seed: int, build: Build) -> None:
         triples = build.out / "triples"
         if has_splits and settings.kind != "random":
             database.write(triples, "split/given_triples")
+            if "test" not in graph.manifest.settings["files"]:
+                log.warning("The graph has no test.* file. Add one, or set split.kind to 'random'.")
         else:
             database.write(
                 triples, "split/random_triples", seed=seed, valid=settings.valid, test=settings.test

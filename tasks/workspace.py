@@ -11,6 +11,7 @@ from filelock import FileLock
 from kgmodels.errors import BadInput
 
 FORMAT_VERSION = 1
+MARKER = "workspace.json"
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -38,7 +39,7 @@ class Workspace:
 
     @property
     def _marker(self) -> Path:
-        return self.root / "workspace.json"
+        return self.root / MARKER
 
     def folder(self, *parts: str) -> Path:
         """A subfolder to write in. The workspace is created on the first write."""

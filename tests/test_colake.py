@@ -176,3 +176,10 @@ def test_a_moved_folder_scores_the_same_alone_and_in_a_batch(colake, tmp_path):
         ".safetensors",
         ".parquet",
     }
+
+
+def test_an_unknown_entity_is_masked_and_never_a_target(colake):
+    model = colake(mask_rate=1.0)
+    graph = WORKED | {"node_ids": [7, 8, 9, 0, 1, MASKED, 0, 1, 2]}
+    batch = model.collate(table(graph), np.random.default_rng(0))
+    assert (batch["ids"][0, 5], list(batch["entity_labels"])) == (model.mask_ids[ENTITY], [0, 1])

@@ -53,6 +53,8 @@ def test_the_count_baselines_by_hand(evaluate):
     assert metrics["baseline_tail_counts_mrr"] == 0.5
     # d has r3, then r1 is commoner than r2: third. c has only the filtered r2, and r3 is commonest: first.
     assert metrics["baseline_head_counts_mrr"] == pytest.approx((1 / 3 + 1) / 2)
+    # Neither head has a type. x is a "value of" r1 and r2, like no other entity, so its own counts decide.
+    assert metrics["lookup_mrr"] == 0.5
     assert (result["baseline"], metrics["queries"]) == ("head_counts", 2)
     assert drops(output) == {"held-out triple whose entities share no sentence": 1}
     assert [row["text"] for row in rows(output, "ranks")] == ["c fights x.", "d fights x."]
@@ -105,9 +107,39 @@ def test_wklm_learns_which_town_belongs_and_strings_alone_do_not(evaluate):
         roc_auc_score([not r["replaced"] for r in scored], [r["score"] for r in scored])
     )
     assert metrics["auc"] > 0.9
+    assert (metrics["lookup_auc"], metrics["new_company_queries"]) == (0.5, metrics["queries"])
     assert metrics["baseline_auc"] == pytest.approx(0.5, abs=0.08)
     assert [row["replaced"] for row in scored] == [False, True] * metrics["queries"]
 
     # Four of the seven other towns never occur in the text, so their names give them away.
     _, result = evaluate("wklm", "replacement_detection", documents, split, values, **tables)
     assert result["metrics"]["baseline_string_odds_auc"] == pytest.approx(4 / 7 + 3 / 14, abs=0.08)
+
+
+def test_types_help_the_lookup_and_an_untrained_relation_ranks_last(evaluate):
+    training = [("a", "r1", "x"), ("b", "r1", "x"), ("c", "r2", "x"), ("d", "r2", "y")]
+    test = [("e", "r2", "x"), ("a", "new", "y"), ("d", "r2", "y")]
+    documents = [document("{e} fights {x}.\n{a} fights {y}.\n{d} fights {y}.")]
+    types = [("a", "ant"), ("b", "ant"), ("c", "cat"), ("d", "cat"), ("e", "cat")]
+    task = ("colake", "wk_completion", documents, ALL_FOR_TRAINING, {"max_steps": 1})
+    output, result = evaluate(*task, train=training, test=test, types=types)
+    assert result["metrics"]["baseline_tail_counts_mrr"] == pytest.approx((1 / 2 + 1 / 3 + 1) / 3)
+    assert result["metrics"]["lookup_mrr"] == pytest.approx((1 + 1 / 3 + 1) / 3)
+    assert [row["rank"] for row in rows(output, "ranks") if row["relation"] == "new"] == [3]
+
+
+def test_colake_trains_on_a_graph_without_training_neighbours(evaluate, caplog):
+    documents = [document("{a} fights {b}.")]
+    task = ("colake", "wk_completion", documents, {"valid": 0, "test": 0.999}, {"max_steps": 1})
+    _, result = evaluate(*task, triples=[("a", "r", "b"), ("a", "s", "c")])
+    assert result["metrics"]["mr"] == 1.5
+    assert "corpus.titles" in caplog.text
+
+
+def test_the_control_is_scored_and_the_lookup_recalls_training_pairs(evaluate):
+    documents = [document(f"{{Agent {n % 4}}} fights {{{TOWNS[n % 4]}}}.", id=str(n)) for n in range(60)]
+    tables = {"train": [("x", "r", "y")], "types": [(town, "town") for town in TOWNS]}
+    task = ("mlm", "replacement_detection", documents, {"test_documents": 0.4}, {"max_steps": 1})
+    output, result = evaluate(*task, **tables)
+    assert (result["metrics"]["lookup_auc"], result["metrics"]["new_company_queries"]) == (1, 0)
+    assert all(row["score"] < 0 for row in rows(output, "replacement_scores"))

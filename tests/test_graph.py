@@ -25,7 +25,7 @@ def triples(output):
     [
         ("triples.tsv", "Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n"),
         ("triples.tsv", "\ufeff Zürich \tin\tSwitzerland\t\r\n\r\nOslo\tin\tNorway"),
-        ("triples.tsv", "Tail\tHEAD\trelation\nSwitzerland\tZürich\tin\nNorway\tOslo\tin\n"),
+        ("triples.tsv", "Tail\tHEAD\trelation_id\nSwitzerland\tZürich\tin\nNorway\tOslo\tin\n"),
         ("triples.csv", 'subject,predicate,object\n"Zürich",in,Switzerland\n,,\nOslo, in, Norway\n'),
         ("Triples.txt.gz", gzip.compress("Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n".encode())),
     ],
@@ -49,6 +49,7 @@ def test_ids_stay_text(workspace, tmp_path):
         ({"triples.csv": 'a,r,"b\n'}, r"broken CSV"),
         ({"triples.tsv": b"a\tr\tb\nZ\xfcrich\tr\tb\n"}, r"line 2: not UTF-8"),
         ({"triples.tsv.gz": gzip.compress(b"a\tr\tb\n" * 99)[:-9]}, r"cut off"),
+        ({"triples.tsv": "a\tr\tb\n", "aliases.txt": "a Ant\n"}, r"aliases.txt, line 1"),
         ({"triples.tsv": "\n"}, r"holds no triples"),
         ({"edges.tsv": "a\tr\tb\n"}, r"neither triples"),
         ({"triples.tsv": "a\tr\tb\n", "test.tsv": "a\tr\tc\n"}, r"both triples"),
@@ -95,3 +96,10 @@ It is long."""
     assert entities["Norway"]["description"] == "Norway is a country in Europe."
     assert "Europe" in entities
     assert drops(output)["infobox link to its own article"] == 1
+
+
+def test_a_files_role_is_part_of_the_key(workspace, tmp_path):
+    as_folder = read(workspace, tmp_path, {"train.tsv": "a\tr\tb\n", "notes.md": "hello"})
+    as_file = run(graph_step(GraphSettings(path=str(tmp_path / "train.tsv")), None, workspace), workspace)
+    assert [rows(output, "triples")[0]["split"] for output in (as_folder, as_file)] == ["train", None]
+    assert drops(as_folder) == {"file that is not part of the graph": 1}

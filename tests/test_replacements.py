@@ -107,3 +107,9 @@ def test_e2_held_out_triples_do_not_change_replacements(make_examples):
     )
     assert first == second
     assert any(mention["type"] == "agent" for row in first for mention in row["mentions"])
+
+
+def test_spaces_round_a_given_mention_stay_in_the_text(make_examples):
+    documents = [document("A fights{Oslo| Oslo }and B")]
+    output = make_examples(ALWAYS, documents, train=EDGE, types=[("Oslo", "town"), ("Lima", "town")])
+    assert [row["text"] for row in rows(output, "replacements")] == ["A fights Lima and B"]

@@ -141,3 +141,9 @@ def test_finished_shards_survive_a_crash(workspace):
     assert worked == [0, 1, 2, 3, 3, 4, 5]
     assert [row["n"] for row in rows(output, "squares")] == [0, 1, 4, 9, 16, 25]
     assert drops(output) == {"seen": 6}
+
+
+def test_a_workspace_inside_a_source_folder_is_not_read(workspace, tmp_path):
+    run(numbers([1]), workspace)
+    (tmp_path / "a.txt").write_text("text")
+    assert list_files(str(tmp_path), "corpus.path") == [tmp_path / "a.txt"]

@@ -80,7 +80,7 @@ def test_e2_e5_held_out_triples_never_reach_a_training_graph(make_examples):
         make_examples(ALWAYS, documents, split={}, train=train, valid=held[:30], test=held[30:], types=types)
         for held in (held_out, others)
     )
-    for table in ("wk_graphs", "valid_wk_graphs", "entity_vocabulary"):
+    for table in ("wk_graphs", "valid_wk_graphs", "entity_vocabulary", "relation_vocabulary"):
         assert rows(first, table) == rows(second, table) != []
     graphs = rows(first, "wk_graphs")
     assert {head for head, _, _ in held_out} & {anchor for graph in graphs for anchor in graph["anchors"]}

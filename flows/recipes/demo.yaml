@@ -12,7 +12,7 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   colake:
-    replicas: 8                 # draws of neighbours for each sentence
+    replicas: 12                # draws of neighbours for each sentence
     min_tokens: 1               # one sentence to a graph
     max_neighbours: 3
     neighbour_probability: 1.0

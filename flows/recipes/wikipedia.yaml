@@ -17,7 +17,7 @@ models:                         # these settings suit a tiny encoder; the defaul
   colake:
     replicas: 2                 # draws of neighbours for each sentence
     min_tokens: 1               # one sentence to a graph
-    max_neighbours: 5
+    max_neighbours: 10
     neighbour_probability: 1.0
     masking: code               # at least one relation of each graph is a target
     entity_negatives: 50
@@ -30,7 +30,7 @@ models:                         # these settings suit a tiny encoder; the defaul
     dropout: 0.0
   wklm:
     replicas: 4
-    substitutes: matched        # real mentions; `aliases` is the paper's way
+    substitutes: aliases        # the paper's; `matched` needs a corpus in which most mentions have a type
     max_length: 64
     batch_size: 64
     micro_batch_size: 64

@@ -97,12 +97,12 @@ class Colake(Model):
         return {"params": [self.entities.weight], "lr": self.settings.entity_learning_rate}
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        graphs = GraphBatch.read(rows)
+        graphs, hidden = self._read(rows)
         batch = graphs._asdict()
         places = np.arange(graphs.ids.shape[1])
         last_word = (graphs.types == WORD).sum(axis=1, keepdims=True) - 1
         for name, kind in (("word", WORD), ("entity", ENTITY), ("relation", RELATION)):
-            allowed = (graphs.types == kind) & (places > 0) & (places != last_word)
+            allowed = (graphs.types == kind) & ~hidden & (places > 0) & (places != last_word)
             selected = self._select(allowed, rng)
             anchors = np.zeros_like(allowed)
             if kind == ENTITY and self.settings.masking == "code":
@@ -134,11 +134,8 @@ class Colake(Model):
 
     def score(self, rows: pa.Table) -> Tensor:
         """Logits [B, relations] for each graph's one masked relation node."""
-        graphs = GraphBatch.read(rows)
-        asked = (graphs.types == RELATION) & (graphs.ids == MASKED)
-        for kind in (ENTITY, RELATION):
-            graphs.ids[(graphs.types == kind) & (graphs.ids == MASKED)] = self.mask_ids[kind]
-        batch = self.tensors(graphs._asdict() | {"asked": asked})
+        graphs, hidden = self._read(rows)
+        batch = self.tensors(graphs._asdict() | {"asked": hidden & (graphs.types == RELATION)})
         return self._relation_logits(self.encode(batch)[batch["asked"]])
 
     def encode(self, batch: Batch) -> Tensor:
@@ -148,6 +145,14 @@ class Colake(Model):
         for kind, table in ((ENTITY, self.entities), (RELATION, self.relations)):
             vectors = vectors.index_put((types == kind,), table(ids[types == kind]))
         return self.encoder(vectors + self.types(types.clamp(min=0)), batch["visible"], batch["positions"])
+
+    def _read(self, rows: pa.Table) -> tuple[GraphBatch, np.ndarray]:
+        """The graphs with a mask symbol for each hidden or unknown node, and which nodes [B, N] those are."""
+        graphs = GraphBatch.read(rows)
+        hidden = graphs.ids == MASKED
+        for kind in (ENTITY, RELATION):
+            graphs.ids[hidden & (graphs.types == kind)] = self.mask_ids[kind]
+        return graphs, hidden
 
     def _relation_logits(self, vectors: Tensor) -> Tensor:
         return nn.functional.linear(

@@ -6,17 +6,24 @@ known AS (
     FROM numbered SEMI JOIN asked USING (head, tail)
     GROUP BY head, tail
 ),
-as_head AS (
-    SELECT head, list([number, count]) AS head_counts
-    FROM (SELECT head, number, count(*) AS count FROM numbered WHERE split = 'train' GROUP BY ALL)
-    SEMI JOIN asked USING (head)
-    GROUP BY head
+-- How often each entity stands on each side of each relation in training.
+uses AS (
+    SELECT side, id, number, count(*) AS count
+    FROM (UNPIVOT (FROM numbered WHERE split = 'train') ON head, tail INTO NAME side VALUE id)
+    GROUP BY ALL
 ),
-as_tail AS (
-    SELECT tail, list([number, count]) AS tail_counts
-    FROM (SELECT tail, number, count(*) AS count FROM numbered WHERE split = 'train' GROUP BY ALL)
-    SEMI JOIN asked USING (tail)
-    GROUP BY tail
+typed AS (SELECT id, unnest(types) AS type FROM entities),
+type_uses AS (SELECT side, type, number, sum(count) AS count FROM uses JOIN typed USING (id) GROUP BY ALL),
+ends AS (SELECT 'head' AS side, head AS id FROM asked UNION SELECT 'tail', tail FROM asked),
+own AS (SELECT side, id, list([number, count]) AS counts FROM ends JOIN uses USING (side, id) GROUP BY side, id),
+by_type AS (
+    SELECT side, id, list([number, count]) AS counts
+    FROM (
+        SELECT side, id, number, sum(count)::BIGINT AS count
+        FROM ends JOIN typed USING (id) JOIN type_uses USING (side, type)
+        GROUP BY ALL
+    )
+    GROUP BY side, id
 ),
 -- Cut per document: a join would copy a long article for each of its queries.
 texts AS (
@@ -44,13 +51,15 @@ linked AS (
     GROUP BY head, relation, tail
 )
 SELECT
-    head, relation, tail, document, trained_on, mentions, known, head_counts, tail_counts, text,
-    relations.number AS gold
+    head, relation, tail, document, trained_on, mentions, known, text,
+    relations.number AS gold,
+    (SELECT counts FROM own WHERE side = 'head' AND id = head) AS head_counts,
+    (SELECT counts FROM own WHERE side = 'tail' AND id = tail) AS tail_counts,
+    (SELECT counts FROM by_type WHERE side = 'head' AND id = head) AS head_type_counts,
+    (SELECT counts FROM by_type WHERE side = 'tail' AND id = tail) AS tail_type_counts
 FROM asked
 JOIN linked USING (head, relation, tail)
 JOIN known USING (head, tail)
 JOIN texts USING (document, start)
 JOIN relations ON relations.id = relation
-LEFT JOIN as_head USING (head)
-LEFT JOIN as_tail USING (tail)
 ORDER BY head, relation, tail

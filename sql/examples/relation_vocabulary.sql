@@ -1,1 +1,4 @@
-SELECT id, name, number FROM relations ORDER BY number
+SELECT id, name, number
+FROM relations
+WHERE id IN (SELECT relation FROM triples WHERE split = 'train')
+ORDER BY number

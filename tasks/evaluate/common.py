@@ -1,6 +1,6 @@
 """What every task shares: its settings, the model's scores, and the form of a result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +22,14 @@ def model_scores(build: Build, queries: Path) -> np.ndarray:
     scores = build.scratch / "scores.npy"
     run_job(build, ScoringJob(str(build.inputs["model"].path), str(queries), str(scores)), "scoring")
     return np.load(scores, allow_pickle=False)
+
+
+def sliced(
+    main: str, statistic: Callable[[np.ndarray], float], slices: Mapping[str, np.ndarray]
+) -> dict[str, float]:
+    """The size of each slice of the queries, and its main metric unless it is empty."""
+    sizes = {f"{name}_queries": int(chosen.sum()) for name, chosen in slices.items()}
+    return sizes | {f"{name}_{main}": statistic(chosen) for name, chosen in slices.items() if chosen.any()}
 
 
 def result(

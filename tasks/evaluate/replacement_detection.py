@@ -17,7 +17,7 @@ from kgmodels.parquet import read_table
 from tasks.database import open_database
 from tasks.drops import Drops
 from tasks.encoders import Tokens
-from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result
+from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result, sliced
 from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.replacements import MODEL_COLUMNS
 from tasks.examples.substitutes import Pool, gather_substitutes, open_pool, spanned_row, substituted
@@ -38,7 +38,7 @@ READABLE = pa.schema(
         "text": pa.string(),
     }
 )
-SCHEMA = pa.schema([*READABLE, *MODEL_COLUMNS.items()])
+SCHEMA = pa.schema([*READABLE, ("others", pa.list_(pa.string())), *MODEL_COLUMNS.items()])
 ORDER = [(column, "ascending") for column in ("document", "passage", "pair", "replaced")]
 SMOOTHING = 0.1
 
@@ -55,6 +55,7 @@ def detect_replacements(
         choose_documents(database, "train", seed)
         gather_substitutes(database, kind, seed)
         counts = database.stream("evaluate/string_counts").read_all()
+        met = database.stream("evaluate/met_in_training").read_all()["met"].to_numpy().reshape(-1, 2)
 
     queries = read_table(folder, READABLE.names)
     scores = model_scores(build, folder) if queries.num_rows else np.zeros(0, dtype=np.float32)
@@ -70,9 +71,10 @@ def detect_replacements(
         "auc": _pair_auc(pairs),
         "pairwise_accuracy": float(np.mean(1 + np.sign(pairs[:, 0] - pairs[:, 1])) / 2),
         "queries": len(pairs),
+        "lookup_auc": _pair_auc(met),
     }
-    marked = pairs[queries["source"].to_numpy()[::2] != "alias"]
-    metrics |= {"marked_queries": len(marked)} | ({"marked_auc": _pair_auc(marked)} if len(marked) else {})
+    slices = {"marked": queries["source"].to_numpy()[::2] != "alias", "new_company": met[:, 0] == 0}
+    metrics |= sliced("auc", lambda chosen: _pair_auc(pairs[chosen]), slices)
     interval = bootstrap_interval(lambda sample: _pair_auc(pairs[sample]), len(pairs), seed)
 
     real, drawn = counts["real"].to_numpy(), counts["drawn"].to_numpy()
@@ -99,6 +101,7 @@ def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Tab
             substitute = pool.draw(passage, mention, rng, drops)
             if not substitute:
                 continue
+            others = {other["entity"] for place, other in enumerate(passage.mentions) if place != number}
             pair = []
             for copy in (original, substituted(passage, {number: substitute})):
                 shown = copy.mentions[number]
@@ -106,6 +109,7 @@ def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Tab
                 row = {"document": copy.document, "passage": copy.number, "pair": number, "text": copy.text}
                 row |= {"replaced": shown["replaced"], "mention": shown["text"], "entity": shown["entity"]}
                 row |= {"source": mention["source"], "repeated": copy.text.count(shown["text"]) > 1}
+                row["others"] = sorted(others)
                 # With room to spare, so that long substitutes are not the ones that get lost.
                 pair.append(row | spanned_row(encoding, [shown], tokens, tokens.positions, drops))
             if all(row["token_starts"] for row in pair):

@@ -13,7 +13,7 @@ from kgmodels.parquet import flat, read_table
 from tasks.database import count_drops, open_database
 from tasks.drops import Drops
 from tasks.encoders import Tokens
-from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result
+from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result, sliced
 from tasks.examples.documents import SHARD_CHARACTERS, shard_result
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.examples.wk_graphs import Neighbours, open_neighbours
@@ -22,7 +22,8 @@ from tasks.stage import Build
 from tasks.tables import write_table
 
 TRIPLE = ["head", "relation", "tail"]
-CARRIED = [*TRIPLE, "document", "trained_on", "gold", "known", "head_counts", "tail_counts"]
+COUNTS = ("head_counts", "tail_counts", "head_type_counts", "tail_type_counts")
+CARRIED = [*TRIPLE, "document", "trained_on", "gold", "known", *COUNTS]
 RANKS = pa.schema(
     dict.fromkeys([*TRIPLE, "side"], pa.string())
     | {"rank": pa.float64(), "document": pa.string(), "text": pa.string()}
@@ -53,22 +54,14 @@ def complete_wk_graphs(
         return
 
     ranks = _rank(queries, model_scores(build, folder), overall)
-    own = ranks.pop("model")
-    table = queries.append_column("side", pa.repeat("relation", len(own))).append_column(
-        "rank", pa.array(own)
-    )
-    write_table(build.out / "ranks", table.select(RANKS.names))
+    own, lookup = ranks.pop("model"), ranks.pop("lookup")
+    table = queries.append_column("side", pa.repeat("relation", len(own)))
+    write_table(build.out / "ranks", table.append_column("rank", pa.array(own)).select(RANKS.names))
 
-    metrics = rank_metrics(own) | {"queries": len(own)}
-    slices = {
-        "new_sentence": ~queries["trained_on"].to_numpy(),
-        "in_graph": queries["head_counts"].is_valid().to_numpy()
-        & queries["tail_counts"].is_valid().to_numpy(),
-    }
-    for name, chosen in slices.items():
-        metrics[f"{name}_queries"] = int(chosen.sum())
-        if chosen.any():
-            metrics[f"{name}_mrr"] = rank_metrics(own[chosen])["mrr"]
+    metrics = rank_metrics(own) | {"queries": len(own), "lookup_mrr": rank_metrics(lookup)["mrr"]}
+    in_graph = queries["head_counts"].is_valid().to_numpy() & queries["tail_counts"].is_valid().to_numpy()
+    slices = {"new_sentence": ~queries["trained_on"].to_numpy(), "in_graph": in_graph}
+    metrics |= sliced("mrr", lambda chosen: rank_metrics(own[chosen])["mrr"], slices)
     interval = bootstrap_interval(lambda sample: float(np.mean(1 / own[sample])), len(own), seed)
     baselines = {name: rank_metrics(values)["mrr"] for name, values in ranks.items()}
     build.facts["result"] = result("mrr", metrics, interval, baselines)
@@ -87,7 +80,9 @@ def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.T
             drops.add("held-out triple whose mentions the encoder cannot reach", triple)
             continue
         graph.attach(query["head"], Edge("?", "?", MASKED, query["tail"], "", MASKED))
-        neighbours.attach(graph, query["mentions"], 1.0, random.Random(f"{seed} {triple}"), Drops())
+        # A given split may list the asked triple under training too.
+        asked = query["head"], query["relation"], query["tail"]
+        neighbours.attach(graph, query["mentions"], 1.0, random.Random(f"{seed} {triple}"), Drops(), asked)
         rows.append(query | graph.row())
     schema = pa.schema([*map(shard.schema.field, CARRIED), *COLUMNS.items()])
     return shard_result(pa.Table.from_pylist(rows, schema), drops)
@@ -100,19 +95,32 @@ def _rank(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[st
         chunk = queries.slice(first, RANKED_AT_ONCE)
         known = np.zeros((len(chunk), len(overall)), dtype=bool)
         known[flat(chunk["known"])] = True
-        methods = {"model": scores[first : first + RANKED_AT_ONCE]} | _count_scores(chunk, overall)
+        # The relations of no training triple are numbered last. The model has no row for them.
+        unknown = len(overall) - scores.shape[1]
+        own = np.pad(scores[first : first + RANKED_AT_ONCE], [(0, 0), (0, unknown)], constant_values=-np.inf)
+        methods = {"model": own} | _count_scores(chunk, overall)
         for name, values in methods.items():
             ranks[name].append(filtered_ranks(values, chunk["gold"].to_numpy(), known))
     return {name: np.concatenate(values) for name, values in ranks.items()}
 
 
 def _count_scores(queries: pa.Table, overall: np.ndarray) -> dict[str, np.ndarray]:
-    """Scores [Q, R] from the training relations of the head, of the tail, and of both as naive Bayes."""
+    """Scores [Q, R] from the training relations of the entities and, for `lookup`, of their types."""
     prior = (overall + 1) / (overall + 1).sum()
-    scores = {}
-    for side in ("head", "tail"):
-        scores[f"{side}_counts"] = counts = np.tile(prior, (len(queries), 1))
-        for row, pairs in enumerate(queries[f"{side}_counts"].to_pylist()):
-            for relation, count in pairs or ():
-                counts[row, relation] += count
-    return scores | {"both_counts": scores["head_counts"] * scores["tail_counts"] / prior}
+    head, tail, head_types, tail_types = (_dense(queries[name], len(overall)) for name in COUNTS)
+    tail_backoff = (tail_types + prior) / (tail_types + prior).sum(axis=1, keepdims=True)
+    return {
+        "head_counts": head + prior,
+        "tail_counts": tail + prior,
+        "both_counts": (head + prior) * (tail + prior) / prior,
+        "lookup": (head_types + prior) * (tail + tail_backoff) / prior,
+    }
+
+
+def _dense(column: pa.ChunkedArray, relations: int) -> np.ndarray:
+    """Lists of (relation, count) as counts [Q, R]."""
+    counts = np.zeros((len(column), relations))
+    for row, pairs in enumerate(column.to_pylist()):
+        for relation, count in pairs or ():
+            counts[row, relation] = count
+    return counts

@@ -1,5 +1,6 @@
 """CoLAKE's examples: WK graphs whose neighbours are training triples."""
 
+import logging
 import random
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,8 @@ from tasks.tables import open_shared, write_shared
 
 SCHEMA = pa.schema({"document": pa.string(), "passage": pa.int32(), "replica": pa.int32()} | COLUMNS)
 
+log = logging.getLogger("kgloom")
+
 
 @dataclass(frozen=True)
 class Neighbours:
@@ -28,7 +31,13 @@ class Neighbours:
     request: WkGraphs
 
     def attach(
-        self, graph: WkGraph, mentions: list[Mention], probability: float, rng: random.Random, drops: Drops
+        self,
+        graph: WkGraph,
+        mentions: list[Mention],
+        probability: float,
+        rng: random.Random,
+        drops: Drops,
+        barred: tuple[str, str, str] | None = None,
     ) -> None:
         columns = open_shared(self.file).columns
         by_entity = {mention["entity"]: mention for mention in mentions}
@@ -38,13 +47,11 @@ class Neighbours:
                 continue
             for row in rng.sample(range(first, first + degree), min(degree, self.request.max_neighbours)):
                 edge = Edge(*(column[row].as_py() for column in columns))
-                if graph.length + graph.cost(edge) <= self.request.max_length:
+                triple = anchor, edge.relation, edge.tail
+                if graph.length + graph.cost(edge) > self.request.max_length:
+                    drops.add("neighbour that did not fit in max_length", " | ".join(triple))
+                elif triple != barred:
                     graph.attach(anchor, edge)
-                else:
-                    drops.add(
-                        "neighbour that did not fit in max_length",
-                        f"{anchor} | {edge.relation} | {edge.tail}",
-                    )
 
 
 def open_neighbours(build: Build, database: Database, request: WkGraphs) -> Neighbours:
@@ -62,6 +69,11 @@ def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: in
     neighbours = open_neighbours(build, database, request)
     choose_documents(database, split, seed)
     database.keep("marked", "examples/anchor_mentions")
+    if split == "train" and not database.rows("examples/any_neighbour"):
+        log.warning(
+            "No mentioned entity is the head of a training triple, so the WK graphs hold no knowledge. "
+            "If the graph has ids of its own, join the articles to them with corpus.titles."
+        )
     replicas = request.replicas if split == "train" else 1
     work = partial(_graphs, replicas, Tokens.of(build.inputs["encoder"]), neighbours, seed)
     return run_documents(build, database, f"{split} WK graphs", work, seed)

@@ -20,13 +20,16 @@ class GraphSettings(Section):
 
 def graph_step(settings: GraphSettings, parse: Step | None, workspace: Workspace) -> Step:
     inputs = {"parse": parse} if parse else {}
-    files = find_files(settings.path) if settings.path else {}
+    files, skipped = find_files(settings.path) if settings.path else ({}, [])
     if files:
         inputs["graph"] = fetch_source("graph", list(files.values()), workspace).step
-    return Step("graph", "graph", 1, {}, inputs, partial(_build, files))
+    roles = {role: file.name for role, file in files.items()}
+    return Step("graph", "graph", 1, {"files": roles}, inputs, partial(_build, files, skipped))
 
 
-def _build(files: dict[str, Path], build: Build) -> None:
+def _build(files: dict[str, Path], skipped: list[Path], build: Build) -> None:
+    for file in skipped:
+        build.drops.add("file that is not part of the graph", file.name)
     with open_database(build) as database:
         for table, folder in stage_files(files, build.scratch).items():
             database.view(f"given_{table}", folder)

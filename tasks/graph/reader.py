@@ -1,6 +1,7 @@
 """Reads a graph folder's files into Parquet, row by row and always as text."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from tasks.tables import ROW_GROUP_ROWS, part_path, write_part
 SUFFIXES = (".tsv", ".csv", ".txt")
 SPLITS = ("train", "valid", "test")
 ROLES = {name: name for name in ("triples", *SPLITS, "entities", "relations", "aliases", "types")}
-ROLES["dev"] = "valid"
+ROLES |= dict.fromkeys(("dev", "val", "validation"), "valid")
 
 # The words that a header may use for each column.
 ID = {"id", "entity", "qid"}
@@ -40,14 +41,14 @@ TABLES = {
 Row = tuple[str | None, ...]
 
 
-def find_files(location: str) -> dict[str, Path]:
-    """The files of a graph source, by role."""
+def find_files(location: str) -> tuple[dict[str, Path], list[Path]]:
+    """The files of a graph source by role, and those that have none."""
     folder = Path(location)
     listed = list_files(location, "graph.path")
     if folder.is_file():
         if plain_name(folder).suffix not in SUFFIXES:
             raise BadInput(f"graph.path: {folder} is not a .tsv, .csv or .txt file. Save the triples as one.")
-        return {"triples": folder}
+        return {"triples": folder}, []
     files: dict[str, Path] = {}
     for file in listed:
         name = plain_name(file)
@@ -63,7 +64,7 @@ def find_files(location: str) -> dict[str, Path]:
             f"graph.path: {location} holds neither triples.* nor train.* (as .tsv, .csv or .txt). "
             "Rename the file, or give its own path."
         )
-    return files
+    return files, [file for file in listed if file not in files.values()]
 
 
 def stage_files(files: dict[str, Path], scratch: Path) -> dict[str, Path]:
@@ -93,7 +94,14 @@ def _records(path: Path, *layouts: tuple[set[str], ...]) -> Iterator[tuple[int, 
     for line, first in itertools.islice(rows, 1):
         for columns in layouts:
             places: list[Any] = [
-                next((place for place, words in enumerate(columns) if cell.lower() in words), None)
+                next(
+                    (
+                        place
+                        for place, words in enumerate(columns)
+                        if re.sub(r"[ _]id$", "", cell.lower()) in words
+                    ),
+                    None,
+                )
                 for cell in first
             ]
             if len(first) > 1 and None not in places and len(set(places)) == len(places):
@@ -128,21 +136,26 @@ def _triples(path: Path, role: str) -> Iterator[Row]:
 
 def _texts(path: Path) -> Iterator[Row]:
     for line, cells in _records(path, TEXT_COLUMNS):
-        if len(cells) > 3 or not cells[0] or (len(cells) == 1 and _holds_separator(cells[0])):
+        if len(cells) > 3 or not cells[0] or _is_unsplit(cells):
             raise _misshapen(path, line, cells, "an id, a name and perhaps a description")
         yield tuple(cell or None for cell in [*cells, "", ""][:3])
 
 
-def _holds_separator(cell: str) -> bool:
+def _is_unsplit(cells: list[str]) -> bool:
     # A lone id is a valid row, so a file with the wrong separator would otherwise pass as a list of ids.
-    return "\t" in cell or ";" in cell
+    return len(cells) == 1 and any(separator in cells[0] for separator in "\t;|")
 
 
 def _aliases(path: Path) -> Iterator[Row]:
+    cells: list[str] = []
+    any_named = False
     for line, cells in _records(path, ALIAS_COLUMNS):
-        if not cells[0] or (len(cells) == 1 and _holds_separator(cells[0])):
+        if not cells[0]:
             raise _misshapen(path, line, cells, "an id and its names")
+        any_named |= len(cells) > 1
         yield from ((cells[0], alias) for alias in cells[1:] if alias)
+    if cells and not any_named:
+        raise _misshapen(path, line, cells, "an id and its names")
 
 
 def _types(path: Path) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from tasks.parse.records import PlainDocument
 
 class _Line(msgspec.Struct):
     text: str
-    id: str | int | float | None = None
+    id: str | int | None = None
     title: str | int | None = None
     mentions: list[tuple[int, int, str | int]] | None = None
 
@@ -33,18 +33,22 @@ def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDo
                 '{"text": "Oslo is cold.", "id": "a", "title": "Oslo", "mentions": [[0, 4, "Q585"]]}; '
                 'only "text" is required.'
             ) from error
-        mentions = [(start, stop, str(entity)) for start, stop, entity in row.mentions or ()]
-        for start, stop, entity in mentions:
-            if not 0 <= start < stop <= len(row.text):
+        mentions = []
+        for start, stop, entity in row.mentions or ():
+            words = row.text[start:stop]
+            if not 0 <= start < stop <= len(row.text) or words.isspace():
                 raise BadInput(
                     f"{path}, line {number}: the mention [{start}, {stop}] is empty or outside the text, "
                     f"which has {len(row.text)} characters. Count code points from 0, with stop exclusive."
                 )
-            if not entity.strip():
+            if not str(entity).strip():
                 raise BadInput(
                     f"{path}, line {number}: the mention [{start}, {stop}] names no entity. Give its id, or "
                     "remove it."
                 )
+            # A substitute would swallow a space at either end, and so give itself away.
+            start += len(words) - len(words.lstrip())
+            mentions.append((start, start + len(words.strip()), str(entity)))
         yield PlainDocument(f"{name}:{number}", _as_text(row.id), _as_text(row.title), row.text, mentions)
 
 
@@ -66,5 +70,5 @@ def read_text_file(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDoc
     yield PlainDocument(name, None, stem, "\n".join(blocks), [])
 
 
-def _as_text(value: str | float | None) -> str | None:
+def _as_text(value: str | int | None) -> str | None:
     return None if value is None or not str(value).strip() else str(value)
