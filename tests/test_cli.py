@@ -139,7 +139,8 @@ def test_both_stores_hold_every_stage(project, first):
 
 def test_sql_link_and_runs_answer_from_a_run(project, first):
     run = ("--run", first["run"][:8])
-    query = """SELECT (SELECT count(*) FROM documents) AS documents, (SELECT count(*) FROM triples) AS triples,
+    query = """SELECT (SELECT count(*) FROM documents) AS documents,
+        (SELECT count(*) FROM triples) AS triples,
         (SELECT avg(1 / rank) FROM ranks WHERE model = 'colake' AND task = 'wk_completion') AS mrr,
         (SELECT sum(count) > 0 FROM drops WHERE stage = 'examples') AS dropped,
         (SELECT count(*) > 0 FROM wk_graphs) AND (SELECT count(*) > 0 FROM replacements) AS examples"""
