@@ -109,6 +109,26 @@ def recipes(
 
 
 @app.command()
+def inspect(
+    path: Annotated[str, typer.Argument(help="A file of triples, or a graph's folder.")],
+    columns: Annotated[
+        str | None, typer.Option(help="Such as head,tail,relation; or head=company,relation=link,tail=other.")
+    ] = None,
+    subset: Annotated[str | None, typer.Option(help="Which graph, where the folder holds several.")] = None,
+    file_format: Annotated[str | None, typer.Option("--format", help="tsv, csv, jsonl or parquet.")] = None,
+    workspace: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Read a graph as a run would, and show what was found."""
+    from flows.display import show_graph
+    from tasks.graph import GraphSettings, inspect_graph
+    from tasks.settings import checked
+
+    values = {"path": path, "columns": columns, "subset": subset, "format": file_format}
+    (print_json if as_json else show_graph)(inspect_graph(checked(GraphSettings, values, "--")))
+
+
+@app.command()
 def runs(workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = False) -> None:
     """List past runs, newest first."""
     from flows.answers import run_answer

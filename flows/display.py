@@ -13,9 +13,10 @@ from tasks.runs import RunRecord, StageRecord
 from tasks.stage import Output
 
 ENOUGH_QUERIES = 100
+TRIPLES_SHOWN = 5
 MAIN_TABLES = {
     "parse": ("documents", "links", "given_mentions", "infoboxes"),
-    "graph": ("entities", "relations", "triples"),
+    "graph": ("entities", "relations", "triples", "negatives"),
     "link": ("aliases", "sentences", "mentions"),
 }
 
@@ -34,6 +35,23 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], target: Co
     unfolded = Console(width=10_000, force_terminal=False)
     for line in unfolded.render_lines(table, pad=False):
         print("".join(segment.text for segment in line).rstrip(), file=target.file)
+
+
+def show_graph(found: dict[str, Any]) -> None:
+    splits = ", ".join(f"{count:,} {split}" for split, count in found["splits"].items())
+    print(f"{found['triples']:,} triples" + (f" ({splits})" if splits else ""), end="")
+    print(f" and {found['negatives']:,} labelled false" if found["negatives"] else "")
+    print(f"{found['relations']:,} relations")
+    details = ", ".join(f"{found[kind]:,} {kind}" for kind in ("named", "described", "aliased", "typed"))
+    print(f"{found['entities']:,} entities ({details})\n")
+    show_table(["head", "relation", "tail"], found["first"][:TRIPLES_SHOWN])
+    print()
+    show_table(["read as", "file"], found["files"].items())
+    if found["drops"]:
+        print()
+        show_table(["left out", "count", "example"], (list(row.values()) for row in found["drops"]))
+    for warning in found["warnings"]:
+        print(f"\nWarning: {warning}")
 
 
 def show_stage(stage: StageRecord, output: Output) -> None:

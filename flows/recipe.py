@@ -5,10 +5,10 @@ import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import Field
 
 from flows.catalogue import SAMPLE, SAMPLE_NAME, recipe_file
 from kgmodels.errors import BadInput, nearest
@@ -19,15 +19,13 @@ from tasks.files import decode_lines
 from tasks.graph import GraphSettings
 from tasks.link import LinkSettings
 from tasks.parse import CorpusSettings
-from tasks.settings import Section
+from tasks.settings import Section, checked
 from tasks.split import SplitSettings
 from tasks.stage import Resources
 
 LINKER = "linker"
 """The name under which the linker's metrics stand, beside the models'."""
 PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path")}
-
-Schema = TypeVar("Schema")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,13 +47,13 @@ class Recipe(Section):
 
     def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
         """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
-        checked = {name: self._choice(name) for name in self.models}
+        valid = {name: self._choice(name) for name in self.models}
         for name in names or ():
-            if name not in checked and name not in model_names():
+            if name not in valid and name not in model_names():
                 raise BadInput(
-                    f"--models: no model is called '{name}'. {nearest(name, {*checked, *model_names()})}"
+                    f"--models: no model is called '{name}'. {nearest(name, {*valid, *model_names()})}"
                 )
-        return checked if names is None else {name: self._choice(name) for name in names}
+        return valid if names is None else {name: self._choice(name) for name in names}
 
     def _choice(self, name: str) -> ModelChoice:
         if name == LINKER or not re.fullmatch(r"\w[\w-]*", name):
@@ -71,7 +69,7 @@ class Recipe(Section):
             )
         if self.encoder and not values.get("encoder"):
             values["encoder"] = self.encoder
-        return ModelChoice(model, _checked(model_class(model).Settings, values, f"models.{name}."))
+        return ModelChoice(model, checked(model_class(model).Settings, values, f"models.{name}."))
 
 
 def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
@@ -84,7 +82,7 @@ def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
     for assignment in assignments:
         _assign(values, assignment)
     # A section with nothing under it is null in YAML.
-    return _checked(Recipe, {key: value for key, value in values.items() if value is not None}, "")
+    return checked(Recipe, {key: value for key, value in values.items() if value is not None}, "")
 
 
 def _parse_yaml(text: str, origin: str) -> Any:
@@ -132,29 +130,3 @@ def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
     if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):
         return str(base / given)
     return value
-
-
-def _checked(schema: type[Schema], values: dict[str, Any], prefix: str) -> Schema:
-    _refuse_unknown_keys(schema, values, prefix)
-    try:
-        return TypeAdapter(schema).validate_python(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = prefix + ".".join(map(str, first["loc"]))
-        cause = first["msg"].removeprefix("Value error, ")
-        if first["type"] in ("model_type", "dict_type"):
-            cause = "expected `key: value` settings under it"
-        raise BadInput(f"{key} cannot be {first['input']!r:.80}: {cause[0].lower()}{cause[1:]}.") from error
-
-
-def _refuse_unknown_keys(schema: Any, values: dict[str, Any], prefix: str) -> None:
-    if dataclasses.is_dataclass(schema):
-        fields = {field.name: field.type for field in dataclasses.fields(schema)}
-    else:
-        fields = {name: field.annotation for name, field in schema.model_fields.items()}
-    for key, value in values.items():
-        if key not in fields:
-            raise BadInput(f"Unknown setting '{prefix}{key}'. {nearest(str(key), fields)}")
-        inner = fields[key]
-        if isinstance(value, dict) and isinstance(inner, type) and issubclass(inner, BaseModel):
-            _refuse_unknown_keys(inner, value, f"{prefix}{key}.")

@@ -1,7 +1,6 @@
-"""Reading users' files: compression, lines and delimited rows, with errors that name the file and line."""
+"""Reading users' files: compression and lines, with errors that name the file and line."""
 
 import bz2
-import csv
 import gzip
 import io
 import zlib
@@ -51,6 +50,8 @@ def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
                     f"{path}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
                     "Put one record on each line."
                 )
+            if "\0" in line:
+                raise BadInput(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
             yield line
     except UnicodeDecodeError as error:
         number += 1 + error.object.count(b"\n", 0, error.start)
@@ -58,34 +59,3 @@ def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
     finally:
         if not stream.closed:
             text.detach()
-
-
-def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """(line number, cells) of a CSV file, or else of a tab-separated one, in which quotes are plain text.
-
-    Cells are stripped, trailing empty cells are removed, and blank lines are skipped.
-    """
-    with open_unpacked(path) as (stream, _):
-        lines = decode_lines(path, stream)
-        if plain_name(path).suffix == ".csv":
-            rows = _csv_rows(path, lines)
-        else:
-            rows = enumerate((line.split("\t") for line in lines), start=1)
-        for number, row in rows:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield number, cells
-
-
-def _csv_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, strict=True, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield reader.line_num, row
-    except csv.Error as error:
-        raise BadInput(
-            f"{path}, line {reader.line_num}: broken CSV ({error}). Put a cell that holds quotes or commas "
-            "in quotes, and double the quotes inside it."
-        ) from error

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field, model_validator
 
 from kgmodels.errors import BadInput
-from tasks.database import open_database
+from tasks.database import count_drops, open_database
 from tasks.settings import Section
 from tasks.stage import Build, Step
 from tasks.tables import write_table
@@ -19,7 +19,7 @@ log = logging.getLogger("kgloom")
 
 
 class SplitSettings(Section):
-    kind: Literal["given", "random"] | None = None
+    kind: Literal["given", "random", "inductive", "open_world"] | None = None
     valid: float = Field(default=0.1, ge=0, lt=1)
     test: float = Field(default=0.1, ge=0, lt=1)
     valid_documents: float = Field(default=0.1, ge=0, lt=1)
@@ -43,40 +43,33 @@ def split_step(settings: SplitSettings, seed: int, graph: Step, parse: Step | No
 
 def _build(settings: SplitSettings, seed: int, build: Build) -> None:
     graph = build.inputs["graph"]
-    has_splits = graph.manifest.facts["has_splits"]
-    if settings.kind == "given" and not has_splits:
+    given = graph.manifest.facts["splits"]
+    kind = settings.kind or ("given" if given else "random")
+    if kind == "given" and "train" not in given:
         raise BadInput(
-            "split.kind is 'given', but the graph has no train.* file. Add split files, or use 'random'."
+            "The graph gives no training split. Add a train.* file, or set split.kind to 'random'."
         )
     with open_database(build) as database:
-        for table in ("triples", "entities", "relations"):
+        for table in ("triples", "negatives", "entities", "relations"):
             database.view(f"source_{table}", graph.path / table)
-        triples = build.out / "triples"
-        if has_splits and settings.kind != "random":
-            database.write(triples, "split/given_triples")
-            if "test" not in graph.manifest.settings["files"]:
-                log.warning("The graph has no test.* file. Add one, or set split.kind to 'random'.")
-        else:
-            database.write(
-                triples, "split/random_triples", seed=seed, valid=settings.valid, test=settings.test
-            )
-        database.write(
-            build.out / "entities",
-            "split/entities",
-            type_relation=settings.type_relation,
-            implied_types=settings.implied_types,
-        )
+        shares = {} if kind == "given" else {"seed": seed, "valid": settings.valid, "test": settings.test}
+        database.keep("statements", "split/statements")
+        database.keep("placed", f"split/{kind}", **shares)
+        count_drops(build, database, "split/drops")
+        for table, is_true in (("triples", True), ("negatives", False)):
+            database.write(build.out / table, "split/triples", is_true=is_true)
+        types = {"type_relation": settings.type_relation, "implied_types": settings.implied_types}
+        database.write(build.out / "entities", "split/entities", **types)
         database.write(build.out / "relations", "split/relations")
-        build.facts["triples"] = {row["split"]: row["count"] for row in database.rows("split/sizes")}
+        build.facts["triples"] = sizes = {row["split"]: row["count"] for row in database.rows("graph/splits")}
+        if sizes and "test" not in sizes and (kind == "given" or settings.test):
+            log.warning(
+                "No triple is held out for testing. Add a test.* file, or set split.kind or split.test."
+            )
         audit = database.rows("split/audit")
         if "parse" in build.inputs:
-            database.write(
-                build.out / "document_splits",
-                "split/documents",
-                seed=seed,
-                valid=settings.valid_documents,
-                test=settings.test_documents,
-            )
+            shares = {"seed": seed, "valid": settings.valid_documents, "test": settings.test_documents}
+            database.write(build.out / "document_splits", "split/documents", **shares)
             audit += database.rows("split/audit_documents")
 
     columns = {"split": pa.string(), "finding": pa.string(), "count": pa.int64(), "example": pa.string()}

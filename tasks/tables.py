@@ -1,8 +1,10 @@
 """Tables on disk: a folder of Parquet parts whose bytes depend on the rows alone."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -40,6 +42,13 @@ def write_part(
 
 def write_table(folder: Path, table: pa.Table) -> None:
     write_part(part_path(folder), table.schema, table.to_batches())
+
+
+def write_rows(folder: Path, schema: pa.Schema, rows: Iterable[Sequence[Any]]) -> None:
+    rows = iter(rows)
+    groups = iter(lambda: list(itertools.islice(rows, ROW_GROUP_ROWS)), [])
+    batches = (pa.record_batch(list(zip(*group, strict=True)), schema=schema) for group in groups)
+    write_part(part_path(folder), schema, batches)
 
 
 def write_shared(path: Path, reader: pa.RecordBatchReader) -> None:

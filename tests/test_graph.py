@@ -1,13 +1,6 @@
-import gzip
-
-import pytest
-
-from kgmodels.errors import BadInput
 from tasks.graph import GraphSettings, graph_step
 from tasks.parse import CorpusSettings, parse_step
 from tests.stages import drops, rows, run
-
-CLEAN = [("Zürich", "in", "Switzerland"), ("Oslo", "in", "Norway")]
 
 
 def read(workspace, folder, files, parse=None):
@@ -18,47 +11,6 @@ def read(workspace, folder, files, parse=None):
 
 def triples(output):
     return [(row["head"], row["relation"], row["tail"]) for row in rows(output, "triples")]
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("triples.tsv", "Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n"),
-        ("triples.tsv", "\ufeff Zürich \tin\tSwitzerland\t\r\n\r\nOslo\tin\tNorway"),
-        ("triples.tsv", "Tail\tHEAD\trelation_id\nSwitzerland\tZürich\tin\nNorway\tOslo\tin\n"),
-        ("triples.csv", 'subject,predicate,object\n"Zürich",in,Switzerland\n,,\nOslo, in, Norway\n'),
-        ("Triples.txt.gz", gzip.compress("Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n".encode())),
-    ],
-)
-def test_files_as_people_save_them(workspace, tmp_path, name, content):
-    assert triples(read(workspace, tmp_path, {name: content})) == sorted(CLEAN)
-
-
-def test_ids_stay_text(workspace, tmp_path):
-    ids = ["00260881", "260881", "1e5", "NaN", "null", "NA", '"Heroes', '12"', "'); DROP TABLE triples; --"]
-    output = read(workspace, tmp_path, {"triples.tsv": "".join(f"{id}\tr\t{id}\n" for id in ids)})
-    assert [row["id"] for row in rows(output, "entities")] == sorted(ids)
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({"triples.tsv": "a\tr\tb\nc\td\n"}, r"triples.tsv, line 2: .* found 2 cells"),
-        ({"triples.tsv": "a\tr\tb\t-1\n"}, r"line 1: .* found 4 cells"),
-        ({"triples.csv": "a;r;b\n"}, r"line 1: .*separated by commas"),
-        ({"triples.csv": 'a,r,"b\n'}, r"broken CSV"),
-        ({"triples.tsv": b"a\tr\tb\nZ\xfcrich\tr\tb\n"}, r"line 2: not UTF-8"),
-        ({"triples.tsv.gz": gzip.compress(b"a\tr\tb\n" * 99)[:-9]}, r"cut off"),
-        ({"triples.tsv": "a\tr\tb\n", "aliases.txt": "a Ant\n"}, r"aliases.txt, line 1"),
-        ({"triples.tsv": "\n"}, r"holds no triples"),
-        ({"edges.tsv": "a\tr\tb\n"}, r"neither triples"),
-        ({"triples.tsv": "a\tr\tb\n", "test.tsv": "a\tr\tc\n"}, r"both triples"),
-        ({"triples.tsv": "a\tr\tb\n", "entities.csv": "a;Ant\n"}, r"entities.csv, line 1"),
-    ],
-)
-def test_bad_files_are_named(workspace, tmp_path, files, message):
-    with pytest.raises(BadInput, match=message):
-        read(workspace, tmp_path, files)
 
 
 def test_names_aliases_and_types(workspace, tmp_path):

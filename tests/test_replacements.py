@@ -57,6 +57,7 @@ def test_e4_a_lone_type_or_a_namesake_is_skipped_and_later_offsets_shift(make_ex
     )
     [row] = rows(output, "replacements")
     assert row["text"] == "Sun and Paris and New Delhi fights Sun"
+    assert row["is_replaceable"] == [False, True, True, False]
     assert [(m["start"], m["stop"]) for m in row["mentions"]] == [(0, 3), (8, 13), (18, 27), (35, 38)]
     assert drops(output) == {
         "mention not replaced: no other entity has its type": 1,

@@ -56,3 +56,11 @@ def test_the_control_scores_a_mention_by_its_masked_tokens(encoders):
     rows = pa.Table.from_pylist([SHORT | {"token_starts": [1], "token_stops": [3]}, LONG])
     log_p = stock(model, [2, 4, 4, 22, 23, 3]).logits[0].log_softmax(-1)
     torch.testing.assert_close(model.score(rows)[0], (log_p[1, 20] + log_p[2, 21]) / 2)
+
+
+def test_a_mention_without_substitutes_can_go_unclassified_and_stays_unmasked(encoders):
+    model = Wklm(WklmSettings(classify="replaceable", mask_rate=1), Encoder(encoders["bert"]), None)
+    batch = model.collate(
+        pa.Table.from_pylist([SHORT | {"is_replaceable": [False, True]}]), np.random.default_rng(0)
+    )
+    assert [list(batch[name]) for name in ("starts", "replacement_labels", "word_labels")] == [[4], [0], [22]]

@@ -5,6 +5,7 @@ Xiong, Du, Wang and Stoyanov, "Pretrained Encyclopedia", ICLR 2020 (arXiv 1912.0
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,13 +26,14 @@ class WklmSettings(TextSettings):
     replicas: int = setting(10, ge=1)
     replace_probability: float = setting(0.5, gt=0, le=1)
     substitutes: Substitutes = "aliases"
+    classify: Literal["all", "replaceable"] = "all"
     mask_rate: float = setting(0.05, ge=0, le=1)
 
 
 class Wklm(Model):
     Settings = WklmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
-    columns = (*SPAN_COLUMNS, "is_original")
+    columns = (*SPAN_COLUMNS, "is_original", "is_replaceable")
 
     def __init__(self, settings: WklmSettings, encoder: Encoder, vocabularies: Path) -> None:
         super().__init__(settings, encoder, vocabularies)
@@ -51,7 +53,9 @@ class Wklm(Model):
         allowed = inner_tokens(text.real) & ~text.inside_mentions()
         words = mask_words(self.encoder, text.token_ids, allowed, self.settings.mask_rate, rng)
         labels = flat(rows["is_original"])[1].astype(np.float32)
-        return text._asdict() | words | {"replacement_labels": labels}
+        kept = flat(rows["is_replaceable"])[1] > 0 if self.settings.classify == "replaceable" else slice(None)
+        text = text._replace(rows=text.rows[kept], starts=text.starts[kept], stops=text.stops[kept])
+        return text._asdict() | words | {"replacement_labels": labels[kept]}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         vectors = self.encoder.read(batch["token_ids"], batch["real"])

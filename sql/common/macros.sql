@@ -2,3 +2,9 @@
 -- DuckDB's random() varies with the thread count, and its hash() with the version.
 CREATE MACRO draw(seed, parts) AS
     (md5_number_upper(seed::VARCHAR || chr(31) || array_to_string(parts, chr(31))) >> 11) / 9007199254740992.0;
+
+-- The split of something whose draw is `drawn`, given the valid and test shares.
+CREATE MACRO split_of(drawn, valid, test) AS
+    CASE WHEN drawn < test THEN 'test' WHEN drawn < test + valid THEN 'valid' ELSE 'train' END;
+
+CREATE MACRO entity_split(seed, id, valid, test) AS split_of(draw(seed, ['entity', id]), valid, test);

@@ -1,5 +1,6 @@
+-- A publisher's texts may cover other graphs too, so only a user's own files add entities.
 WITH described AS (
-    SELECT DISTINCT ON (id) id, name, description FROM given_entities ORDER BY id, row
+    SELECT id, arg_min(name, row) AS name, arg_min(description, row) AS description FROM given_entities GROUP BY id
 ),
 aliased AS (
     SELECT id, list_sort(list(DISTINCT alias)) AS aliases, arg_min(alias, row) AS first_alias
@@ -7,8 +8,12 @@ aliased AS (
 ),
 typed AS (SELECT id, list_sort(list(DISTINCT type)) AS types FROM given_types GROUP BY id),
 known AS (
-    SELECT id FROM described UNION SELECT id FROM aliased UNION SELECT id FROM typed
-    UNION SELECT id FROM corpus_entities UNION SELECT head FROM triples UNION SELECT tail FROM triples
+    SELECT id FROM given_entities WHERE role = 'entities'
+    UNION SELECT id FROM given_aliases WHERE role = 'aliases'
+    UNION SELECT id FROM given_types WHERE role = 'types'
+    UNION SELECT id FROM corpus_entities
+    UNION SELECT head FROM stated
+    UNION SELECT tail FROM stated
 )
 SELECT
     id,

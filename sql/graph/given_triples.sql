@@ -1,1 +1,1 @@
-SELECT head, relation, tail, split FROM given_triples
+SELECT head, relation, tail, split, is_true FROM given_triples

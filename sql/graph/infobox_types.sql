@@ -1,1 +1,1 @@
-SELECT document AS id, name AS type FROM infoboxes WHERE name <> ''
+SELECT 'types' AS role, document AS id, name AS type FROM infoboxes WHERE name <> ''

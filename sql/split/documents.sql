@@ -4,9 +4,7 @@ SELECT
     CASE
         -- However small the corpus, something is left to train on.
         WHEN drawn = (SELECT max(drawn) FROM drawn) THEN 'train'
-        WHEN drawn < $test THEN 'test'
-        WHEN drawn < $test + $valid THEN 'valid'
-        ELSE 'train'
+        ELSE split_of(drawn, $valid, $test)
     END AS split
 FROM drawn
 ORDER BY id

@@ -33,6 +33,7 @@ MODEL_COLUMNS = {
     "token_starts": pa.list_(pa.int32()),
     "token_stops": pa.list_(pa.int32()),
     "is_original": pa.list_(pa.bool_()),
+    "is_replaceable": pa.list_(pa.bool_()),
 }
 SCHEMA = pa.schema(
     {

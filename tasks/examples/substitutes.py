@@ -82,6 +82,7 @@ def substituted(passage: Passage, substitutes: dict[int, Substitute]) -> Passage
                 "text": text,
                 "entity": substitute.entity if substitute else mention["entity"],
                 "replaced": substitute is not None,
+                "replaceable": bool(mention["pools"]),
                 "original_text": original,
                 "original_entity": mention["entity"],
                 "type": substitute.type if substitute else None,
@@ -98,12 +99,13 @@ def spanned_row(
 ) -> dict[str, Any]:
     """The columns that a model reads. A mention that substitutes pushed past the end gets no label."""
     ids = [tokens.opening, *encoding.ids[: max_length - 2], tokens.closing]
-    row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": []}
+    row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": [], "is_replaceable": []}
     for mention, span in zip(mentions, token_spans(encoding, mentions, max_length - 2), strict=True):
         if span:
             row["token_starts"].append(span[0] + 1)
             row["token_stops"].append(span[1] + 1)
             row["is_original"].append(not mention["replaced"])
+            row["is_replaceable"].append(mention["replaceable"])
         else:
             drops.add("mention not labelled: past max_length, or without a token of its own", mention["text"])
     return row | {"length": len(ids), "token_ids": ids}

@@ -1,55 +1,56 @@
-"""The `graph` stage: entities, relations and triples, from a graph folder or else from infoboxes."""
+"""The `graph` stage: entities, relations and triples, from a graph's files or else from infoboxes."""
 
 import logging
+import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from tasks.database import Database, count_drops, open_database
+from tasks.database import open_database
 from tasks.fetch import fetch_source
-from tasks.graph.reader import find_files, stage_files
-from tasks.settings import Section
-from tasks.stage import Build, Step
+from tasks.graph.build import build_graph
+from tasks.graph.layouts import GraphFiles, find_files
+from tasks.graph.settings import GraphSettings
+from tasks.stage import Build, Resources, Step
 from tasks.workspace import Workspace
+
+__all__ = ["GraphSettings", "graph_step", "inspect_graph"]
+
+FIRST_TRIPLES = 100
 
 log = logging.getLogger("kgloom")
 
 
-class GraphSettings(Section):
-    path: str | None = None
-
-
 def graph_step(settings: GraphSettings, parse: Step | None, workspace: Workspace) -> Step:
     inputs = {"parse": parse} if parse else {}
-    files, skipped = find_files(settings.path) if settings.path else ({}, [])
-    if files:
-        inputs["graph"] = fetch_source("graph", list(files.values()), workspace).step
-    roles = {role: file.name for role, file in files.items()}
-    return Step("graph", "graph", 1, {"files": roles}, inputs, partial(_build, files, skipped))
+    source = GraphFiles({}, [])
+    if settings.path:
+        source = find_files(settings)
+        inputs["graph"] = fetch_source("graph", list(source.by_role.values()), workspace).step
+    keyed = settings.model_dump(include={"format", "columns"}) | {"roles": list(source.by_role)}
+    return Step("graph", "graph", 1, keyed, inputs, partial(_build, settings, source))
 
 
-def _build(files: dict[str, Path], skipped: list[Path], build: Build) -> None:
-    for file in skipped:
-        build.drops.add("file that is not part of the graph", file.name)
+def _build(settings: GraphSettings, source: GraphFiles, build: Build) -> None:
     with open_database(build) as database:
-        for table, folder in stage_files(files, build.scratch).items():
-            database.view(f"given_{table}", folder)
-        _gather_corpus_entities(build, database)
-        if files:
-            database.keep("stated", "graph/given_triples")
-        else:
-            database.keep("infobox_statements", "graph/infobox_statements")
-            count_drops(build, database, "graph/infobox_drops")
-            database.keep("stated", "graph/infobox_triples")
-            database.keep("given_types", "graph/infobox_types")
-        count_drops(build, database, "graph/drops")
-        database.write(build.out / "triples", "graph/triples")
-        database.write(build.out / "relations", "graph/relations")
-        database.write(build.out / "entities", "graph/entities")
-        build.facts["has_splits"] = "train" in files
-        if not database.rows("graph/any_triple"):
-            log.warning("The corpus has no infobox links, so the graph is empty. Set graph.path to give one.")
+        for warning in build_graph(settings, source, build, database):
+            log.warning("%s", warning)
 
 
-def _gather_corpus_entities(build: Build, database: Database) -> None:
-    query = "graph/corpus_entities" if "parse" in build.inputs else "graph/no_corpus_entities"
-    database.keep("corpus_entities", query)
+def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
+    """What the stage would make of a source. Nothing is kept."""
+    source = find_files(settings)
+    with tempfile.TemporaryDirectory() as folder:
+        build = Build({}, Path(folder, "out"), Path(folder), Resources(), lambda metrics, step: None)
+        with open_database(build) as database:
+            warnings = build_graph(settings, source, build, database)
+            first = database.rows("graph/first_triples", limit=FIRST_TRIPLES)
+            return database.rows("graph/summary")[0] | {
+                "splits": {
+                    row["split"]: row["count"] for row in database.rows("graph/splits") if row["split"]
+                },
+                "first": [list(row.values()) for row in first],
+                "files": {role: str(file) for role, file in source.by_role.items()},
+                "drops": build.drops.rows(),
+                "warnings": warnings,
+            }

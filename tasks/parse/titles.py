@@ -1,6 +1,5 @@
 """Reads the titles file: a title and an entity id on each row."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgmodels.errors import BadInput
-from tasks.files import read_rows
-from tasks.tables import ROW_GROUP_ROWS, part_path, write_part
+from tasks.delimited import read_rows
+from tasks.tables import write_rows
 from tasks.wikitext.site import Site
 
 SCHEMA = pa.schema([("position", pa.int64()), ("title", pa.string()), ("entity", pa.string())])
@@ -19,15 +18,13 @@ _HEADER = re.compile(r"(page.?)?title\t(q?id|entity|item|wikidata)(.?id)?", re.I
 
 def write_titles(folder: Path, files: Sequence[Path], site: Site) -> None:
     rows = ((position, *row) for position, row in enumerate(_rows(files, site)))
-    groups = iter(lambda: list(itertools.islice(rows, ROW_GROUP_ROWS)), [])
-    batches = (pa.record_batch(list(zip(*group, strict=True)), schema=SCHEMA) for group in groups)
-    write_part(part_path(folder), SCHEMA, batches)
+    write_rows(folder, SCHEMA, rows)
 
 
 def _rows(files: Sequence[Path], site: Site) -> Iterator[tuple[str, str]]:
     for file in files:
         found = False
-        for number, cells in read_rows(file):
+        for number, cells in read_rows(file, fewest=2):
             title = site.normalise(cells[0])
             if len(cells) < 2 or not title or not cells[1]:
                 raise BadInput(

@@ -1,1 +1,0 @@
-SELECT head FROM triples LIMIT 1

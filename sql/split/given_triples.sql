@@ -1,1 +1,0 @@
-SELECT head, relation, tail, split FROM source_triples ORDER BY head, relation, tail, split

@@ -1,0 +1,41 @@
+"""Builds the graph's tables from its files, or else from a corpus's infoboxes."""
+
+from tasks.database import Database, count_drops
+from tasks.graph.checks import check_graph
+from tasks.graph.layouts import GraphFiles
+from tasks.graph.reader import GraphReader
+from tasks.graph.settings import GraphSettings
+from tasks.stage import Build
+
+
+def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, database: Database) -> list[str]:
+    """Returns warnings."""
+    for file in source.skipped:
+        build.drops.add("file that is not part of the graph", file.name)
+    reader = GraphReader(source.by_role, settings, build.drops)
+    for table, folder in reader.write(build.scratch).items():
+        database.view(f"given_{table}", folder)
+    database.keep(
+        "corpus_entities", "graph/corpus_entities" if "parse" in build.inputs else "graph/no_corpus_entities"
+    )
+    if source.by_role:
+        database.keep("stated", "graph/given_triples")
+        warnings = check_graph(database, reader)
+    else:
+        database.keep("infobox_statements", "graph/infobox_statements")
+        count_drops(build, database, "graph/infobox_drops")
+        database.keep("stated", "graph/infobox_triples")
+        database.keep("given_types", "graph/infobox_types")
+        warnings = []
+
+    for table, is_true in (("triples", True), ("negatives", False)):
+        database.write(build.out / table, "graph/triples", is_true=is_true)
+    database.write(build.out / "relations", "graph/relations")
+    database.write(build.out / "entities", "graph/entities")
+    count_drops(build, database, "graph/drops")
+    splits = [row["split"] for row in database.rows("graph/splits")]
+    build.facts["splits"] = list(filter(None, splits))
+    if not splits:
+        mend = "Check the labels." if source.by_role else "The corpus has no infobox links; set graph.path."
+        warnings.append(f"The graph has no true triple. {mend}")
+    return warnings

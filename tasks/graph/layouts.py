@@ -1,0 +1,152 @@
+"""Finds a graph's files, and what each one holds: in our own layout, or as a publisher ships it."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgmodels.errors import BadInput
+from tasks.fetch import list_files
+from tasks.files import plain_name
+from tasks.graph.records import FORMATS
+from tasks.graph.settings import GraphSettings
+from tasks.graph.triples import SPLITS
+
+# A file's role by its stem. KG-BERT's are `entity2text`, `entity2textlong` and `relation2text`.
+ROLES = SPLITS | {name: name for name in ("triples", "entities", "relations", "aliases", "types")}
+ROLES |= {f"{stem}_negatives": f"{split}_negatives" for stem, split in SPLITS.items()}
+ROLES |= {"entity2text": "kgbert_names", "entity2textlong": "descriptions", "relation2text": "relation_names"}
+ROLES |= {"wikidata5m_text": "descriptions", "wikidata5m_entity": "entity_aliases"}
+ROLES |= {"wikidata5m_relation": "relation_names"}
+WIKIDATA5M = re.compile(r"wikidata5m_(?:(transductive|inductive)_(train|valid|test)|(all)_triplet)")
+# Under CoDEx's `data` folder, whose graphs are `triples/<name>`.
+CODEX = {
+    "entities/en/entities.json": "codex_entities",
+    "entities/en/extracts.zip": "codex_extracts",
+    "relations/en/relations.json": "codex_relations",
+    "types/entity2types.json": "codex_types",
+}
+TRIPLE_ROLES = (
+    "triples",
+    "train",
+    "valid",
+    "test",
+    "context",
+    *(f"{s}_negatives" for s in ("train", "valid", "test")),
+)
+
+Files = dict[str, Path]
+
+
+@dataclass(frozen=True)
+class GraphFiles:
+    by_role: Files
+    skipped: list[Path]
+
+
+def find_files(settings: GraphSettings) -> GraphFiles:
+    assert settings.path
+    location = Path(settings.path)
+    listed = list_files(settings.path, "graph.path")
+    if location.is_file():
+        if plain_name(location).suffix not in FORMATS and not settings.format:
+            raise BadInput(
+                f"graph.path: {location} is none of {', '.join(FORMATS)}. Save the triples as one of these, "
+                "or set graph.format."
+            )
+        graphs = {location.name: {"triples": location}}
+    else:
+        graphs = _graphs(location, listed)
+    files = _choose(graphs, settings)
+    if "triples" in files and any(split in files for split in SPLITS):
+        raise BadInput(f"graph.path: {location} holds both triples.* and split files. Keep only one kind.")
+    others = {file for graph in graphs.values() for file in graph.values()}
+    return GraphFiles(files, [file for file in listed if file not in others])
+
+
+def _graphs(location: Path, listed: list[Path]) -> dict[str, Files]:
+    """The graphs under a folder, by name. One in the folder itself hides those below it."""
+    folders: dict[Path, list[Path]] = defaultdict(list)
+    for file in listed:
+        folders[file.parent].append(file)
+    graphs: dict[str, Files] = {}
+    if releases := _wikidata5m(listed):
+        shared = _roles([file for file in listed if file.name.lower().startswith("wikidata5m_")])
+        return {name: shared | files for name, files in releases.items()}
+    for folder, files in folders.items():
+        if not any(ROLES.get(plain_name(file).stem) in ("triples", "train") for file in files):
+            continue
+        roles = _roles(files)
+        trained_on = folder.resolve().with_name(folder.resolve().name.removesuffix("_ind"))
+        is_test_graph = trained_on != folder.resolve() and trained_on.is_dir()
+        if is_test_graph and folder == location:
+            raise BadInput(f"graph.path: {folder} is the test graph of {trained_on.name}. Name that folder.")
+        if ("triples" in roles or "train" in roles) and not is_test_graph:
+            graph = _codex(folder.resolve()) | roles | _grail(folder.resolve())
+            if folder == location:
+                return {folder.resolve().name: graph}
+            graphs[folder.name if folder.name not in graphs else str(folder)] = graph
+    return graphs
+
+
+def _choose(graphs: dict[str, Files], settings: GraphSettings) -> Files:
+    if not graphs:
+        raise BadInput(
+            f"graph.path: {settings.path} holds neither triples.* nor train.* (as {', '.join(FORMATS)}). "
+            "Rename the file, or give its own path."
+        )
+    if settings.subset:
+        if settings.subset not in graphs:
+            raise BadInput(
+                f"graph.subset: {settings.path} holds no graph '{settings.subset}', "
+                f"only {', '.join(graphs)}. Name one of those."
+            )
+        return graphs[settings.subset]
+    if len(graphs) > 1:
+        raise BadInput(
+            f"graph.path: {settings.path} holds several graphs. Set graph.subset (or inspect's --subset) "
+            f"to one of: {', '.join(graphs)}."
+        )
+    return next(iter(graphs.values()))
+
+
+def _roles(files: list[Path]) -> Files:
+    roles: Files = {}
+    for file in files:
+        name = plain_name(file)
+        if (role := ROLES.get(name.stem)) and name.suffix in FORMATS:
+            if role in roles:
+                raise BadInput(f"graph.path: {roles[role]} and {file} both hold the {role}. Keep only one.")
+            roles[role] = file
+    if "kgbert_names" in roles:
+        # There, `entities.txt` and `relations.txt` only list the ids again.
+        return {
+            role: file for role, file in roles.items() if file.name not in ("entities.txt", "relations.txt")
+        }
+    return roles
+
+
+def _wikidata5m(listed: list[Path]) -> dict[str, Files]:
+    releases: dict[str, Files] = defaultdict(dict)
+    for file in listed:
+        if match := WIKIDATA5M.fullmatch(plain_name(file).stem):
+            releases[match[1] or match[3]][match[2] or "triples"] = file
+    return {name: files for name, files in releases.items() if "train" in files or "triples" in files}
+
+
+def _codex(folder: Path) -> Files:
+    if folder.parent.name != "triples":
+        return {}
+    return {role: file for name, role in CODEX.items() if (file := folder.parent.parent / name).is_file()}
+
+
+def _grail(folder: Path) -> Files:
+    """`<name>_ind` is the test graph, whose `train.txt` is seen only at evaluation. `text/` has the texts."""
+    test_graph = folder.parent / f"{folder.name}_ind"
+    if not test_graph.is_dir():
+        return {}
+    roles = _roles(sorted(test_graph.iterdir()))
+    if "train" not in roles or "test" not in roles:
+        raise BadInput(f"graph.path: {test_graph} lacks train.txt or test.txt, which GraIL's layout needs.")
+    texts = folder.parent / "text" / re.sub(r"_v\d+$", "", folder.name)
+    return _roles(sorted(texts.glob("*"))) | {"context": roles["train"], "test": roles["test"]}
