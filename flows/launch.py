@@ -13,10 +13,7 @@ from tasks.workspace import Workspace
 
 
 def launch(name: str, recipe: Recipe, plan: Plan, workspace: Workspace, rerun: str | None) -> RunRecord:
-    models = {
-        name: {"model": choice.model} | asdict(choice.settings)
-        for name, choice in recipe.choose_models().items()
-    }
+    models = {name: {"model": choice.model} | asdict(choice.settings) for name, choice in plan.models.items()}
     record = RunRecord(Path(name).stem, recipe.model_dump() | {"models": models})
     console.print(f"Run {record.run} of {record.recipe}, in {workspace.root}")
     with prefect_server(workspace):

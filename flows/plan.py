@@ -23,6 +23,7 @@ from tasks.workspace import Workspace
 class Plan:
     steps: dict[Step, str | None] = field(default_factory=dict)
     """Each step, and the model that it is for."""
+    models: dict[str, ModelChoice] = field(default_factory=dict)
     encoders: dict[str, EncoderSource] = field(default_factory=dict)
 
     def add(self, step: Step, model: str | None = None) -> Step:
@@ -58,7 +59,7 @@ def make_plan(
             "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files: "
             "--set corpus.path=FILE"
         )
-    plan = Plan()
+    plan = Plan(models=choices)
     parse = parse_step(recipe.corpus, workspace) if recipe.corpus.path else None
     graph = graph_step(recipe.graph, parse, workspace)
     split = plan.add(split_step(recipe.split, recipe.seed, graph, parse))
@@ -68,7 +69,7 @@ def make_plan(
         plan.add(
             linking_evaluation_step(recipe.link, held_out, recipe.seed, link, parse, graph, split), LINKER
         )
-        _add_models(plan, recipe, choices, {"parse": parse, "split": split, "link": link}, workspace)
+        _add_models(plan, recipe, {"parse": parse, "split": split, "link": link}, workspace)
 
     in_order = sorted(plan.steps, key=lambda step: STAGES.index(step.stage))
     plan.steps = {step: plan.steps[step] for step in in_order if STAGES.index(step.stage) <= last}
@@ -81,11 +82,9 @@ def stage_number(stage: str, flag: str) -> int:
     return STAGES.index(stage)
 
 
-def _add_models(
-    plan: Plan, recipe: Recipe, choices: dict[str, ModelChoice], corpus: dict[str, Step], workspace: Workspace
-) -> None:
+def _add_models(plan: Plan, recipe: Recipe, corpus: dict[str, Step], workspace: Workspace) -> None:
     fetches: dict[str, Step] = {}
-    for name, choice in choices.items():
+    for name, choice in plan.models.items():
         kind, settings = model_class(choice.model), choice.settings
         choose_device(settings.device)
         if settings.encoder not in fetches:

@@ -29,8 +29,9 @@ models:                         # these settings suit a tiny encoder; the defaul
     warmup: 0.05
     dropout: 0.0
   wklm:
-    replicas: 4
-    substitutes: aliases        # the paper's; `matched` needs a corpus in which most mentions have a type
+    replicas: 5
+    substitutes: matched        # real mentions; `aliases` is the paper's way
+    classify: replaceable       # in part of a wiki, few mentions have a type
     max_length: 64
     batch_size: 64
     micro_batch_size: 64
