@@ -64,7 +64,7 @@ def show_stage(stage: StageRecord, output: Output) -> None:
     if dropped := sum(row["count"] for row in manifest.drops):
         counts.append(f"{dropped:,} in drops")
     outcome = "cached" if stage.status == "cached" else f"{stage.seconds:.1f} s"
-    console.print(f"{stage.label:<46} {outcome:>8}  {', '.join(counts)}".rstrip())
+    console.print(f"{outcome:>8}  {stage.label}" + (f": {', '.join(counts)}" if counts else ""))
 
 
 def _figure(value: float | None) -> str:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from kgmodels.errors import BadInput
 from kgmodels.jobs import JOB_FILE, ScoringJob, TrainingJob
-from tasks.progress import console, progress
+from tasks.progress import INDENT, console, progress
 from tasks.stage import Build
 from tasks.workspace import write_json
 
@@ -29,7 +29,9 @@ def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> No
             event = json.loads(line)
             if event["event"] == "start":
                 if "note" in event:
-                    console.print(f"  {description}: {event['total']:,} {event['unit']} ({event['note']})")
+                    console.print(
+                        f"{INDENT}{description}: {event['total']:,} {event['unit']} ({event['note']})"
+                    )
                 advance = stack.enter_context(
                     progress(description, event["total"], event["unit"], event["done"])
                 )

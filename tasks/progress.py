@@ -10,6 +10,8 @@ from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
 from rich.text import Text
 
 LOG_EVERY_SECONDS = 20
+# Sets work in progress under the names of the finished steps.
+INDENT = " " * 10
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -48,7 +50,7 @@ def progress(
         bar.advance(task, amount)
         if bar.disable and time.monotonic() - logged > LOG_EVERY_SECONDS:
             logged = time.monotonic()
-            console.print(f"  {description}: {pace.render(bar.tasks[0]).plain}")
+            console.print(f"{INDENT}{description}: {pace.render(bar.tasks[0]).plain}")
 
     with bar:
         yield advance
