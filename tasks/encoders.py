@@ -31,7 +31,8 @@ class EncoderSource:
         return any(self.folder.glob(WEIGHTS))
 
     def download(self) -> Path:
-        if self.on_hub and not self.has_weights:
+        # Even with the weights at hand: another program may have fetched them without the tokenizer.
+        if self.on_hub:
             snapshot_download(self.name, revision=self.revision, allow_patterns=PATTERNS)
         if not self.has_weights:
             raise BadInput(
