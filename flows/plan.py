@@ -54,13 +54,9 @@ def make_plan(
     choices = recipe.choose_models(models)
     if last < STAGES.index("examples"):
         choices = {}
-    if not recipe.corpus.path and (choices or not recipe.graph.path):
-        raise BadInput(
-            "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files: "
-            "--set corpus.path=FILE"
-        )
     plan = Plan(models=choices)
-    parse = parse_step(recipe.corpus, workspace) if recipe.corpus.path else None
+    graph_alone = recipe.graph.path and not recipe.corpus.path and not choices
+    parse = None if graph_alone else parse_step(recipe.corpus, workspace)
     graph = graph_step(recipe.graph, parse, workspace)
     split = plan.add(split_step(recipe.split, recipe.seed, graph, parse))
     if parse:

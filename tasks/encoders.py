@@ -96,6 +96,10 @@ class Tokens:
     def tokenizer(self) -> Tokenizer:
         return _load_tokenizer(self.file)
 
+    def framed(self, ids: list[int], max_length: int) -> list[int]:
+        """The ids between the opening and closing symbols, cut to fit."""
+        return [self.opening, *ids[: max_length - 2], self.closing]
+
     def label(self, token: int) -> str:
         return self.tokenizer.id_to_token(token) or ""
 

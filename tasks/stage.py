@@ -18,10 +18,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
 from pydantic import Field
 
 from kgmodels.errors import BadInput
+from kgmodels.parquet import parts, row_count
 from tasks.drops import Drops
 from tasks.settings import Section
 from tasks.workspace import FORMAT_VERSION, Workspace, read_json, write_json
@@ -191,10 +191,7 @@ def _describe(
         for file in sorted(build.out.rglob("*"))
         if file.is_file()
     }
-    rows: dict[str, int] = {}
-    for part in sorted(build.out.glob("*/part-*.parquet")):
-        with part.open("rb") as file:
-            rows[part.parent.name] = rows.get(part.parent.name, 0) + pq.read_metadata(file).num_rows
+    rows = {table.name: row_count(table) for table in sorted(build.out.iterdir()) if parts(table)}
     return Manifest(
         format=FORMAT_VERSION,
         package_version=version("kgloom"),

@@ -44,10 +44,14 @@ def write_table(folder: Path, table: pa.Table) -> None:
     write_part(part_path(folder), table.schema, table.to_batches())
 
 
+def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
+    return pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
+
+
 def write_rows(folder: Path, schema: pa.Schema, rows: Iterable[Sequence[Any]]) -> None:
     rows = iter(rows)
     groups = iter(lambda: list(itertools.islice(rows, ROW_GROUP_ROWS)), [])
-    batches = (pa.record_batch(list(zip(*group, strict=True)), schema=schema) for group in groups)
+    batches = (batch for group in groups for batch in table_of(group, schema).to_batches())
     write_part(part_path(folder), schema, batches)
 
 

@@ -5,7 +5,6 @@ substitutes thus share their places and contexts. (Under training's never-adjace
 alone would tell much of its label.)
 """
 
-import random
 from functools import partial
 
 import numpy as np
@@ -95,7 +94,7 @@ def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Tab
     drops = Drops()
     rows = []
     for passage in cut_passages(shard, tokens, max_length, max_length, drops):
-        rng = random.Random(f"{seed} {passage.number} {passage.document}")
+        rng = passage.rng(seed)
         original = substituted(passage, {})
         for number, mention in enumerate(passage.mentions):
             substitute = pool.draw(passage, mention, rng, drops)

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,10 @@ class Passage:
     number: int
     text: str
     mentions: list[Mention]
+
+    def rng(self, seed: int) -> random.Random:
+        """Its own draws, which depend on no other passage and so on no shard or worker."""
+        return random.Random(f"{seed} {self.number} {self.document}")
 
 
 def run_documents(

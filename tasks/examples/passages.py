@@ -39,7 +39,7 @@ def _tokenise(tokens: Tokens, max_length: int, shard: pa.Table) -> ShardResult:
     )
     rows = []
     for passage, encoding in zip(passages, encodings, strict=True):
-        ids = [tokens.opening, *encoding.ids[: max_length - 2], tokens.closing]
+        ids = tokens.framed(encoding.ids, max_length)
         row = {"document": passage.document, "passage": passage.number, "text": passage.text}
         rows.append(row | {"length": len(ids), "token_ids": ids})
     return shard_result(pa.Table.from_pylist(rows, SCHEMA), drops)

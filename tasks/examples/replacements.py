@@ -72,7 +72,7 @@ def _replicate(
 ) -> ShardResult:
     drops = Drops()
     passages = list(cut_passages(shard, tokens, request.max_length, request.max_length, drops))
-    rngs = [random.Random(f"{seed} {passage.number} {passage.document}") for passage in passages]
+    rngs = [passage.rng(seed) for passage in passages]
     tables = []
     for replica in range(replicas):
         copies = [

@@ -98,7 +98,7 @@ def spanned_row(
     encoding: Encoding, mentions: list[Mention], tokens: Tokens, max_length: int, drops: Drops
 ) -> dict[str, Any]:
     """The columns that a model reads. A mention that substitutes pushed past the end gets no label."""
-    ids = [tokens.opening, *encoding.ids[: max_length - 2], tokens.closing]
+    ids = tokens.framed(encoding.ids, max_length)
     row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": [], "is_replaceable": []}
     for mention, span in zip(mentions, token_spans(encoding, mentions, max_length - 2), strict=True):
         if span:

@@ -85,7 +85,7 @@ def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, sh
     encodings = tokens.tokenizer.encode_batch(
         [passage.text for passage in passages], add_special_tokens=False
     )
-    rngs = [random.Random(f"{seed} {passage.number} {passage.document}") for passage in passages]
+    rngs = [passage.rng(seed) for passage in passages]
     tables = []
     for replica in range(replicas):
         rows = []

@@ -19,6 +19,7 @@ from tasks.link.sentences import load_pipeline, split_sentences, stop_words
 from tasks.link.settings import LinkSettings
 from tasks.shards import ShardResult, publish_parts, run_shards
 from tasks.stage import Build
+from tasks.tables import table_of
 
 MAX_ALIAS_CHARACTERS = 100
 MAX_SENSES = 30
@@ -121,7 +122,3 @@ def usable_mentions(document: Document, drops: Drops) -> list[Mention]:
         else:
             kept.append(mention)
     return kept
-
-
-def table_of(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
-    return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema) if rows else schema.empty_table()

@@ -9,18 +9,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from kgmodels.metrics import bootstrap_interval
 from tasks.database import Database, open_database
 from tasks.drops import Drops
-from tasks.link.build import table_of, usable_mentions
+from tasks.link.build import usable_mentions
 from tasks.link.documents import Document, Mention, document_shards, read_documents
 from tasks.link.linker import Linker
 from tasks.link.matching import Span, find_spans
 from tasks.shards import ShardResult, run_shards
 from tasks.stage import Build, Output
+from tasks.tables import table_of
 
 BASELINES = ("most_common_sense", "link_probability")
 THRESHOLDS = (0.0, 0.01, 0.02, 0.03, *(step / 20 for step in range(1, 20)))
-RESAMPLES = 1000
 
 
 class Outcome(NamedTuple):
@@ -118,9 +119,7 @@ def _f1(counts: NDArray[np.int64]) -> float:
 def _result(counts: dict[str, NDArray[np.int64]], split_name: str, seed: int) -> dict[str, Any]:
     own = counts["linker"]
     total = Outcome(*own.sum(axis=0).tolist())
-    generator = np.random.default_rng(seed % (1 << 64))
-    resampled = [_f1(own[generator.integers(max(len(own), 1), size=len(own))]) for _ in range(RESAMPLES)]
-    low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+    low, high = bootstrap_interval(lambda sample: _f1(own[sample]), len(own), seed)
     baseline = max(BASELINES, key=lambda name: _f1(counts[name]))
     metrics: dict[str, float | None] = {
         "f1": _f1(own),

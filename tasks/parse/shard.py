@@ -9,6 +9,7 @@ import pyarrow as pa
 from tasks.drops import Drops
 from tasks.parse.records import PlainDocument, Record, WikiPage
 from tasks.shards import ShardResult
+from tasks.tables import table_of
 from tasks.wikitext.article import redirect_target, scan
 from tasks.wikitext.site import Site
 
@@ -48,11 +49,7 @@ def parse_shard(shard: Shard) -> ShardResult:
             _add_page(rows, drops, number, record)
         else:
             _add_plain(rows, drops, number, record, shard.site)
-    return ShardResult({name: _table(rows[name], schema) for name, schema in SCHEMAS.items()}, drops)
-
-
-def _table(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
-    return pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
+    return ShardResult({name: table_of(rows[name], schema) for name, schema in SCHEMAS.items()}, drops)
 
 
 def _add_page(rows: _Rows, drops: Drops, number: int, page: WikiPage) -> None:
