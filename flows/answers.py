@@ -32,7 +32,13 @@ def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
 def plan_answer(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[str, Any]:
     cached = plan.cached(workspace, rerun)
     stages = [
-        {"stage": step.stage, "name": step.name, "model": model, "seconds": None}
+        {
+            "stage": step.stage,
+            "name": step.name,
+            "model": model,
+            "seed": plan.seeds.get(step),
+            "seconds": None,
+        }
         | {"status": "cached" if step in cached else "would run"}
         | {"path": str(cached[step].path) if step in cached else None}
         for step, model in plan.steps.items()
@@ -41,6 +47,9 @@ def plan_answer(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[s
 
 
 def show_plan(answer: dict[str, Any]) -> None:
-    rows = ((step_label(row["stage"], row["name"], row["model"]), row["status"]) for row in answer["stages"])
+    rows = (
+        (step_label(row["stage"], row["name"], row["model"], row["seed"]), row["status"])
+        for row in answer["stages"]
+    )
     show_table(["step", "status"], rows)
     print(f"\nTo download: {', '.join(answer['downloads']) or 'nothing'}")

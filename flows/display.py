@@ -78,6 +78,8 @@ def _caveat(main: str, metrics: dict[str, Any]) -> str:
         return "not clearly above the baseline"
     if metrics[f"{main}_low"] <= metrics.get(f"lookup_{main}", 0):
         return "not clearly above a lookup by ids and types"
+    if metrics[main] < metrics.get(f"shortlist_{main}", 0):
+        return f"below its shortlist's own {_figure(metrics[f'shortlist_{main}'])}"
     return ""
 
 
@@ -89,6 +91,8 @@ def result_rows(record: RunRecord) -> list[dict[str, Any]]:
             score = f"{main} {_figure(metrics[main])}"
             if metrics[main] is not None:
                 score += f" ({_figure(metrics[f'{main}_low'])}-{_figure(metrics[f'{main}_high'])})"
+            if metrics.get(f"{main}_std") is not None:
+                score += f" sd {_figure(metrics[f'{main}_std'])}"
             rows.append(
                 {"model": model, "task": task, "score (95%)": score}
                 | {name: _figure(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
@@ -100,6 +104,8 @@ def result_rows(record: RunRecord) -> list[dict[str, Any]]:
 def show_results(record: RunRecord, target: Console) -> None:
     rows = result_rows(record)
     notes = [f"  {row['model']} {row['task']}: {note}" for row in rows if (note := row.pop("note"))]
+    if all(row["lookup"] == "-" for row in rows):
+        rows = [{key: value for key, value in row.items() if key != "lookup"} for row in rows]
     if rows:
         target.print(f"\nOn {record.settings['evaluate']['split']} data:")
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)

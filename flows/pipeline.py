@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -16,6 +17,7 @@ from prefect.states import Completed
 
 from flows.display import result_rows, show_stage
 from flows.plan import Plan
+from tasks.evaluate.seeds import over_seeds
 from tasks.runs import RunRecord, StageRecord, step_label
 from tasks.stage import Output, Resources, Step, produce
 from tasks.tracking import TrackedRun, Tracker
@@ -36,6 +38,7 @@ class Pipeline:
     rerun: str | None
     built: set[str] = field(default_factory=set)
     tasks_started: int = 0
+    by_seed: dict[tuple[str, str], dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
 
     def run(self) -> None:
         record = self.record
@@ -69,12 +72,14 @@ class Pipeline:
                 outputs[step] = self._run_task(
                     step, {role: outputs[s] for role, s in step.inputs.items()}, parent
                 )
+                if step.stage == "split":
+                    self.plan.check_cost(outputs[step])
             parent.log_metrics(record.metrics)
             if record.results:
                 create_table_artifact(result_rows(record), description=f"Metrics. MLflow run: {parent.id}")
 
     def _run_task(self, step: Step, inputs: dict[str, Output], parent: TrackedRun) -> Output:
-        label = step_label(step.stage, step.name, self.plan.steps[step])
+        label = step_label(step.stage, step.name, self.plan.steps[step], self.plan.seeds.get(step))
 
         # Prefect draws its graph from the outputs that a task is given. Caching is the workspace's job.
         @task(name=step.stage, task_run_name=label, cache_policy=NO_CACHE, persist_result=False)
@@ -115,11 +120,16 @@ class Pipeline:
             status="ran" if built else "cached",
             seconds=round(time.perf_counter() - started, 3),
             path=output.path.relative_to(self.workspace.root).as_posix(),
+            seed=self.plan.seeds.get(step),
         )
         tracked.log_output(output, stage.status)
         self.record.stages.append(stage)
         if model and "result" in output.manifest.facts:
-            self.record.results.setdefault(model, {})[step.name] = output.manifest.facts["result"]
+            result = output.manifest.facts["result"]
+            if stage.seed is not None:
+                self.by_seed[model, step.name][stage.seed] = result
+                result = over_seeds(self.by_seed[model, step.name])
+            self.record.results.setdefault(model, {})[step.name] = result
         self.record.save(self.workspace)
         show_stage(stage, output)
         return output, built

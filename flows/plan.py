@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from flows.recipe import LINKER, ModelChoice, Recipe
 from kgmodels.devices import choose_device
 from kgmodels.errors import BadInput, nearest
-from kgmodels.model import model_class
+from kgmodels.examples import Triples
+from kgmodels.graph_model import GraphModel
 from tasks.encoders import EncoderSource, encoder_step, resolve_encoder
-from tasks.evaluate import evaluate_step
+from tasks.evaluate import EvaluateSettings, evaluate_step
+from tasks.evaluate.cost import Evaluation, refuse_costly
 from tasks.examples import examples_step
 from tasks.graph import graph_step
 from tasks.link import link_step, linking_evaluation_step
@@ -16,13 +18,19 @@ from tasks.parse import parse_step
 from tasks.split import split_step
 from tasks.stage import STAGES, Output, Step, find
 from tasks.train import train_step
+from tasks.word_vectors import encoder_words_step, file_words_step
 from tasks.workspace import Workspace
 
 
 @dataclass
 class Plan:
+    evaluate: EvaluateSettings
     steps: dict[Step, str | None] = field(default_factory=dict)
     """Each step, and the model that it is for."""
+    seeds: dict[Step, int] = field(default_factory=dict)
+    """Where the recipe has `seeds`, that of each training and of its evaluations."""
+    evaluations: dict[Step, Evaluation] = field(default_factory=dict)
+    """Those whose cost is checked once the split is known."""
     models: dict[str, ModelChoice] = field(default_factory=dict)
     encoders: dict[str, EncoderSource] = field(default_factory=dict)
 
@@ -43,6 +51,14 @@ class Plan:
                     outputs[step] = output
         return outputs
 
+    def check_cost(self, split: Output) -> None:
+        # Every seed costs the same.
+        distinct = {
+            (found.name, found.task): found for step, found in self.evaluations.items() if step in self.steps
+        }
+        if distinct:
+            refuse_costly(list(distinct.values()), self.evaluate, split)
+
     def downloads(self) -> list[str]:
         return [name for name, source in self.encoders.items() if source.on_hub and not source.has_weights]
 
@@ -54,18 +70,25 @@ def make_plan(
     choices = recipe.choose_models(models)
     if last < STAGES.index("examples"):
         choices = {}
-    plan = Plan(models=choices)
-    graph_alone = recipe.graph.path and not recipe.corpus.path and not choices
-    parse = None if graph_alone else parse_step(recipe.corpus, workspace)
+    needs_corpus = any(not issubclass(choice.kind, GraphModel) for choice in choices.values())
+    if not (recipe.graph.path or recipe.corpus.path or needs_corpus):
+        raise BadInput("graph.path is not set. Name a file or folder of triples: --set graph.path=PATH.")
+    parse = parse_step(recipe.corpus, workspace) if recipe.corpus.path or needs_corpus else None
     graph = graph_step(recipe.graph, parse, workspace)
-    split = plan.add(split_step(recipe.split, recipe.seed, graph, parse))
+    plan = Plan(recipe.evaluate)
+    seed = recipe.seed
+    sources = {"split": plan.add(split_step(recipe.split, seed, graph, parse))}
     if parse:
-        link = link_step(recipe.link, parse, graph, split)
+        link = link_step(recipe.link, parse, graph, sources["split"])
         held_out = recipe.evaluate.split
         plan.add(
-            linking_evaluation_step(recipe.link, held_out, recipe.seed, link, parse, graph, split), LINKER
+            linking_evaluation_step(recipe.link, held_out, seed, link, parse, graph, sources["split"]), LINKER
         )
-        _add_models(plan, recipe, {"parse": parse, "split": split, "link": link}, workspace)
+        sources |= {"parse": parse, "link": link}
+    planner = ModelPlanner(plan, recipe, sources, workspace)
+    for name in choices:
+        for training_seed in recipe.seeds or [seed]:
+            planner.evaluate(name, training_seed)
 
     in_order = sorted(plan.steps, key=lambda step: STAGES.index(step.stage))
     plan.steps = {step: plan.steps[step] for step in in_order if STAGES.index(step.stage) <= last}
@@ -78,20 +101,72 @@ def stage_number(stage: str, flag: str) -> int:
     return STAGES.index(stage)
 
 
-def _add_models(plan: Plan, recipe: Recipe, corpus: dict[str, Step], workspace: Workspace) -> None:
-    fetches: dict[str, Step] = {}
-    for name, choice in plan.models.items():
-        kind, settings = model_class(choice.model), choice.settings
-        choose_device(settings.device)
-        if settings.encoder not in fetches:
-            plan.encoders[settings.encoder] = resolve_encoder(settings.encoder, workspace)
-            fetches[settings.encoder] = encoder_step(plan.encoders[settings.encoder])
-        inputs = corpus | {"encoder": fetches[settings.encoder]}
-        request = kind.examples(settings)
-        examples = plan.add(examples_step(request, recipe.seed, inputs), name)
-        encoder = plan.encoders[settings.encoder]
-        model = plan.add(train_step(choice.model, settings, recipe.seed, encoder, examples), name)
-        for task in kind.tasks:
-            plan.add(
-                evaluate_step(task, recipe.evaluate, request, recipe.seed, inputs | {"model": model}), name
-            )
+class ModelPlanner:
+    """Adds a model's steps to a plan, and those of the models that it needs, each once."""
+
+    def __init__(self, plan: Plan, recipe: Recipe, sources: dict[str, Step], workspace: Workspace) -> None:
+        self.plan, self.recipe, self.sources, self.workspace = plan, recipe, sources, workspace
+        self.fetches: dict[tuple[str, str], Step] = {}
+        self.examples: dict[str, Step] = {}
+        self.trainings: dict[tuple[str, int], Step] = {}
+
+    def evaluate(self, name: str, seed: int) -> None:
+        recipe, model = self.recipe, self.train(name, seed)
+        choice = self.plan.models[name]
+        kind, settings = choice.kind, choice.settings
+        for task in recipe.tasks_of(name):
+            inputs = {"split": self.sources["split"], "model": model}
+            if not issubclass(kind, GraphModel):
+                inputs |= self.examples[name].inputs
+            if task == "link_prediction_reranked":
+                inputs["shortlist"] = self.train(str(recipe.evaluate.rerank[name]), seed)
+            step = evaluate_step(task, recipe.evaluate, kind.examples(settings), recipe.seed, inputs)
+            self._add(step, name, seed)
+            if issubclass(kind, GraphModel):
+                self.plan.evaluations[step] = Evaluation(name, task, kind, settings, self._encoder(choice))
+
+    def train(self, name: str, seed: int) -> Step:
+        if (name, seed) not in self.trainings:
+            choice = self.plan.models[name] = self.recipe.choice(name)
+            choose_device(getattr(choice.settings, "device", "cpu"))
+            if name not in self.examples:
+                self.examples[name] = self.plan.add(self._examples(choice), name)
+            examples = self.examples[name]
+            others = {"words": examples.inputs["encoder"]} if choice.reads == "words" else {}
+            if choice.kind.starts_from:
+                others["start"] = self.train(choice.settings.start, seed)
+            step = train_step(choice.model, choice.settings, seed, self._encoder(choice), examples, **others)
+            self.trainings[name, seed] = self._add(step, name, seed)
+        return self.trainings[name, seed]
+
+    def _add(self, step: Step, name: str, seed: int) -> Step:
+        if self.recipe.seeds:
+            self.plan.seeds[step] = seed
+        return self.plan.add(step, name)
+
+    def _examples(self, choice: ModelChoice) -> Step:
+        request = choice.kind.examples(choice.settings)
+        reads_corpus = not isinstance(request, Triples) or request.passages
+        inputs = dict(self.sources) if reads_corpus else {"split": self.sources["split"]}
+        if choice.reads:
+            inputs["encoder"] = self._fetch(choice)
+        return examples_step(request, self.recipe.seed, inputs)
+
+    def _encoder(self, choice: ModelChoice) -> EncoderSource | None:
+        if not choice.reads or getattr(choice.settings, "word_vectors", None):
+            return None
+        name = choice.settings.encoder
+        if name not in self.plan.encoders:
+            self.plan.encoders[name] = resolve_encoder(name, self.workspace)
+        return self.plan.encoders[name]
+
+    def _fetch(self, choice: ModelChoice) -> Step:
+        """The step that holds the model's tokenizer."""
+        source = self._encoder(choice)
+        if not source:
+            file = choice.settings.word_vectors
+            return self.fetches.setdefault(("file", file), file_words_step(file, self.workspace))
+        encoder = self.fetches.setdefault(("encoder", source.name), encoder_step(source))
+        if choice.reads == "words":
+            return self.fetches.setdefault(("words", source.name), encoder_words_step(source, encoder))
+        return encoder

@@ -5,16 +5,15 @@ import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from flows.catalogue import SAMPLE, SAMPLE_NAME, recipe_file
 from kgmodels.errors import BadInput, nearest
-from kgmodels.model import model_class, model_names
-from kgmodels.settings import TextSettings
-from tasks.evaluate import EvaluateSettings
+from kgmodels.model import Model, Reads, model_class, model_names
+from tasks.evaluate import TASKS, EvaluateSettings
 from tasks.files import decode_lines
 from tasks.graph import GraphSettings
 from tasks.link import LinkSettings
@@ -25,17 +24,28 @@ from tasks.stage import Resources
 
 LINKER = "linker"
 """The name under which the linker's metrics stand, beside the models'."""
+RERANKED = "link_prediction_reranked"
 PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path")}
+Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelChoice:
     model: str
-    settings: TextSettings
+    settings: Any
+
+    @property
+    def kind(self) -> type[Model]:
+        return model_class(self.model)
+
+    @property
+    def reads(self) -> Reads:
+        return self.kind.reads(self.settings)
 
 
 class Recipe(Section):
-    seed: int = Field(default=0, ge=0, lt=1 << 32)
+    seed: Seed = 0
+    seeds: list[Seed] | None = Field(default=None, min_length=1)
     corpus: CorpusSettings = CorpusSettings()
     graph: GraphSettings = GraphSettings()
     split: SplitSettings = SplitSettings()
@@ -45,17 +55,64 @@ class Recipe(Section):
     evaluate: EvaluateSettings = EvaluateSettings()
     resources: Resources = Resources()
 
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _listed(cls, seeds: Any) -> Any:
+        return seeds.split(",") if isinstance(seeds, str) else seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int] | None) -> list[int] | None:
+        if seeds and len(set(seeds)) < len(seeds):
+            raise ValueError("a repeated seed would understate the spread")
+        return seeds
+
     def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
         """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
-        valid = {name: self._choice(name) for name in self.models}
+        valid = {name: self.choice(name) for name in self.models}
         for name in names or ():
-            if name not in valid and name not in model_names():
-                raise BadInput(
-                    f"--models: no model is called '{name}'. {nearest(name, {*valid, *model_names()})}"
-                )
-        return valid if names is None else {name: self._choice(name) for name in names}
+            self._require_model(name, "--models")
+        self._check_evaluation()
+        chosen = valid if names is None else {name: self.choice(name) for name in names}
+        for name, choice in (valid | chosen).items():
+            if wanted := choice.kind.starts_from:
+                self._require_model(start := choice.settings.start, f"models.{name}.start")
+                if self.choice(start).model != wanted:
+                    raise BadInput(
+                        f"models.{name}.start: '{start}' is not a {wanted} model. Name one that is."
+                    )
+        return chosen
 
-    def _choice(self, name: str) -> ModelChoice:
+    def tasks_of(self, name: str) -> list[str]:
+        kind, wanted = self.choice(name).kind, self.evaluate.tasks
+        tasks = list(kind.tasks)
+        if wanted is not None:
+            asked = {
+                "link_prediction" if task == RERANKED and self._reranks(name) else task for task in wanted
+            }
+            tasks = [task for task in (*kind.tasks, *kind.other_tasks) if task in asked]
+        return [RERANKED if task == "link_prediction" and self._reranks(name) else task for task in tasks]
+
+    def _reranks(self, name: str) -> bool:
+        return bool(self.evaluate.rerank.get(name))
+
+    def _require_model(self, name: str, setting: str) -> None:
+        if name not in (names := {*self.models, *model_names()}):
+            raise BadInput(f"{setting}: no model is called '{name}'. {nearest(name, names)}")
+
+    def _check_evaluation(self) -> None:
+        for task in self.evaluate.tasks or ():
+            if task not in TASKS:
+                raise BadInput(f"evaluate.tasks: there is no task '{task}'. {nearest(task, TASKS)}")
+        for pair in self.evaluate.rerank.items():
+            for name in filter(None, pair):
+                self._require_model(name, "evaluate.rerank")
+                if "link_prediction" not in self.choice(name).kind.tasks:
+                    raise BadInput(
+                        f"evaluate.rerank: '{name}' does not rank entities. Name a model that does."
+                    )
+
+    def choice(self, name: str) -> ModelChoice:
         if name == LINKER or not re.fullmatch(r"\w[\w-]*", name):
             raise BadInput(
                 f"models.{name}: choose a name of letters, digits, - and _, other than '{LINKER}'."
@@ -67,9 +124,10 @@ class Recipe(Section):
                 f"models.{name}: there is no model '{model}'. {nearest(model, model_names())} "
                 "A name of your own needs the key `model`."
             )
-        if self.encoder and not values.get("encoder"):
+        schema = model_class(model).Settings
+        if self.encoder and hasattr(schema, "encoder") and not values.get("encoder"):
             values["encoder"] = self.encoder
-        return ModelChoice(model, checked(model_class(model).Settings, values, f"models.{name}."))
+        return ModelChoice(model, checked(schema, values, f"models.{name}."))
 
 
 def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
@@ -126,6 +184,8 @@ def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
     if keys in PATH_KEYS:
         is_pattern = glob.escape(value) != value and not (base / given).exists()
         return str((Path(glob.escape(str(base))) if is_pattern else base) / given)
+    if keys[-1] == "word_vectors":
+        return str(base / given)
     # These take a folder or a published name.
     if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):
         return str(base / given)

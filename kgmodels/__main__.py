@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from transformers.utils import logging
-
 from kgmodels import jobs
 from kgmodels.errors import BadInput
 
@@ -17,8 +15,6 @@ def main() -> None:
     parser.add_argument("action", choices=["train", "evaluate"])
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     events, sys.stdout = sys.stdout, sys.stderr
 
     def report(event: dict[str, Any]) -> None:

@@ -11,10 +11,16 @@ from torch import nn
 from torch.optim import Optimizer
 
 
+def _learned(model: nn.Module) -> dict[str, torch.Tensor]:
+    # Unlike state_dict, this names tied weights once, as safetensors demands.
+    weights = {name: value for name, value in model.named_parameters() if value.requires_grad}
+    statistics = {name: value for name, value in model.named_buffers() if ".running_" in name}
+    return {f"model/{name}": value.detach() for name, value in (weights | statistics).items()}
+
+
 def save_checkpoint(path: Path, step: int, model: nn.Module, optimisers: Sequence[Optimizer]) -> None:
     tensors = {"step": torch.tensor(step)}
-    # Unlike state_dict, this names tied weights once, as safetensors demands.
-    tensors |= {f"model/{name}": parameter.detach() for name, parameter in model.named_parameters()}
+    tensors |= _learned(model)
     for number, optimiser in enumerate(optimisers):
         for parameter, state in optimiser.state_dict()["state"].items():
             tensors |= {
@@ -28,9 +34,8 @@ def save_checkpoint(path: Path, step: int, model: nn.Module, optimisers: Sequenc
 def load_checkpoint(path: Path, model: nn.Module, optimisers: Sequence[Optimizer]) -> int:
     """Restores the state, and returns the number of steps done."""
     tensors = load_file(path)
-    with torch.no_grad():
-        for name, parameter in model.named_parameters():
-            parameter.copy_(tensors[f"model/{name}"])
+    for name, value in _learned(model).items():
+        value.copy_(tensors[name])
     for number, optimiser in enumerate(optimisers):
         state: dict[int, dict[str, Any]] = defaultdict(dict)
         for key, value in tensors.items():

@@ -25,3 +25,8 @@ def choose_precision(wanted: str, device: str) -> str:
         capabilities = torch.cpu.get_capabilities()
         native = device == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
     return "bf16" if native else "fp32"
+
+
+def scoring_device(settings: object) -> str:
+    """A model trained on a GPU may be scored where there is none."""
+    return choose_device("cpu" if getattr(settings, "device", "cpu") == "cpu" else "auto")

@@ -41,8 +41,11 @@ class Encoder(nn.Module):
 
     def __init__(self, folder: Path, dropout: float | None = None, attention: str = "sdpa") -> None:
         from transformers import AutoModelForMaskedLM
+        from transformers.utils import logging
 
         super().__init__()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         self.config = read_config(folder)
         if dropout is not None:
             self.config.update({name: dropout for name in DROPOUTS if hasattr(self.config, name)})

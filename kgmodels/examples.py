@@ -7,6 +7,7 @@ WORD, ENTITY, RELATION = 0, 1, 2
 MASKED = -1
 """In a WK graph, the id of a node that is hidden or unknown: it is read as its type's mask symbol."""
 
+EntityText = Literal["both", "name", "description"]
 Substitutes = Literal["aliases", "matched"]
 
 
@@ -37,3 +38,12 @@ class WkGraphs(Examples):
     min_tokens: int
     neighbour_probability: float
     max_neighbours: int
+
+
+@dataclass(frozen=True)
+class Triples(Examples):
+    """Training triples as numbers. Beside them lie their nodes' texts, and on request a corpus's passages."""
+
+    table = "numbered_triples"
+    text: EntityText | None
+    passages: bool = False

@@ -1,7 +1,7 @@
 """A model folder: self-contained, in safetensors and JSON.
 
 model.json          format, the model's name and settings, the encoder it started from
-encoder/            the trained encoder and its tokenizer, as transformers saves them
+encoder/            the trained encoder and its tokenizer, as transformers saves them; or word vectors
 heads.safetensors   every other weight
 <vocabulary>/       the tables that the model lists in `vocabularies`
 """
@@ -16,13 +16,24 @@ from safetensors.torch import load_file, save_file
 
 from kgmodels.encoder import Encoder
 from kgmodels.errors import BadInput
-from kgmodels.model import Model, model_class
+from kgmodels.model import Model, Reads, model_class
+from kgmodels.words import WordTable
 
 FORMAT_VERSION = 1
 
 
+def open_encoder(
+    reads: Reads, folder: Path, dropout: float | None = None, attention: str = "sdpa"
+) -> Encoder | WordTable | None:
+    if reads == "encoder":
+        return Encoder(folder, dropout, attention)
+    return WordTable(folder) if reads else None
+
+
 def save_model(model: Model, folder: Path, vocabularies: Path, card: dict[str, Any]) -> None:
-    model.encoder.save(folder / "encoder")
+    folder.mkdir(parents=True, exist_ok=True)
+    if model.encoder:
+        model.encoder.save(folder / "encoder")
     heads = {name: value for name, value in model.state_dict().items() if not name.startswith("encoder.")}
     save_file(heads, folder / "heads.safetensors")
     for table in model.vocabularies:
@@ -39,7 +50,8 @@ def load_model(folder: Path) -> Model:
             "Upgrade kgloom."
         )
     kind = model_class(card["model"])
-    model = kind(kind.Settings(**card["settings"]), Encoder(folder / "encoder"), folder)
-    encoder = model.encoder.state_dict(prefix="encoder.")
-    model.load_state_dict(encoder | load_file(folder / "heads.safetensors"))
+    settings = kind.Settings(**card["settings"])
+    model = kind(settings, open_encoder(kind.reads(settings), folder / "encoder"), folder)
+    encoder = model.encoder.state_dict(prefix="encoder.") if model.encoder else {}
+    model.restore(encoder | load_file(folder / "heads.safetensors"))
     return model.eval()

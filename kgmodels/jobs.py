@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from kgmodels.devices import choose_device
-from kgmodels.encoder import Encoder
-from kgmodels.folder import load_model, save_model
+from kgmodels.devices import choose_device, scoring_device
+from kgmodels.folder import load_model, open_encoder, save_model
 from kgmodels.model import Model, model_class
 from kgmodels.parquet import parts, row_count
+from kgmodels.settings import TrainingSettings
 from kgmodels.trainer import Report, Trainer
 
 JOB_FILE = "job.json"
@@ -31,6 +31,7 @@ class TrainingJob:
     examples: str
     out: str
     checkpoint_seconds: float
+    start: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,17 @@ def train(folder: Path, report: Report) -> None:
     settings = kind.Settings(**job.settings)
     examples = folder / job.examples
     torch.manual_seed(job.seed)
-    # Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16.
-    attention = "eager" if choose_device(settings.device) == "cpu" else "sdpa"
-    model = kind(settings, Encoder(folder / job.encoder, settings.dropout, attention), examples)
-    model.initialise()
-    trainer = Trainer(model, examples, job.seed, report)
-    facts = trainer.train(folder / "checkpoint.safetensors", job.checkpoint_seconds)
+    encoder = None
+    if reads := kind.reads(settings):
+        # Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16.
+        attention = "eager" if choose_device(settings.device) == "cpu" else "sdpa"
+        encoder = open_encoder(reads, folder / job.encoder, settings.dropout, attention)
+    model = kind(settings, encoder, examples)
+    model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
+    facts: dict[str, Any] = {"steps": 0}
+    if isinstance(settings, TrainingSettings):
+        trainer = Trainer(model, examples, job.seed, report)
+        facts = trainer.train(folder / "checkpoint.safetensors", job.checkpoint_seconds)
     card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
     save_model(model, folder / job.out, examples, card)
 
@@ -60,7 +66,7 @@ def evaluate(folder: Path, report: Report) -> None:
     """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
     job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
     model = load_model(folder / job.model)
-    model.to(choose_device("cpu" if model.settings.device == "cpu" else "auto"))
+    model.to(scoring_device(model.settings))
     report({"event": "start", "total": row_count(folder / job.queries), "done": 0, "unit": "queries"})
     tables = (pq.ParquetFile(part).read().combine_chunks() for part in parts(folder / job.queries))
     scores = [_score(model, queries, report) for queries in tables if queries.num_rows]

@@ -7,19 +7,27 @@ import numpy as np
 RESAMPLES = 1000
 
 
-def _require_numbers(*scores: np.ndarray) -> None:
+def require_numbers(*scores: np.ndarray) -> None:
     if any(np.isnan(part).any() for part in scores):
         raise ValueError("A score is NaN, so the model cannot be ranked.")
 
 
-def filtered_ranks(scores: np.ndarray, gold: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The rank [Q] of each gold candidate, from scores [Q, C]. The `known` [Q, C] answers are no rivals."""
-    _require_numbers(scores)
-    rows = np.arange(len(gold))
-    rivals = ~known
-    rivals[rows, gold] = False
-    own = scores[rows, gold, None]
-    return 1 + (rivals & (scores > own)).sum(axis=1) + (rivals & (scores == own)).sum(axis=1) / 2
+def filtered_ranks(scores: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray, ...]) -> np.ndarray:
+    """The rank [Q] of each gold candidate, from scores [Q, C].
+
+    The `known` cells, distinct and given as (rows, columns), are true answers and so no rivals.
+    """
+    own = scores[np.arange(len(gold)), gold]
+    ahead, highest = np.empty(len(gold)), np.empty(len(gold))
+    # Row by row, all three passes run in the processor's cache.
+    for number, (row, score) in enumerate(zip(scores, own, strict=True)):
+        ahead[number] = (np.count_nonzero(row > score) + np.count_nonzero(row >= score) - 1) / 2
+        highest[number] = row.max()
+    require_numbers(highest)
+    rows, columns = known
+    others, level = scores[rows, columns], own[rows]
+    excused = ((others > level) + (others == level) / 2) * (columns != gold[rows])
+    return 1 + ahead - np.bincount(rows, excused, len(gold))
 
 
 def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
@@ -29,7 +37,7 @@ def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
 
 def auc(positives: np.ndarray, negatives: np.ndarray) -> float:
     """The chance that a random positive outscores a random negative."""
-    _require_numbers(positives, negatives)
+    require_numbers(positives, negatives)
     positives, negatives = np.sort(positives), np.sort(negatives)
     beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
     return float(beaten.mean() / (2 * len(negatives)))

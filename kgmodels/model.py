@@ -2,8 +2,9 @@
 
 import importlib
 import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,37 +12,53 @@ import torch
 from torch import Tensor, nn
 
 from kgmodels import models
-from kgmodels.encoder import Encoder
 from kgmodels.errors import BadInput, nearest
 from kgmodels.examples import Examples
 from kgmodels.settings import TextSettings
 
 Arrays = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
+Reads = Literal["encoder", "words"] | None
 
 
 class Model(nn.Module):
     """A file in `kgmodels/models` that sets `MODEL` to a subclass is a model, under the file's name."""
 
-    Settings: ClassVar[type[TextSettings]]
+    Settings: ClassVar[type[Any]]
     tasks: ClassVar[tuple[str, ...]]
-    """The evaluation tasks that `score` can answer."""
+    """The tasks on which it is evaluated."""
+    other_tasks: ClassVar[tuple[str, ...]] = ()
+    """Those that it answers on request."""
     columns: ClassVar[tuple[str, ...]]
     """The columns of its examples that training reads."""
     vocabularies: ClassVar[tuple[str, ...]] = ()
     """Tables beside the examples that it needs for good. They are copied into the model folder."""
+    starts_from: ClassVar[str | None] = None
+    """The kind of trained model that its setting `start` must name."""
+    optimiser: ClassVar[Literal["adamw", "adagrad"]] = "adamw"
 
-    def __init__(self, settings: Any, encoder: Encoder, vocabularies: Path) -> None:
+    def __init__(self, settings: Any, encoder: Any, vocabularies: Path) -> None:
         super().__init__()
         self.settings = settings
         self.encoder = encoder
 
-    @staticmethod
-    def examples(settings: Any) -> Examples:
+    @classmethod
+    def reads(cls, settings: Any) -> Reads:
+        """Whether `encoder` is an `Encoder`, a `WordTable` or None."""
+        return "encoder" if isinstance(settings, TextSettings) else None
+
+    @classmethod
+    def examples(cls, settings: Any) -> Examples:
         raise NotImplementedError
 
-    def initialise(self) -> None:
-        """Sets starting values that take work. Not called when weights are loaded."""
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        """Readies a training, given the folders `examples`, `encoder` and `start`. Loading skips it."""
+
+    def restore(self, weights: dict[str, Tensor]) -> None:
+        self.load_state_dict(weights)
+
+    def clip(self) -> None:
+        """Limits gradients in the model's own way, before a step."""
 
     def sparse_group(self) -> dict[str, Any] | None:
         """Tables with sparse gradients, as an optimiser's parameter group."""
@@ -60,7 +77,7 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def tensors(self, arrays: Arrays) -> Batch:
-        device = self.encoder.words.weight.device
+        device = next(self.parameters()).device
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
 

@@ -21,18 +21,21 @@ class RowGroup(NamedTuple):
 
 
 class ExampleStream:
-    """Row groups are shuffled into windows; a window is cut into batches of like `length`, to spare padding.
+    """Row groups are shuffled into windows; a window is cut into batches.
 
+    Where rows have a `length`, a batch holds like ones, to spare padding.
     The order follows from the seed and the epoch alone, so a resumed training skips to its place unread.
     """
 
     def __init__(self, folder: Path, columns: Sequence[str], batch_size: int, seed: int) -> None:
-        self.columns = [*columns, "length"]
+        self.columns = list(columns)
         self.batch_size = batch_size
         self.seed = seed
         self.groups: list[RowGroup] = []
         for part in parts(folder):
             metadata = pq.ParquetFile(part).metadata
+            if "length" in metadata.schema.names:
+                self.columns = [*columns, "length"]
             self.groups += [
                 RowGroup(part, number, metadata.row_group(number).num_rows)
                 for number in range(metadata.num_row_groups)
@@ -49,11 +52,18 @@ class ExampleStream:
                 if skip < count:
                     rows = self._read(window)
                     rng = np.random.default_rng([self.seed, epoch, number, 1])
-                    order = np.lexsort((rng.random(rows.num_rows), rows["length"].to_numpy()))
+                    lengths = [rows["length"].to_numpy()] if "length" in self.columns else []
+                    order = np.lexsort((rng.random(rows.num_rows), *lengths))
                     batches = np.array_split(order, count)
                     for batch in rng.permutation(count)[skip:]:
                         yield rows.take(batches[batch])
                 skip = max(0, skip - count)
+
+    def sample(self, count: int, rng: np.random.Generator) -> pa.Table:
+        """Rows of one random row group."""
+        sizes = np.array([group.rows for group in self.groups])
+        rows = self._read([self.groups[rng.choice(len(sizes), p=sizes / self.rows)]])
+        return rows.take(rng.integers(rows.num_rows, size=count))
 
     def _windows(self, epoch: int) -> Iterator[list[RowGroup]]:
         window: list[RowGroup] = []

@@ -62,14 +62,16 @@ class Trainer:
     def _optimisers(self) -> list[Optimizer]:
         settings, sparse = self.settings, self.model.sparse_group()
         tables = set(sparse["params"]) if sparse else set()
-        self.dense = [parameter for parameter in self.model.parameters() if parameter not in tables]
+        self.dense = [p for p in self.model.parameters() if p.requires_grad and p not in tables]
         groups = [
             {"params": [p for p in self.dense if p.ndim > 1], "weight_decay": settings.weight_decay},
             {"params": [p for p in self.dense if p.ndim <= 1], "weight_decay": 0.0},
         ]
         adam: dict[str, Any] = {"betas": (0.9, settings.adam_beta2), "eps": settings.adam_epsilon}
         dense = self.accelerator.prepare(
-            torch.optim.AdamW(groups, settings.learning_rate, fused=True, **adam)
+            torch.optim.Adagrad(groups, settings.learning_rate, fused=self.device == "cpu")
+            if self.model.optimiser == "adagrad"
+            else torch.optim.AdamW(groups, settings.learning_rate, fused=True, **adam)
         )
         # Sparse gradients cannot be clipped, so their optimiser stays outside Accelerate.
         return [dense, torch.optim.SparseAdam([sparse], **adam)] if sparse else [dense]
@@ -118,7 +120,9 @@ class Trainer:
         losses = self._mean_losses([rows], rng, self.accelerator.backward)
         if not math.isfinite(sum(losses.values())):
             raise BadInput(f"The loss is no longer finite at step {step}. Lower the model's learning_rate.")
-        self.accelerator.clip_grad_norm_(self.dense, self.settings.max_gradient_norm)
+        self.model.clip()
+        if self.settings.max_gradient_norm:
+            self.accelerator.clip_grad_norm_(self.dense, self.settings.max_gradient_norm)
         for optimiser in self.optimisers:
             optimiser.step()
             optimiser.zero_grad()

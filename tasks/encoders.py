@@ -94,7 +94,7 @@ class Tokens:
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return _load_tokenizer(self.file)
+        return load_tokenizer(self.file)
 
     def framed(self, ids: list[int], max_length: int) -> list[int]:
         """The ids between the opening and closing symbols, cut to fit."""
@@ -105,7 +105,7 @@ class Tokens:
 
 
 @lru_cache(maxsize=2)
-def _load_tokenizer(file: Path) -> Tokenizer:
+def load_tokenizer(file: Path) -> Tokenizer:
     tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_padding()
     tokenizer.no_truncation()

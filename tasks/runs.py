@@ -10,10 +10,10 @@ from tasks.stage import Output
 from tasks.workspace import Workspace, read_json, write_json
 
 
-def step_label(stage: str, name: str, model: str | None) -> str:
+def step_label(stage: str, name: str, model: str | None, seed: int | None = None) -> str:
     """Such as "parse", "fetch corpus", "train wklm" or "evaluate colake wk_completion"."""
     detail = name if stage in ("fetch", "evaluate") else None
-    return " ".join(filter(None, [stage, model, detail]))
+    return " ".join(filter(None, [stage, model, detail, None if seed is None else f"(seed {seed})"]))
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,12 @@ class StageRecord:
     seconds: float
     path: str
     """Relative to the workspace."""
+    seed: int | None = None
+    """Set where the recipe has `seeds`."""
 
     @property
     def label(self) -> str:
-        return step_label(self.stage, self.name, self.model)
+        return step_label(self.stage, self.name, self.model, self.seed)
 
     def output(self, workspace: Workspace) -> Output:
         folder = workspace.root / self.path

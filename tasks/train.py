@@ -2,33 +2,42 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 from kgmodels.jobs import TrainingJob
-from kgmodels.settings import TextSettings
 from tasks.encoders import EncoderSource
 from tasks.jobs import run_job
 from tasks.stage import Build, Step
 from tasks.workspace import read_json
 
-
-def train_step(model: str, settings: TextSettings, seed: int, encoder: EncoderSource, examples: Step) -> Step:
-    # The revision stands for the encoder, so that a moved folder retrains nothing.
-    keyed = asdict(settings) | {"encoder": encoder.revision, "seed": seed}
-    return Step(
-        "train", model, 1, keyed, {"examples": examples}, partial(_build, model, settings, seed, encoder)
-    )
+# Each of these names an input, whose content is in the key.
+NAMES_OF_INPUTS = ("word_vectors", "start")
 
 
-def _build(model: str, settings: TextSettings, seed: int, encoder: EncoderSource, build: Build) -> None:
+def train_step(
+    model: str, settings: Any, seed: int, encoder: EncoderSource | None, examples: Step, **others: Step
+) -> Step:
+    """The `others` are `words`, which stand in for an encoder, and the model to `start` from."""
+    keyed = {name: value for name, value in asdict(settings).items() if name not in NAMES_OF_INPUTS}
+    if "encoder" in keyed:
+        # The revision stands for the encoder, so that a moved folder retrains nothing.
+        keyed["encoder"] = encoder.revision if encoder else None
+    function = partial(_build, model, settings, seed, encoder)
+    return Step("train", model, 1, keyed | {"seed": seed}, {"examples": examples} | others, function)
+
+
+def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, build: Build) -> None:
+    folders = {role: str(output.path) for role, output in build.inputs.items()}
     job = TrainingJob(
         model=model,
         settings=asdict(settings),
         seed=seed,
-        encoder=str(encoder.download()),
-        revision=encoder.revision,
-        examples=str(build.inputs["examples"].path),
+        encoder=folders.get("words") or (str(encoder.download()) if encoder else ""),
+        revision=encoder.revision if encoder else "",
+        examples=folders["examples"],
         out=str(build.out),
         checkpoint_seconds=build.resources.checkpoint_seconds,
+        start=folders.get("start", ""),
     )
     run_job(build, job, model)
     build.facts.update(read_json(build.out / "model.json")["training"])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from duckdb.sqltypes import BIGINT
 
 from kgmodels.errors import BadInput
 from tasks.database import Database
@@ -40,7 +41,8 @@ def _create_views(database: Database, workspace: Workspace, record: RunRecord) -
             rows = database.parquet(output.path / table)
             if stage.model:
                 labels = [_text(stage.model, "model"), *([_text(task, "task")] if task else [])]
-                sources[table].append(rows.select(*labels, duckdb.StarExpression()))
+                seed = [duckdb.ConstantExpression(stage.seed).cast(BIGINT).alias("seed")] if task else []
+                sources[table].append(rows.select(*labels, duckdb.StarExpression(), *seed))
             else:
                 sources[table] = [rows]
     sources["drops"] = [database.connection.from_arrow(pa.Table.from_pylist(drops, DROPS))]

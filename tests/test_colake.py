@@ -40,7 +40,7 @@ def colake(tmp_path, encoders):
 
     def make(family="bert", attention="sdpa", **settings):
         model = Colake(ColakeSettings(**settings), Encoder(encoders[family], attention=attention), tmp_path)
-        model.initialise()
+        model.initialise({})
         return model.eval()
 
     return make

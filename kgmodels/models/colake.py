@@ -3,6 +3,7 @@
 Sun et al., "CoLAKE: Contextualized Language and Knowledge Embedding", COLING 2020 (arXiv 2010.00309).
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -49,6 +50,7 @@ def _head(width: int) -> nn.Module:
 
 class Colake(Model):
     Settings = ColakeSettings
+    encoder: Encoder
     tasks = ("wk_completion", "wk_completion_inductive")
     columns = GRAPH_COLUMNS
     vocabularies = ("entity_vocabulary", "relation_vocabulary")
@@ -69,8 +71,8 @@ class Colake(Model):
         self.entity_head, self.relation_head = _head(encoder.width), _head(encoder.width)
         self.relation_bias = nn.Parameter(torch.zeros(len(relations)))
 
-    @staticmethod
-    def examples(settings: ColakeSettings) -> WkGraphs:
+    @classmethod
+    def examples(cls, settings: ColakeSettings) -> WkGraphs:
         return WkGraphs(
             settings.max_length,
             settings.replicas,
@@ -80,7 +82,7 @@ class Colake(Model):
         )
 
     @torch.no_grad()
-    def initialise(self) -> None:
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
         """Each entity and relation starts as the mean of its name's word pieces."""
         words = self.encoder.words.weight
         for kind, table in ((ENTITY, self.entities.weight), (RELATION, self.relations.weight)):

@@ -25,8 +25,8 @@ class Mlm(Model):
     tasks = ("replacement_detection", "replacement_detection_matched")
     columns = ("token_ids",)
 
-    @staticmethod
-    def examples(settings: MlmSettings) -> Passages:
+    @classmethod
+    def examples(cls, settings: MlmSettings) -> Passages:
         return Passages(settings.max_length)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:

@@ -42,8 +42,8 @@ class Wklm(Model):
         nn.init.normal_(self.head.weight, std=0.02)
         nn.init.zeros_(self.head.bias)
 
-    @staticmethod
-    def examples(settings: WklmSettings) -> Replacements:
+    @classmethod
+    def examples(cls, settings: WklmSettings) -> Replacements:
         return Replacements(
             settings.max_length, settings.replicas, settings.replace_probability, settings.substitutes
         )

@@ -13,7 +13,15 @@ from kgmodels.parquet import flat, read_table
 from tasks.database import count_drops, open_database
 from tasks.drops import Drops
 from tasks.encoders import Tokens
-from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result, sliced
+from tasks.evaluate.common import (
+    RANK_METRICS,
+    RANKS,
+    EvaluateSettings,
+    empty_result,
+    model_scores,
+    result,
+    sliced,
+)
 from tasks.examples.documents import SHARD_CHARACTERS, shard_result
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.examples.wk_graphs import Neighbours, open_neighbours
@@ -24,10 +32,6 @@ from tasks.tables import write_table
 TRIPLE = ["head", "relation", "tail"]
 COUNTS = ("head_counts", "tail_counts", "head_type_counts", "tail_type_counts")
 CARRIED = [*TRIPLE, "document", "trained_on", "gold", "known", *COUNTS]
-RANKS = pa.schema(
-    dict.fromkeys([*TRIPLE, "side"], pa.string())
-    | {"rank": pa.float64(), "document": pa.string(), "text": pa.string()}
-)
 RANKED_AT_ONCE = 4096
 
 
@@ -49,7 +53,7 @@ def complete_wk_graphs(
     if not queries.num_rows:
         which = "an entity unseen in training" if inductive else "both entities seen in training"
         reason = f"no {settings.split} triple has {which} and a sentence that mentions both"
-        build.facts["result"] = empty_result("mrr", ["mr", "hits_at_1", "hits_at_3", "hits_at_10"], reason)
+        build.facts["result"] = empty_result("mrr", RANK_METRICS, reason)
         write_table(build.out / "ranks", RANKS.empty_table())
         return
 
@@ -93,8 +97,9 @@ def _rank(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[st
     ranks = defaultdict(list)
     for first in range(0, len(queries), RANKED_AT_ONCE):
         chunk = queries.slice(first, RANKED_AT_ONCE)
-        known = np.zeros((len(chunk), len(overall)), dtype=bool)
-        known[flat(chunk["known"])] = True
+        is_known = np.zeros((len(chunk), len(overall)), dtype=bool)
+        is_known[flat(chunk["known"])] = True
+        known = is_known.nonzero()
         # The relations of no training triple are numbered last. The model has no row for them.
         unknown = len(overall) - scores.shape[1]
         own = np.pad(scores[first : first + RANKED_AT_ONCE], [(0, 0), (0, unknown)], constant_values=-np.inf)

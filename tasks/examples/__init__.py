@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from kgmodels.errors import BadInput
-from kgmodels.examples import Examples, Passages, Replacements, WkGraphs
+from kgmodels.examples import Examples, Passages, Replacements, Triples, WkGraphs
 from kgmodels.parquet import row_count
 from tasks.database import Database, open_database
-from tasks.encoders import Tokens
 from tasks.examples.passages import make_passages
 from tasks.examples.replacements import make_replacements
+from tasks.examples.triples import write_triples
 from tasks.examples.wk_graphs import make_wk_graphs
 from tasks.shards import publish_parts
 from tasks.stage import Build, Step
@@ -28,19 +28,22 @@ MAKERS: dict[type[Examples], Maker] = {
 
 
 def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
-    """`inputs` are the steps `parse`, `split`, `link` and `encoder`."""
+    """`inputs` are the steps `parse`, `split`, `link` and `encoder`, or those of them that it needs."""
     settings = asdict(request) | {"seed": seed}
     return Step("examples", request.table, 1, settings, inputs, partial(_build, request, seed))
 
 
 def _build(request: Examples, seed: int, build: Build) -> None:
-    positions = Tokens.of(build.inputs["encoder"]).positions
-    if request.max_length > positions:
+    positions = build.inputs["encoder"].manifest.facts.get("positions") if "encoder" in build.inputs else None
+    if positions and request.max_length > positions:
         raise BadInput(
             f"max_length is {request.max_length}, but the encoder reads at most {positions} tokens. Lower it."
         )
-    make = MAKERS[type(request)]
     with open_database(build) as database:
+        if isinstance(request, Triples):
+            write_triples(build, database, request, seed)
+            return
+        make = MAKERS[type(request)]
         publish_parts(make(build, database, request, seed, "train"), build.out / request.table)
         if not row_count(build.out / request.table):
             raise BadInput(

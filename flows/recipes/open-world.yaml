@@ -1,0 +1,27 @@
+# Any graph with descriptions, cut so that each test triple has one unseen entity: ConMask.
+#
+#   kgloom run open-world --set graph.path=data/codex --set graph.subset=codex-s
+
+seed: 0
+graph:
+  path:                         # a graph whose entities have names and descriptions
+split:
+  kind: open_world
+  valid: 0.05                   # of entities
+  test: 0.1
+encoder: google/bert_uncased_L-2_H-128_A-2
+
+models:                         # these settings suit a CPU; the defaults are the papers'
+  frequency:
+  conmask:
+    max_length: 32
+    epochs: 4
+    negatives: 64
+    negative_source: shared
+    initial_weight: 5
+    batch_size: 512
+    micro_batch_size: 512
+    learning_rate: 3.0e-3
+    schedule: linear
+    warmup: 0.05
+    dropout: 0.0

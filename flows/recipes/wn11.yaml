@@ -1,0 +1,23 @@
+# WN11: triple classification by KG-BERT, against the data set's own false triples.
+#
+#   kgloom run wn11 --set graph.path=data/wn11
+
+seed: 0
+graph:
+  path:                         # KG-BERT's folder of the data set
+encoder: google/bert_uncased_L-2_H-128_A-2
+evaluate:
+  tasks: [triple_classification]
+
+models:                         # these settings suit a CPU; the defaults are the papers'
+  frequency:
+  kgbert:
+    text: name
+    max_length: 20
+    epochs: 4
+    negatives: 1
+    redraw_negatives: true
+    batch_size: 128
+    micro_batch_size: 128
+    learning_rate: 1.0e-3
+    dropout: 0.0

@@ -1,0 +1,35 @@
+# WN18RR: TransE, KEPLER, BAGAT and its halves, and KG-BERT as a reranker.
+#
+#   kgloom run wn18rr --set graph.path=data/wn18rr
+
+seed: 0
+graph:
+  path:                         # KG-BERT's folder of the data set
+encoder: google/bert_uncased_L-2_H-128_A-2
+evaluate:
+  rerank: {kgbert: transe}      # full ranking would take KG-BERT half a day
+
+models:                         # these settings suit a CPU; the defaults are the papers'
+  frequency:
+  transe:
+    epochs: 60
+    margin: 4
+    negatives: 32
+    negative_source: shared
+    batch_size: 2048
+    learning_rate: 1.0e-2
+    schedule: linear
+  kepler:
+    max_length: 24
+    epochs: 10
+    negatives: 128
+    negative_source: in_batch
+    adversarial: 1.0
+    norm: l2
+    margin: 9
+    mlm_texts: 0.03
+    batch_size: 512
+    micro_batch_size: 512
+    learning_rate: 2.0e-3
+    warmup: 0.05
+    dropout: 0.0

@@ -1,0 +1,77 @@
+"""The base of the models that learn from triples, and what their work costs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kgmodels.examples import Triples
+from kgmodels.graph import ENTITIES, RELATIONS, TRIPLE, TRIPLES, Graph
+from kgmodels.model import Model
+from kgmodels.scoring import Scorer
+
+TEXTS_AT_ONCE = 256
+L1_FLOPS = 20
+"""One dimension of an L1 distance takes as long as this many operations of a matrix product."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The size of what a model reads."""
+
+    width: int = 0
+    layers: int = 0
+    tokens: float = 0
+    """In an entity's text, on average."""
+
+    def flops(self, tokens: float) -> float:
+        """For the encoder's first vector of one sequence, for which little of the last layer is needed."""
+        return (
+            24 * (self.layers - 1) + 4
+        ) * self.width**2 * tokens + 4 * self.layers * self.width * tokens**2
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Floating-point operations for each thing that an evaluation does, and memory for each entity."""
+
+    candidate: float
+    entity: float = 0
+    query: float = 0
+    pair: float = 0
+    entity_in_relation: float = 0
+    bytes_per_entity: float = 0
+
+
+class GraphModel(Model):
+    tasks: ClassVar[tuple[str, ...]] = ("link_prediction", "relation_prediction", "triple_classification")
+    other_tasks: ClassVar[tuple[str, ...]] = ("link_prediction_target_filtered",)
+    columns = TRIPLE
+    vocabularies = (ENTITIES, RELATIONS, TRIPLES)
+
+    def __init__(self, settings: Any, encoder: Any, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        self.graph = Graph.read(vocabularies)
+
+    @classmethod
+    def examples(cls, settings: Any) -> Triples:
+        return Triples(settings.max_length, settings.text) if cls.reads(settings) else Triples(0, None)
+
+    @classmethod
+    def cost(cls, settings: Any, reading: Reading) -> Cost:
+        raise NotImplementedError
+
+    def scorer(self, graph: Graph) -> Scorer:
+        """`graph` is the model's own, perhaps with unseen nodes added. Use it in inference mode."""
+        raise NotImplementedError
+
+
+def encode_all(encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray) -> Tensor:
+    """The vectors of many texts, encoded in batches of like length."""
+    order = np.argsort(lengths[rows], kind="stable")
+    batches = np.split(rows[order], range(TEXTS_AT_ONCE, len(rows), TEXTS_AT_ONCE))
+    return torch.cat([encode(batch).float() for batch in batches])[np.argsort(order)]

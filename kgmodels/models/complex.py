@@ -1,0 +1,123 @@
+"""ComplEx with inverse relations and the N3 penalty. Lacroix, Usunier and Obozinski, ICML 2018."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from kgmodels.graph import Graph, Queries, triple_array
+from kgmodels.graph_model import Cost, GraphModel, Reading
+from kgmodels.model import Arrays, Batch
+from kgmodels.negatives import random_pool
+from kgmodels.scoring import Ranker, Scorer, products_with, with_zero_rows
+from kgmodels.settings import EmbeddingSettings, setting
+from kgmodels.translation import rows_of
+
+INITIAL_SCALE = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComplexSettings(EmbeddingSettings):
+    epochs: int = setting(25, ge=1)
+    batch_size: int = setting(500, ge=1)
+    micro_batch_size: int = setting(500, ge=1)
+    learning_rate: float = setting(0.1, gt=0)
+    dimension: int = setting(256, ge=1)
+    penalty: float = setting(0.01, ge=0)
+    negatives: int | None = setting(None, ge=1)
+    relation_weight: float = setting(0.0, ge=0)
+
+
+def product(left: Tensor, right: Tensor, conjugate: bool = False) -> Tensor:
+    """Of complex vectors [N, 2D], held as real parts and then imaginary parts."""
+    (a, b), (c, d) = left.chunk(2, dim=-1), right.chunk(2, dim=-1)
+    b = -b if conjugate else b
+    return torch.cat([a * c - b * d, a * d + b * c], dim=-1)
+
+
+def cubed_moduli(vectors: Tensor) -> Tensor:
+    real, imaginary = vectors.chunk(2, dim=-1)
+    squares = real * real + imaginary * imaginary
+    return (squares * (squares + 1e-20).sqrt()).sum()
+
+
+def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    # On a CPU, autocast's fp32 copy of these logits costs more than their product.
+    with torch.autocast("cpu", enabled=False):
+        return nn.functional.cross_entropy(logits, labels, reduction="none").float().sum()
+
+
+class Complex(GraphModel):
+    Settings = ComplexSettings
+    optimiser = "adagrad"
+
+    def __init__(self, settings: ComplexSettings, encoder: None, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        width = 2 * settings.dimension
+        self.entities = nn.Parameter(INITIAL_SCALE * torch.randn(len(self.graph.entities), width))
+        # Row 2r is relation r, and row 2r + 1 its inverse.
+        self.roles = nn.Parameter(INITIAL_SCALE * torch.randn(2 * len(self.graph.relations), width))
+
+    @classmethod
+    def cost(cls, settings: ComplexSettings, reading: Reading) -> Cost:
+        return Cost(4 * settings.dimension, bytes_per_entity=32 * settings.dimension)
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        queries, answers = Queries.of(triple_array(rows))
+        batch = {"roles": queries.role}
+        if self.settings.negatives:
+            drawn = random_pool(len(self.graph.entities), self.settings.negatives, rng)
+            batch["pool"] = np.union1d(answers, drawn)
+            answers = np.searchsorted(batch["pool"], answers)
+        batch |= {"given": answers.reshape(-1, 2)[:, ::-1].ravel()}
+        return batch | dict.fromkeys(["entity_labels", "penalty_labels", "relation_labels"], answers)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        pool = rows_of(self.entities, batch["pool"]) if "pool" in batch else self.entities
+        given, roles = rows_of(pool, batch["given"]), rows_of(self.roles, batch["roles"])
+        losses = {
+            "entity": _cross_entropy(product(given, roles) @ pool.T, batch["entity_labels"]),
+            # Each answer is the given entity of its triple's other query.
+            "penalty": self.settings.penalty * (2 * cubed_moduli(given) + cubed_moduli(roles)),
+        }
+        if self.settings.relation_weight:
+            pairs = product(given, rows_of(pool, batch["entity_labels"]), conjugate=True)
+            relation = _cross_entropy(pairs @ self.roles.T, batch["roles"])
+            losses["relation"] = self.settings.relation_weight * relation
+        return losses
+
+    def scorer(self, graph: Graph) -> Scorer:
+        return ComplexScorer(graph, self.entities, self.roles)
+
+
+class ComplexScorer(Scorer):
+    def __init__(self, graph: Graph, entities: Tensor, roles: Tensor) -> None:
+        self.known = np.array([len(entities), len(roles) // 2, len(entities)])
+        self.entities = with_zero_rows(entities, len(graph.entities))
+        self.roles = with_zero_rows(roles, 2 * len(graph.relations))
+
+    def _aims(self, queries: Queries) -> Tensor:
+        return product(self.entities[queries.given], self.roles[queries.role])
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        """The mean of the triple's score and its inverse's."""
+        queries, answers = Queries.of(triples)
+        both = (self._aims(queries) * self.entities[answers]).sum(dim=1).view(-1, 2)
+        return np.where((triples < self.known).all(axis=1), both.mean(dim=1).cpu().numpy(), -np.inf)
+
+    def against(self, candidates: np.ndarray) -> Ranker:
+        products = products_with(self.entities[candidates])
+        unknown = np.flatnonzero(candidates >= self.known[0])
+
+        def rank(queries: Queries) -> np.ndarray:
+            scores = products(self._aims(queries)).cpu().numpy()
+            scores[:, unknown] = -np.inf
+            return scores
+
+        return rank
+
+
+MODEL = Complex

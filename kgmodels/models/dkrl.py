@@ -1,0 +1,129 @@
+"""DKRL: TransE with a second vector for each entity, made from its description. Xie et al., AAAI 2016."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from kgmodels.graph import Graph, Piece, Queries, triple_array
+from kgmodels.graph_model import L1_FLOPS, Cost, Reading, encode_all
+from kgmodels.model import Arrays, Batch
+from kgmodels.models.transe import unit_rows
+from kgmodels.scoring import Scorer
+from kgmodels.settings import WordSettings, setting
+from kgmodels.translation import (
+    TranslationScorer,
+    TranslationSettings,
+    corrupted_batch,
+    energies,
+    hinge,
+    rows_of,
+)
+from kgmodels.word_model import WordModel
+from kgmodels.words import WordTable, mean_of_real
+
+POOLING = 4
+MIXED_MARGIN = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class DkrlSettings(WordSettings, TranslationSettings):
+    epochs: int = setting(100, ge=1)
+    batch_size: int = setting(512, ge=1)
+    micro_batch_size: int = setting(512, ge=1)
+    learning_rate: float = setting(1e-3, gt=0)
+    dimension: int = setting(100, ge=1)
+    margin: float = setting(1.0, gt=0)
+    reader: Literal["cnn", "cbow"] = "cnn"
+    corrupt_relations: bool = True
+
+
+class Dkrl(WordModel):
+    Settings = DkrlSettings
+
+    def __init__(self, settings: DkrlSettings, encoder: WordTable, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        width = settings.dimension
+        self.entities = unit_rows(len(self.graph.entities), width)
+        self.relations = unit_rows(len(self.graph.relations), width)
+        if settings.reader == "cnn":
+            self.first, self.second = nn.Linear(2 * encoder.width, width), nn.Linear(width, width)
+        else:
+            self.projection = nn.Linear(encoder.width, width, bias=False)
+
+    @classmethod
+    def cost(cls, settings: DkrlSettings, reading: Reading) -> Cost:
+        text = 4 * reading.tokens * reading.width * settings.dimension
+        return Cost(4 * L1_FLOPS * settings.dimension, text, bytes_per_entity=32 * settings.dimension)
+
+    def describe(self, ids: Tensor, real: Tensor) -> Tensor:
+        """Words [B, N] to unit vectors [B, D]."""
+        words = self.encoder(ids, real)
+        if self.settings.reader == "cbow":
+            return normalize(self.projection(mean_of_real(words, real)).float())
+        # Windows of two words, the maximum of each four, windows of one, and their mean.
+        spare = -ids.shape[1] % POOLING
+        words, real = nn.functional.pad(words, (0, 0, 0, spare + 1)), nn.functional.pad(real, (0, spare))
+        hidden = self.first(torch.cat([words[:, :-1], words[:, 1:]], dim=-1)).masked_fill(
+            ~real[..., None], -1e4
+        )
+        hidden = hidden.unflatten(1, (-1, POOLING)).amax(dim=2).tanh()
+        return normalize(mean_of_real(self.second(hidden).float(), real[:, ::POOLING]).tanh())
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        triples = triple_array(rows)
+        batch = corrupted_batch(self.graph, triples, self.settings, rng)
+        batch |= _arrays(self.graph.entities.texts[batch["entities"]])
+        if self.settings.corrupt_relations:
+            queries, answers = Queries.of(triples)
+            wrong = rng.integers(len(self.graph.relations), size=len(answers))
+            is_true = self.graph.answers.hold(queries._replace(relation=wrong), answers)
+            batch |= {
+                "wrong_relations": wrong,
+                "wrong_usable": (~is_true & (wrong != queries.relation))[:, None],
+            }
+            batch["relation_labels"] = triples
+        return batch
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        power = self.settings.power
+        views = [
+            normalize(rows_of(self.entities, batch["entities"])),
+            self.describe(batch["ids"], batch["real"]),
+        ]
+        margins = [self.settings.margin * share for share in (1, MIXED_MARGIN, MIXED_MARGIN, 1)]
+        found = energies(views, self.relations, batch, power)
+        hinges = [hinge(*pair, batch["usable"], margin) for pair, margin in zip(found, margins, strict=True)]
+        losses = {"triple": torch.stack(hinges).sum()}
+        if self.settings.corrupt_relations:
+            changed = batch | {"relations": batch["wrong_relations"], "negatives": batch["answers"][:, None]}
+            wrong = energies(views, self.relations, changed, power)
+            hinges = [
+                hinge(true[0], false[1], batch["wrong_usable"], margin)
+                for true, false, margin in zip(found, wrong, margins, strict=True)
+            ]
+            losses["relation"] = torch.stack(hinges).sum()
+        return losses
+
+    def scorer(self, graph: Graph) -> Scorer:
+        texts = graph.entities.texts
+        described = encode_all(
+            lambda rows: self.describe(**self.tensors(_arrays(texts[rows]))),
+            np.arange(len(graph.entities)),
+            texts.lengths,
+        )
+        # An unseen entity's description stands in for its missing graph vector.
+        structural = torch.cat([normalize(self.entities), described[len(self.entities) :]])
+        return TranslationScorer(graph, [structural, described], self.relations, self.settings.power)
+
+
+def _arrays(text: Piece) -> Arrays:
+    return {"ids": text.ids, "real": text.real}
+
+
+MODEL = Dkrl

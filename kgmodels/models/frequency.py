@@ -1,0 +1,49 @@
+"""The trivial baseline: an entity scores by how often it is that relation's answer in training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kgmodels.graph import Graph, Queries
+from kgmodels.graph_model import Cost, GraphModel, Reading
+from kgmodels.scoring import Ranker, Scorer
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrequencySettings:
+    pass
+
+
+class Frequency(GraphModel):
+    Settings = FrequencySettings
+
+    @classmethod
+    def cost(cls, settings: FrequencySettings, reading: Reading) -> Cost:
+        return Cost(candidate=100)
+
+    def scorer(self, graph: Graph) -> Scorer:
+        return FrequencyScorer(graph, graph.triples)
+
+
+class FrequencyScorer(Scorer):
+    def __init__(self, graph: Graph, counted: np.ndarray) -> None:
+        queries, answers = Queries.of(counted)
+        shape = 2 * len(graph.relations), len(graph.entities)
+        self.counts = csr_array((np.ones(len(answers), np.float32), (queries.role, answers)), shape)
+        uses = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1
+        self.prior = uses / uses.sum()
+
+    def against(self, candidates: np.ndarray) -> Ranker:
+        counts = self.counts[:, candidates]
+        return lambda queries: counts[queries.role].toarray()
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        """Naive Bayes over the relations that the head has as a head, and the tail as a tail."""
+        queries, answers = Queries.of(triples)
+        prior = self.prior[triples[:, 1]]
+        smoothed = self.counts[queries.role, answers].reshape(-1, 2) + prior[:, None]
+        return np.log(smoothed.prod(axis=1) / prior)
+
+
+MODEL = Frequency

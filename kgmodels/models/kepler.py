@@ -1,0 +1,187 @@
+"""KEPLER: an entity is the encoder's vector of its text, trained by translation and by masked words together.
+
+Wang, Gao, Zhu, Zhang, Liu, Li and Tang, TACL 2021 (arXiv 1911.06136).
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from kgmodels.encoder import Encoder
+from kgmodels.examples import Passages, Triples
+from kgmodels.graph import Graph, Piece, Queries, triple_array
+from kgmodels.graph_model import L1_FLOPS, Cost, GraphModel, Reading, encode_all
+from kgmodels.masking import inner_tokens, mask_words
+from kgmodels.model import Arrays, Batch
+from kgmodels.parquet import padded
+from kgmodels.scoring import Scorer
+from kgmodels.sequences import Sequences, first_vectors
+from kgmodels.settings import GraphTextSettings, setting
+from kgmodels.stream import ExampleStream
+from kgmodels.translation import (
+    TranslationScorer,
+    TranslationSettings,
+    corrupted_batch,
+    distances,
+    rows_of,
+    signs,
+)
+
+RELATION_TOKENS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeplerSettings(GraphTextSettings, TranslationSettings):
+    encoder: str = "FacebookAI/roberta-base"
+    epochs: int = setting(30, ge=1)
+    batch_size: int = setting(12_288, ge=1)
+    learning_rate: float = setting(6e-4, gt=0)
+    schedule: Literal["constant", "linear"] = "linear"
+    warmup: float = setting(0.08, ge=0, lt=1)
+    adam_beta2: float = setting(0.98, ge=0, lt=1)
+    adam_epsilon: float = setting(1e-6, gt=0)
+    variant: Literal["wiki", "rel", "cond"] = "wiki"
+    margin: float = setting(9.0, gt=0)
+    loss: Literal["paper", "code"] = "paper"
+    adversarial: float = setting(0.0, ge=0)
+    scale: float = setting(1.0, gt=0)
+    mlm_texts: float = setting(1.0, ge=0)
+    mask_rate: float = setting(0.15, gt=0, le=1)
+
+
+class Kepler(GraphModel):
+    Settings = KeplerSettings
+    encoder: Encoder
+
+    def __init__(self, settings: KeplerSettings, encoder: Encoder, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        self.corpus: ExampleStream | None = None
+        if settings.variant != "rel":
+            bound = (settings.margin + 2) / encoder.width
+            rows = torch.empty(len(self.graph.relations), encoder.width).uniform_(-bound, bound)
+            # Held at the scale of the encoder's own vectors, so that one learning rate suits both.
+            self.relations = nn.Parameter(rows / settings.scale)
+
+    @classmethod
+    def examples(cls, settings: KeplerSettings) -> Triples:
+        return Triples(settings.max_length, settings.text, passages=settings.mlm_texts > 0)
+
+    @classmethod
+    def cost(cls, settings: KeplerSettings, reading: Reading) -> Cost:
+        text = reading.flops(reading.tokens + 2)
+        conditioned = text if settings.variant == "cond" else 0
+        return Cost(L1_FLOPS * reading.width, text, conditioned, bytes_per_entity=12 * reading.width)
+
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        corpus = ExampleStream(inputs["examples"] / Passages.table, ["token_ids"], 1, 0)
+        self.corpus = corpus if corpus.rows else None
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        triples = triple_array(rows)
+        batch = corrupted_batch(self.graph, triples, self.settings, rng)
+        texts = {"entity": self._framed(self.graph.entities.texts[batch["entities"]])}
+        if self.settings.variant == "rel":
+            relations, batch["relations"] = np.unique(batch["relations"], return_inverse=True)
+            texts["relation"] = self._relation_texts(self.graph, relations)
+        elif self.settings.variant == "cond":
+            texts["conditioned"] = self.conditioned(self.graph, Queries.of(triples)[0])
+        for name, text in texts.items():
+            batch |= {f"{name}_ids": text.token_ids, f"{name}_real": text.real}
+        return batch | self._masked_texts(math.ceil(self.settings.mlm_texts * len(triples)), rng)
+
+    def _masked_texts(self, count: int, rng: np.random.Generator) -> Arrays:
+        if not count:
+            return {}
+        if self.corpus:
+            ids, real = padded(
+                self.corpus.sample(count, rng)["token_ids"], self.encoder.tokenizer.pad_token_id
+            )
+        else:
+            entities = rng.integers(len(self.graph.entities), size=count)
+            ids, real, _ = self._framed(self.graph.entities.texts[entities])
+        words = mask_words(self.encoder, ids, inner_tokens(real), self.settings.mask_rate, rng)
+        return {"masked_ids": ids, "masked_real": real} | words
+
+    def _framed(self, text: Piece) -> Sequences:
+        return Sequences.join(self.encoder, [text.cut(self.settings.max_length - 2)])
+
+    def _relation_texts(self, graph: Graph, relations: np.ndarray) -> Sequences:
+        return self._framed(graph.relations.texts[relations].cut(RELATION_TOKENS - 2))
+
+    def conditioned(self, graph: Graph, queries: Queries) -> Sequences:
+        """The given entity's text, shortened to leave room for the relation's."""
+        budget = self.settings.max_length - 3
+        relation = graph.relations.texts[queries.relation].cut(min(RELATION_TOKENS, budget // 2))
+        entity = graph.entities.texts[queries.given].cut(budget - relation.lengths)
+        return Sequences.join(self.encoder, [entity, relation])
+
+    def _encode(self, batch: Batch, name: str) -> Tensor:
+        vectors = first_vectors(self.encoder, batch[f"{name}_ids"], batch[f"{name}_real"])
+        return vectors.float() * self.settings.scale
+
+    def encode(self, text: Sequences) -> Tensor:
+        return self._encode(self.tensors({"text_ids": text.token_ids, "text_real": text.real}), "text")
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        settings = self.settings
+        entities = self._encode(batch, "entity")
+        is_conditioned = settings.variant == "cond"
+        given = self._encode(batch, "conditioned") if is_conditioned else rows_of(entities, batch["given"])
+        relations = self._encode(batch, "relation") if settings.variant == "rel" else self._relation_table()
+        aims = given + batch["signs"] * rows_of(relations, batch["relations"])
+        positive, negative = distances(aims, entities, batch, settings.power)
+
+        # A triple's two queries stand side by side, and its negatives are those of both.
+        positive = positive.view(-1, 2).mean(dim=1)
+        negative, usable = negative.reshape(len(positive), -1), batch["usable"].view(len(positive), -1)
+        hardness = (-settings.adversarial * negative.detach()).masked_fill(~usable, -1e9)
+        pushed = hardness.softmax(dim=1) * usable * logsigmoid(negative - settings.margin)
+        loss = -logsigmoid(settings.margin - positive).sum() - pushed.sum()
+        losses = {"triple": loss / 2 if settings.loss == "code" else loss}
+        if "word_labels" in batch:
+            vectors = self.encoder.read(batch["masked_ids"], batch["masked_real"])
+            losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
+        return losses
+
+    def _relation_table(self) -> Tensor:
+        return self.relations * self.settings.scale
+
+    def scorer(self, graph: Graph) -> Scorer:
+        texts = graph.entities.texts
+        everyone = np.arange(len(graph.entities))
+        entities = encode_all(lambda rows: self.encode(self._framed(texts[rows])), everyone, texts.lengths)
+        if self.settings.variant == "rel":
+            relations = self.encode(self._relation_texts(graph, np.arange(len(graph.relations))))
+        else:
+            relations = self._relation_table()
+        if self.settings.variant == "cond":
+            return ConditionedScorer(self, graph, [entities], relations)
+        return TranslationScorer(graph, [entities], relations, self.settings.power)
+
+
+class ConditionedScorer(TranslationScorer):
+    """The given entity is encoded with the relation. Candidates never are, so each is encoded once."""
+
+    def __init__(self, model: Kepler, graph: Graph, views: Sequence[Tensor], relations: Tensor) -> None:
+        super().__init__(graph, views, relations, model.settings.power)
+        self.model, self.graph = model, graph
+
+    def aims(self, queries: Queries) -> list[Tensor]:
+        given = self.model.encode(self.model.conditioned(self.graph, queries))
+        return [given + given.new_tensor(signs(queries)) * self.steps[queries.relation]]
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        queries, answers = Queries.of(triples)
+        both = (self.aims(queries)[0] - self.views[0][answers]).norm(self.power, dim=-1).view(-1, 2)
+        return np.where(triples[:, 1] < self.known[1], -both.mean(dim=1).cpu().numpy(), -np.inf)
+
+
+MODEL = Kepler

@@ -1,0 +1,61 @@
+"""TransE: a relation is a translation from head to tail. Bordes et al., NeurIPS 2013."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from kgmodels.graph import Graph, triple_array
+from kgmodels.graph_model import L1_FLOPS, Cost, GraphModel, Reading
+from kgmodels.model import Arrays, Batch
+from kgmodels.scoring import Scorer
+from kgmodels.settings import EmbeddingSettings, setting
+from kgmodels.translation import (
+    TranslationScorer,
+    TranslationSettings,
+    corrupted_batch,
+    energies,
+    hinge,
+    rows_of,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranseSettings(EmbeddingSettings, TranslationSettings):
+    dimension: int = setting(50, ge=1)
+    margin: float = setting(2.0, gt=0)
+
+
+def unit_rows(rows: int, width: int) -> nn.Parameter:
+    return nn.Parameter(normalize(torch.empty(rows, width).uniform_(-1, 1)))
+
+
+class Transe(GraphModel):
+    Settings = TranseSettings
+
+    def __init__(self, settings: TranseSettings, encoder: None, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        self.entities = unit_rows(len(self.graph.entities), settings.dimension)
+        self.relations = unit_rows(len(self.graph.relations), settings.dimension)
+
+    @classmethod
+    def cost(cls, settings: TranseSettings, reading: Reading) -> Cost:
+        return Cost(L1_FLOPS * settings.dimension, bytes_per_entity=16 * settings.dimension)
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        return corrupted_batch(self.graph, triple_array(rows), self.settings, rng)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        entities = normalize(rows_of(self.entities, batch["entities"]))
+        [(positive, negative)] = energies([entities], self.relations, batch, self.settings.power)
+        return {"triple": hinge(positive, negative, batch["usable"], self.settings.margin)}
+
+    def scorer(self, graph: Graph) -> Scorer:
+        return TranslationScorer(graph, [normalize(self.entities)], self.relations, self.settings.power)
+
+
+MODEL = Transe

@@ -1,0 +1,59 @@
+"""What the evaluator asks of a graph model. Higher scores are likelier; -inf is "cannot tell"."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kgmodels.graph import Queries
+
+Products = Callable[[Tensor], Tensor]
+Ranker = Callable[[Queries], np.ndarray]
+"""Scores [Q, C] of fixed candidates. Queries come in the order of their relations."""
+
+
+class Scorer:
+    neutral: float | None = None
+    """The score above which the model itself calls a triple true, if it has one."""
+    triples_at_once = 4096
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def triples(self, triples: np.ndarray) -> np.ndarray:
+        """[N, 3] to [N]."""
+        scores = np.empty(len(triples), dtype=np.float32)
+        for first in range(0, len(triples), self.triples_at_once):
+            rows = slice(first, first + self.triples_at_once)
+            scores[rows] = self._triples(triples[rows])
+        return scores
+
+    def against(self, candidates: np.ndarray) -> Ranker:
+        """By default each candidate's triple is scored by itself."""
+
+        def rank(queries: Queries) -> np.ndarray:
+            rows = np.arange(len(queries.given))
+            triples = queries.take(rows.repeat(len(candidates))).answered(np.tile(candidates, len(rows)))
+            return self.triples(triples).reshape(len(rows), -1)
+
+        return rank
+
+    def relations(self, heads: np.ndarray, tails: np.ndarray, count: int) -> np.ndarray:
+        """[Q, count]: the score of each relation between the heads and tails."""
+        columns = [heads.repeat(count), np.tile(np.arange(count), len(heads)), tails.repeat(count)]
+        return self.triples(np.stack(columns, axis=1)).reshape(-1, count)
+
+
+def with_zero_rows(table: Tensor, rows: int) -> Tensor:
+    """A learned table, extended for the entities or relations that training never met."""
+    return nn.functional.pad(table.detach(), (0, 0, 0, rows - len(table)))
+
+
+def products_with(keys: Tensor) -> Products:
+    """The function from queries [Q, D] to their dot products [Q, C] with the keys [C, D]."""
+    if keys.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return lambda queries: queries @ keys.T
+    # In fp32 torch calls MKL, which on AMD processors runs at a third of oneDNN's speed.
+    packed = torch.ops.mkldnn._reorder_linear_weight(keys.contiguous(), None)
+    return lambda queries: torch.ops.mkldnn._linear_pointwise(queries, packed, None, "none", [], "")

@@ -1,0 +1,34 @@
+"""A trainable table of word vectors, for models that read text without a Transformer."""
+
+from pathlib import Path
+
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+VECTORS, TOKENIZER = "words.safetensors", "tokenizer.json"
+
+
+class WordTable(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        vectors = load_file(folder / VECTORS)["vectors"].clone()
+        self.words = nn.Embedding.from_pretrained(vectors, freeze=False, sparse=True)
+        self.width: int = vectors.shape[1]
+
+    def forward(self, ids: Tensor, real: Tensor) -> Tensor:
+        """[B, N] to [B, N, D], zero at padding."""
+        # Each word is looked up once, which keeps the sparse gradient short.
+        distinct, places = ids.unique(return_inverse=True)
+        return nn.functional.embedding(places, self.words(distinct)) * real[..., None]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        save_file({"vectors": self.words.weight.detach()}, folder / VECTORS)
+        self.tokenizer.save(str(folder / TOKENIZER))
+
+
+def mean_of_real(vectors: Tensor, real: Tensor) -> Tensor:
+    """[B, N, D] to [B, D]. An empty text gives zeros."""
+    return (vectors * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)

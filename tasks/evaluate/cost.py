@@ -1,0 +1,111 @@
+"""What an evaluation will cost, estimated from the split's size before any training."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from kgmodels.devices import scoring_device
+from kgmodels.encoder import read_config
+from kgmodels.errors import BadInput
+from kgmodels.graph_model import Cost, GraphModel, Reading
+from tasks.database import Database
+from tasks.encoders import EncoderSource
+from tasks.evaluate.common import EvaluateSettings
+from tasks.evaluate.held_out import READ
+from tasks.progress import INDENT, console
+from tasks.stage import Output, Resources
+
+# Sustained fp32 rates. They need only tell minutes from days.
+CORE_FLOPS, GPU_FLOPS = 3e10, 1e13
+CHARACTERS_PER_TOKEN = 4.5
+USUAL_WORD_WIDTH = 300
+WORTH_SAYING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    task: str
+    kind: type[GraphModel]
+    settings: Any
+    encoder: EncoderSource | None
+
+    def cost(self, sizes: dict[str, Any]) -> Cost:
+        settings = self.settings
+        if not self.kind.reads(settings):
+            return self.kind.cost(settings, Reading())
+        characters = sizes["name_characters"] + (settings.text != "name") * sizes["description_characters"]
+        tokens = min(settings.max_length, characters / CHARACTERS_PER_TOKEN + 1)
+        if not self.encoder:
+            return self.kind.cost(settings, Reading(USUAL_WORD_WIDTH, 0, tokens))
+        config = read_config(self.encoder.folder)
+        return self.kind.cost(settings, Reading(config.hidden_size, config.num_hidden_layers, tokens))
+
+    def flops(self, cost: Cost, sizes: dict[str, Any], shortlist: int) -> float:
+        triples = sizes["triples"]
+        lone_triple = cost.candidate + cost.query + cost.entity_in_relation
+        if self.task == "link_prediction_reranked":
+            work = 2 * triples * min(shortlist, sizes["candidates"]) * lone_triple
+        elif self.task == "triple_classification":
+            work = 2 * (triples + sizes["valid_triples"]) * lone_triple
+        elif self.task == "relation_prediction":
+            work = triples * (cost.pair + sizes["relations"] * lone_triple)
+        else:
+            work = 2 * triples * (cost.query + sizes["candidates"] * cost.candidate)
+            work += sizes["asked_relations"] * sizes["candidates"] * cost.entity_in_relation
+        return work + sizes["entities"] * cost.entity
+
+    def mend(self) -> str:
+        if self.task == "link_prediction":
+            return f"Rerank a cheap model's shortlist with --set evaluate.rerank.{self.name}=transe"
+        if self.task == "link_prediction_reranked":
+            return "Lower evaluate.shortlist"
+        return "Choose a smaller model"
+
+
+def refuse_costly(evaluations: Sequence[Evaluation], settings: EvaluateSettings, split: Output) -> None:
+    with tempfile.TemporaryDirectory() as spill:
+        database = Database(Resources(), Path(spill))
+        for table in ("triples", "entities", "relations"):
+            database.view(table, split.path / table)
+        [sizes] = database.rows("evaluate/sizes", split=settings.split, splits=list(READ[settings.split]))
+        database.connection.close()
+    for evaluation in evaluations:
+        _check(evaluation, settings, sizes)
+
+
+def _check(evaluation: Evaluation, settings: EvaluateSettings, sizes: dict[str, Any]) -> None:
+    on_gpu = scoring_device(evaluation.settings) == "cuda"
+    cost = evaluation.cost(sizes)
+    label = f"{evaluation.name} {evaluation.task}"
+
+    needed = cost.bytes_per_entity * sizes["entities"]
+    memory = torch.cuda.get_device_properties().total_memory if on_gpu else psutil.virtual_memory().total
+    if needed > memory:
+        raise BadInput(
+            f"{label} would hold about {needed / 1e9:,.0f} GB for {sizes['entities']:,} entities, and this "
+            f"{'GPU' if on_gpu else 'machine'} has {memory / 1e9:,.0f} GB. "
+            "Choose a smaller dimension or encoder."
+        )
+    rate = GPU_FLOPS if on_gpu else CORE_FLOPS * torch.get_num_threads()
+    seconds = evaluation.flops(cost, sizes, settings.shortlist) / rate
+    if seconds > settings.max_hours * 3600:
+        raise BadInput(
+            f"{label} would take about {_duration(seconds)} here, for {sizes['triples']:,} triples and "
+            f"{sizes['candidates']:,} candidates, so nothing was trained. {evaluation.mend()}, "
+            f"name other evaluate.tasks, or raise evaluate.max_hours from {settings.max_hours:g}."
+        )
+    if seconds > WORTH_SAYING_SECONDS:
+        console.print(f"{INDENT}{label} will take about {_duration(seconds)}")
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

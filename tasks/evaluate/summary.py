@@ -1,0 +1,76 @@
+"""From one outcome for each query to a graph task's metrics, slices and tables."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.metrics import bootstrap_interval, rank_metrics
+from tasks.evaluate.common import RANK_METRICS, RANKS, empty_result, result
+from tasks.evaluate.held_out import Trial
+from tasks.tables import write_table
+
+SLICES = pa.schema(
+    {"kind": pa.string(), "slice": pa.string(), "queries": pa.int64()}
+    | dict.fromkeys(["mrr", *RANK_METRICS, "accuracy", "baseline"], pa.float64())
+)
+Slices = Mapping[str, Mapping[str, np.ndarray]]
+"""By kind and name, which queries belong."""
+
+
+def summarise(
+    trial: Trial,
+    main: str,
+    credit: np.ndarray,
+    baselines: Mapping[str, np.ndarray],
+    measure: Callable[[np.ndarray], dict[str, Any]],
+    triples: np.ndarray,
+    slices: Slices,
+) -> dict[str, Any]:
+    """The main metric is the mean of `credit` [Q]. `measure` gives all the metrics of the chosen queries."""
+    figures = {name: float(values.mean()) for name, values in baselines.items()}
+    strongest = baselines[max(figures, key=lambda name: figures[name])]
+    relations = trial.graph.relations.table["id"]
+    by_relation = {relations[number].as_py(): triples[:, 1] == number for number in np.unique(triples[:, 1])}
+
+    metrics = measure(np.ones(len(credit), dtype=bool)) | {"queries": len(credit)}
+    rows = []
+    for kind, named in {**slices, "relation": by_relation}.items():
+        for name, chosen in named.items():
+            row: dict[str, Any] = {"queries": int(chosen.sum())}
+            if chosen.any():
+                row |= measure(chosen) | {"baseline": float(strongest[chosen].mean())}
+                rows.append({"kind": kind, "slice": name} | row)
+            if kind != "relation":
+                names = {"queries": "queries", main: main, "baseline": f"baseline_{main}"}
+                metrics |= {f"{name}_{names[key]}": value for key, value in row.items() if key in names}
+    write_table(trial.build.out / "slices", pa.Table.from_pylist(rows, SLICES))
+    interval = bootstrap_interval(lambda sample: float(credit[sample].mean()), len(credit), trial.seed)
+    return result(main, metrics, interval, figures)
+
+
+def summarise_ranks(
+    trial: Trial,
+    triples: np.ndarray,
+    sides: np.ndarray,
+    ranks: np.ndarray,
+    baselines: Mapping[str, np.ndarray],
+    slices: Slices,
+) -> dict[str, Any]:
+    """`baselines` holds reciprocal ranks. An infinite rank is a miss, which `mr` alone leaves out."""
+    is_found = np.isfinite(ranks)
+    columns = trial.spelt(triples) | {"side": sides, "rank": pa.array(ranks, mask=~is_found)}
+    columns |= dict.fromkeys(["document", "text"], pa.nulls(len(ranks), pa.string()))
+    write_table(trial.build.out / "ranks", pa.table(columns, RANKS))
+
+    def measure(chosen: np.ndarray) -> dict[str, Any]:
+        found = ranks[chosen & is_found]
+        return rank_metrics(ranks[chosen]) | {"mr": float(found.mean()) if len(found) else None}
+
+    return summarise(trial, "mrr", 1 / ranks, baselines, measure, triples, slices)
+
+
+def no_ranks(trial: Trial, reason: str | None = None) -> dict[str, Any]:
+    write_table(trial.build.out / "ranks", RANKS.empty_table())
+    return empty_result("mrr", RANK_METRICS, reason or f"there is no {trial.held.split} triple")

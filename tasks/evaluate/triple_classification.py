@@ -1,0 +1,94 @@
+"""Triple classification: true or false, by thresholds that are fitted on validation triples."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.graph import Queries
+from kgmodels.metrics import auc
+from kgmodels.negatives import false_answers, hashed
+from kgmodels.scoring import Scorer
+from kgmodels.thresholds import fit_thresholds
+from tasks.evaluate.common import empty_result
+from tasks.evaluate.held_out import Trial
+from tasks.evaluate.summary import summarise
+from tasks.tables import write_table
+
+FOLDS = 5
+
+
+class Labelled(NamedTuple):
+    triples: np.ndarray
+    labels: np.ndarray
+
+
+def _labelled(trial: Trial, split: str) -> Labelled:
+    """The split's triples with the source's negatives, or else with one corruption of each."""
+    held = trial.held
+    true, false = held.true[split], held.false[split]
+    if not len(held.false[held.split]) or not len(false):
+        # Validation's negatives are checked against no test triple, since thresholds follow from them.
+        visible = held.as_seen_from(split)
+        rng = np.random.default_rng([trial.seed, split == "test"])
+        pool = visible.candidates(split)
+        queries = Queries.of(true)[0].take(2 * np.arange(len(true)) + rng.integers(2, size=len(true)))
+        entities, usable = false_answers(queries, visible.known, lambda rows, _: rng.choice(pool, len(rows)))
+        trial.build.drops.add(f"{split} triple for which no false one was found", "", int((~usable).sum()))
+        false = queries.answered(entities)[usable]
+    return Labelled(np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true))
+
+
+def _decide(
+    scorer: Scorer, valid: Labelled, asked: Labelled, relations: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The asked triples' scores and thresholds. Validation's own come from its other folds."""
+    fitted = scorer.triples(valid.triples)
+
+    def thresholds(rows: np.ndarray | slice) -> np.ndarray:
+        found = fit_thresholds(fitted[rows], valid.labels[rows], valid.triples[rows, 1], relations)
+        return found[asked.triples[:, 1]]
+
+    if asked is not valid:
+        return scorer.triples(asked.triples), thresholds(slice(None))
+    folds = np.argsort(hashed(*valid.triples.T)).argsort() % FOLDS
+    return fitted, np.choose(folds, [thresholds(folds != fold) for fold in range(FOLDS)])
+
+
+def classify_triples(trial: Trial) -> dict[str, Any]:
+    held = trial.held
+    valid = _labelled(trial, "valid")
+    asked = valid if held.split == "valid" else _labelled(trial, held.split)
+    for split, labels in ((held.split, asked.labels), ("valid", valid.labels)):
+        if labels.all() or not labels.any():
+            lacking = "no false triple to set against the" if labels.any() else "no"
+            return empty_result("accuracy", ["auc"], f"there is {lacking} {split} triple")
+
+    relations, labels = len(trial.graph.relations), asked.labels
+    scorer = trial.scorer()
+    scores, thresholds = _decide(scorer, valid, asked, relations)
+    called = scores > thresholds
+    columns = {"label": labels, "score": scores, "threshold": thresholds, "predicted": called}
+    write_table(trial.build.out / "classifications", pa.table(trial.spelt(asked.triples) | columns))
+
+    baselines = {"majority": labels == (valid.labels.mean() >= 0.5)}
+    baselines["frequency"] = labels == np.greater(
+        *_decide(trial.baselines()["frequency"], valid, asked, relations)
+    )
+    is_right = called == labels
+    found = summarise(
+        trial,
+        "accuracy",
+        is_right,
+        baselines,
+        lambda chosen: {"accuracy": float(is_right[chosen].mean())},
+        asked.triples,
+        {"entities": trial.by_novelty(asked.triples)},
+    )
+    found["metrics"] |= {
+        "auc": auc(scores[labels], scores[~labels]),
+        "given_negatives": len(held.false[held.split]),
+    }
+    if scorer.neutral is not None:
+        found["metrics"]["argmax_accuracy"] = float(np.mean((scores > scorer.neutral) == labels))
+    return found

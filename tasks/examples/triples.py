@@ -1,0 +1,79 @@
+"""Examples for the graph models: triples as numbers, and the tokens of their entities and relations."""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+from tokenizers import Tokenizer
+
+from kgmodels.errors import BadInput
+from kgmodels.examples import Passages, Triples
+from kgmodels.graph import ENTITIES, RELATIONS, TRIPLES
+from kgmodels.parquet import row_count
+from tasks.database import Database
+from tasks.drops import Drops
+from tasks.encoders import load_tokenizer
+from tasks.examples.passages import make_passages
+from tasks.shards import publish_parts
+from tasks.stage import Build
+from tasks.tables import part_path, write_part
+
+NODES = pa.schema(
+    dict.fromkeys(["id", "name", "text"], pa.string())
+    | dict.fromkeys(["name_ids", "token_ids"], pa.list_(pa.int32()))
+)
+NUMBERS = {"entities": "entity_numbers", "relations": "relation_numbers"}
+CHARACTERS_PER_TOKEN = 20
+UNKNOWN_WORD = "[no vector]"
+
+
+def number_nodes(database: Database, splits: Sequence[str]) -> None:
+    for nodes, numbers in NUMBERS.items():
+        database.keep(numbers, f"examples/numbered_{nodes}", splits=list(splits))
+
+
+def node_batches(
+    database: Database, nodes: str, request: Triples, tokenizer: Tokenizer | None, drops: Drops
+) -> Iterator[pa.RecordBatch]:
+    """The numbered `entities` or `relations`, in order."""
+    limit = request.max_length
+    parameters = {"text": request.text, "characters": CHARACTERS_PER_TOKEN * limit}
+
+    def tokenise(texts: list[str], drops: Drops) -> list[list[int]]:
+        if not tokenizer:
+            return [[] for _ in texts]
+        unknown = tokenizer.token_to_id(UNKNOWN_WORD)
+        lists = []
+        for text, encoding in zip(texts, tokenizer.encode_batch_fast(texts, False, False), strict=True):
+            ids = encoding.ids
+            drops.add("word without a vector", text, sum(token == unknown for token in ids))
+            ids = [token for token in ids if token != unknown]
+            drops.add("text cut at max_length", text, int(len(ids) > limit))
+            lists.append(ids[:limit])
+        return lists
+
+    for batch in database.stream("examples/node_texts", nodes=nodes, numbers=NUMBERS[nodes], **parameters):
+        names, texts = (
+            tokenise(batch["spoken"].to_pylist(), Drops()),
+            tokenise(batch["text"].to_pylist(), drops),
+        )
+        yield pa.record_batch([batch["id"], batch["name"], batch["text"], names, texts], NODES)
+
+
+def write_triples(build: Build, database: Database, request: Triples, seed: int) -> None:
+    number_nodes(database, ["train"])
+    for table, split in ((TRIPLES, "train"), (f"valid_{TRIPLES}", "valid")):
+        database.write(
+            build.out / table, "examples/numbered_triples", table="triples", split=split, seed=seed
+        )
+    if not row_count(build.out / TRIPLES):
+        raise BadInput(
+            "There is no training triple, so there is nothing to train on. Give a larger graph, "
+            "or lower split.valid and split.test."
+        )
+    tokenizer = load_tokenizer(build.inputs["encoder"].path / "tokenizer.json") if request.text else None
+    for table, nodes in ((ENTITIES, "entities"), (RELATIONS, "relations")):
+        batches = node_batches(database, nodes, request, tokenizer, build.drops)
+        write_part(part_path(build.out / table), NODES, batches)
+    if request.passages and "link" in build.inputs:
+        passages = make_passages(build, database, Passages(request.max_length), seed, "train")
+        publish_parts(passages, build.out / Passages.table)
