@@ -38,6 +38,19 @@ RunOption = Annotated[
     str | None,
     typer.Option("--run", metavar="RUN", help="A run's id or a unique prefix; by default the latest."),
 ]
+ModelOption = Annotated[
+    str, typer.Option("--model", metavar="M", help="A model's name in the run, or a model folder.")
+]
+PictureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="An .svg, .png or .pdf file.")]
+
+
+def valid_text(text: str | None) -> str | None:
+    """Replaces an argument's bytes that are not UTF-8, which no table can hold."""
+    return text and text.encode(errors="replace").decode()
+
+
+def text_option(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, callback=valid_text)
 
 
 def print_json(value: Any) -> None:
@@ -105,7 +118,8 @@ def recipes(
     elif as_json:
         print_json([{"name": name, "summary": summary} for name, summary in summaries.items()])
     else:
-        print("\n".join(f"{name:<11} {summary}" for name, summary in summaries.items()))
+        width = max(map(len, summaries))
+        print("\n".join(f"{name:<{width}}  {summary}" for name, summary in summaries.items()))
 
 
 @app.command()
@@ -203,6 +217,61 @@ def link(
         show_table(list(mentions[0]), ((*list(row.values())[:-1], f"{row['score']:.2f}") for row in mentions))
     else:
         print("No entity was linked.")
+
+
+@app.command()
+def attention(
+    *,
+    head: Annotated[str, text_option("X", "An entity's id or name.")],
+    relation: Annotated[str | None, text_option("R", "An id or name. kgbert-relation needs none.")] = None,
+    tail: Annotated[str, text_option("Y", "An entity's id or name.")],
+    model: ModelOption = "kgbert",
+    layer: Annotated[int | None, typer.Option(metavar="N", help="From 1; by default the last.")] = None,
+    run: RunOption = None,
+    out: PictureOption = Path("attention.svg"),
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw the attention heads of one layer of a KG-BERT model, for one triple."""
+    from tasks.pictures import draw_attention, picture_format, save
+
+    picture_format(out)  # Before the slow imports.
+    from tasks.looks import attention_of
+    from tasks.trained import open_trained
+    from tasks.workspace import Workspace
+
+    found = attention_of(open_trained(Workspace(workspace), model, run), head, relation, tail, layer)
+    save(draw_attention, found, out)
+    print_picture(found, out, as_json)
+
+
+@app.command()
+def mask(
+    entity: Annotated[str, text_option("X", "An id or name; with --description, also a new name.")],
+    relation: Annotated[str, text_option("R", "A relation's id or name.")],
+    model: ModelOption = "conmask",
+    description: Annotated[str | None, text_option("TEXT", "Read this as the entity's description.")] = None,
+    run: RunOption = None,
+    out: PictureOption = Path("mask.svg"),
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a ConMask model's weights over the words of a description, for one relation."""
+    from tasks.pictures import draw_mask, picture_format, save
+
+    picture_format(out)  # Before the slow imports.
+    from tasks.looks import mask_of
+    from tasks.trained import open_trained
+    from tasks.workspace import Workspace
+
+    found = mask_of(open_trained(Workspace(workspace), model, run), entity, relation, description)
+    save(draw_mask, found, out)
+    print_picture(found, out, as_json)
+
+
+def print_picture(shown: Any, out: Path, as_json: bool) -> None:
+    file = valid_text(str(out))
+    print_json(vars(shown) | {"file": file}) if as_json else print(f"Wrote {file}")
 
 
 def main() -> None:
