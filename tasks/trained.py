@@ -114,5 +114,5 @@ def open_trained(workspace: Workspace, name: str, run: str | None = None) -> Tra
         raise BadInput(f"--model: '{name}' is a model folder, which belongs to no run. Leave --run out.")
     try:
         return Trained(name, folder, load_model(folder))
-    except (OSError, ValueError, KeyError, SafetensorError) as error:
-        raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again, whole.") from error
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise BadInput(f"The model folder {folder} is damaged or of another version: {error!r}.") from error
