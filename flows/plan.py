@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from flows.recipe import LINKER, ModelChoice, Recipe
+from flows.recipe import LINKER, RERANKED, ModelChoice, Recipe
 from kgmodels.devices import choose_device
 from kgmodels.errors import BadInput, nearest
 from kgmodels.examples import Triples
@@ -29,7 +29,7 @@ class Plan:
     """Each step, and the model that it is for."""
     seeds: dict[Step, int] = field(default_factory=dict)
     """Where the recipe has `seeds`, that of each training and of its evaluations."""
-    evaluations: dict[Step, Evaluation] = field(default_factory=dict)
+    evaluations: dict[Step, list[Evaluation]] = field(default_factory=dict)
     """Those whose cost is checked once the split is known."""
     models: dict[str, ModelChoice] = field(default_factory=dict)
     encoders: dict[str, EncoderSource] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Plan:
     def check_cost(self, split: Output) -> None:
         # Every seed costs the same.
         distinct = {
-            (found.name, found.task): found for step, found in self.evaluations.items() if step in self.steps
+            (found.name, found.task): found for step in self.steps for found in self.evaluations.get(step, ())
         }
         if distinct:
             refuse_costly(list(distinct.values()), self.evaluate, split)
@@ -118,12 +118,20 @@ class ModelPlanner:
             inputs = {"split": self.sources["split"], "model": model}
             if not issubclass(kind, GraphModel):
                 inputs |= self.examples[name].inputs
-            if task == "link_prediction_reranked":
-                inputs["shortlist"] = self.train(str(recipe.evaluate.rerank[name]), seed)
+            work = [(name, task)]
+            if task == RERANKED:
+                first = str(recipe.evaluate.rerank[name])
+                inputs["shortlist"] = self.train(first, seed)
+                work.append((first, "link_prediction"))
             step = evaluate_step(task, recipe.evaluate, kind.examples(settings), recipe.seed, inputs)
             self._add(step, name, seed)
             if issubclass(kind, GraphModel):
-                self.plan.evaluations[step] = Evaluation(name, task, kind, settings, self._encoder(choice))
+                self.plan.evaluations[step] = [self._evaluation(*part) for part in work]
+
+    def _evaluation(self, name: str, task: str) -> Evaluation:
+        choice = self.plan.models[name]
+        assert issubclass(choice.kind, GraphModel)
+        return Evaluation(name, task, choice.kind, choice.settings, self._encoder(choice))
 
     def train(self, name: str, seed: int) -> Step:
         if (name, seed) not in self.trainings:

@@ -74,6 +74,7 @@ class Recipe(Section):
             self._require_model(name, "--models")
         self._check_evaluation()
         chosen = valid if names is None else {name: self.choice(name) for name in names}
+        self._require_performers([*valid, *chosen])
         for name, choice in (valid | chosen).items():
             if wanted := choice.kind.starts_from:
                 self._require_model(start := choice.settings.start, f"models.{name}.start")
@@ -99,6 +100,17 @@ class Recipe(Section):
     def _require_model(self, name: str, setting: str) -> None:
         if name not in (names := {*self.models, *model_names()}):
             raise BadInput(f"{setting}: no model is called '{name}'. {nearest(name, names)}")
+
+    def _require_performers(self, names: Sequence[str]) -> None:
+        performed = {task for name in names for task in self.tasks_of(name)}
+        if RERANKED in performed:
+            performed.add("link_prediction")
+        for task in self.evaluate.tasks or ():
+            if names and task not in performed:
+                mend = "Set evaluate.rerank" if task == RERANKED else "Add a model that does"
+                raise BadInput(
+                    f"evaluate.tasks: none of the models performs {task}. {mend}, or leave it out."
+                )
 
     def _check_evaluation(self) -> None:
         for task in self.evaluate.tasks or ():

@@ -10,11 +10,13 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.optim import Optimizer
 
+BATCH_STATISTICS = (".running_mean", ".running_var", ".num_batches_tracked")
+
 
 def _learned(model: nn.Module) -> dict[str, torch.Tensor]:
     # Unlike state_dict, this names tied weights once, as safetensors demands.
     weights = {name: value for name, value in model.named_parameters() if value.requires_grad}
-    statistics = {name: value for name, value in model.named_buffers() if ".running_" in name}
+    statistics = {name: value for name, value in model.named_buffers() if name.endswith(BATCH_STATISTICS)}
     return {f"model/{name}": value.detach() for name, value in (weights | statistics).items()}
 
 

@@ -1,8 +1,7 @@
 """ConMask's two steps from a description to one vector. Padding never changes a result."""
 
-import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool1d, normalize, pad
+from torch.nn.functional import conv2d, max_pool1d, max_pool2d, normalize, pad
 
 from kgmodels.words import mean_of_real
 
@@ -47,23 +46,30 @@ class TargetFusion(nn.Module):
         for block, norm in enumerate(self.norms):
             if block:
                 words, real = _halved(words, real)
-            # Only real words are convolved and normalised, end to end in one matrix.
-            places = real.flatten().nonzero()[:, 0]
-            if not len(places):
-                return words.new_zeros(len(words), words.shape[-1])
-            hidden = words.flatten(0, 1).index_select(0, places)
-            follows = (places % real.shape[1] > 0)[:, None]
             for convolution in self.convolutions[2 * block : 2 * block + 2]:
-                before, after = hidden.roll(1, 0) * follows, (hidden * follows).roll(-1, 0)
-                hidden = convolution(torch.cat([before, hidden, after], dim=1)).sigmoid()
-            hidden = self.dropout(norm(hidden.float()))
-            words = hidden.new_zeros(real.numel(), hidden.shape[1]).index_copy(0, places, hidden)
-            words = words.unflatten(0, real.shape)
-        return mean_of_real(words, real)
+                words = _convolved(words * real[..., None], convolution).sigmoid()
+            words = self.dropout(_normalised(words, real, norm))
+        return mean_of_real(words.float(), real)
+
+
+def _convolved(words: Tensor, convolution: nn.Module) -> Tensor:
+    # As an image one row high with its channels last, nothing is copied.
+    kernel = convolution.get_parameter("weight").unflatten(1, (1, 3, -1)).permute(0, 3, 1, 2)
+    image = conv2d(
+        words[:, None].permute(0, 3, 1, 2), kernel, convolution.get_parameter("bias"), padding=(0, 1)
+    )
+    return image.permute(0, 2, 3, 1).squeeze(1)
+
+
+def _normalised(words: Tensor, real: Tensor, norm: nn.Module) -> Tensor:
+    """Batch statistics come from real words alone."""
+    places = real.flatten().nonzero()[:, 0]
+    if norm.training and len(places) < 2:
+        return words
+    rows = words.flatten(0, 1)
+    return rows.index_copy(0, places, norm(rows.index_select(0, places))).view_as(words)
 
 
 def _halved(words: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-    odd = real.shape[1] % 2
-    words, real = pad(words, (0, 0, 0, odd)), pad(real, (0, odd))
-    left, right = words.unflatten(1, (-1, 2)).unbind(dim=2)
-    return torch.where(real[:, 1::2, None] & (right > left), right, left), real[:, ::2]
+    image = words.masked_fill(~real[..., None], -1e4)[:, None].permute(0, 3, 1, 2)
+    return max_pool2d(image, (1, 2), ceil_mode=True).permute(0, 2, 3, 1).squeeze(1), real[:, ::2]

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from kgmodels.graph import Queries
 
+KEYS_AT_ONCE = 2048
+
 Products = Callable[[Tensor], Tensor]
 Ranker = Callable[[Queries], np.ndarray]
 """Scores [Q, C] of fixed candidates. Queries come in the order of their relations."""
@@ -57,3 +59,25 @@ def products_with(keys: Tensor) -> Products:
     # In fp32 torch calls MKL, which on AMD processors runs at a third of oneDNN's speed.
     packed = torch.ops.mkldnn._reorder_linear_weight(keys.contiguous(), None)
     return lambda queries: torch.ops.mkldnn._linear_pointwise(queries, packed, None, "none", [], "")
+
+
+def distances_to(keys: Tensor, power: int) -> Callable[[Tensor], Tensor]:
+    """The function from queries [Q, D] to their distances [Q, C] from the keys [C, D]."""
+    if keys.device.type != "cpu" or power != 1:
+        return lambda queries: torch.cdist(queries, keys, power)
+    # |a - k| = 2 max(a, k) - a - k takes two passes a dimension, over a block that stays in the cache.
+    chunks = [chunk.T.contiguous() for chunk in keys.split(KEYS_AT_ONCE)]
+    key_sums = keys.sum(dim=1)
+
+    def measure(queries: Tensor) -> Tensor:
+        columns = queries.T.contiguous()[..., None].unbind()
+        totals = []
+        for chunk in chunks:
+            total = queries.new_zeros(len(queries), chunk.shape[1])
+            larger = torch.empty_like(total)
+            for column, row in zip(columns, chunk, strict=True):
+                total += torch.maximum(column, row, out=larger)
+            totals.append(total)
+        return torch.cat(totals, dim=1).mul_(2).sub_(key_sums).sub_(queries.sum(dim=1, keepdim=True))
+
+    return measure

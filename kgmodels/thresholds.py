@@ -11,6 +11,8 @@ def best_threshold(scores: np.ndarray, labels: np.ndarray) -> float:
     """Calling the scores above it true gives the highest accuracy. It lies midway between two scores."""
     values, places = np.unique(scores.astype(np.float64), return_inverse=True)
     gains = np.append(0, np.bincount(places, np.where(labels, -1, 1)).cumsum())
+    if len(values) and values[0] == -np.inf:
+        gains[0] = -np.inf  # No threshold calls "cannot tell" true.
     best = np.flatnonzero(gains == gains.max())
     cut = best[len(best) // 2]
     if cut in (0, len(values)):

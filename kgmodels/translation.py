@@ -11,7 +11,7 @@ from torch import Tensor
 from kgmodels.graph import Graph, Queries
 from kgmodels.model import Arrays, Batch
 from kgmodels.negatives import own_negatives, random_pool, usable_in_pool
-from kgmodels.scoring import Ranker, Scorer, with_zero_rows
+from kgmodels.scoring import Ranker, Scorer, distances_to, with_zero_rows
 from kgmodels.settings import setting
 
 
@@ -113,11 +113,11 @@ class TranslationScorer(Scorer):
         return np.where((triples < self.known).all(axis=1), -sum(parts[1:], parts[0]).cpu().numpy(), -np.inf)
 
     def against(self, candidates: np.ndarray) -> Ranker:
-        keys = [view[candidates] for view in self.views]
+        measures = [distances_to(view[candidates], self.power) for view in self.views]
         unknown = np.flatnonzero(candidates >= self.known[0])
 
         def rank(queries: Queries) -> np.ndarray:
-            parts = [torch.cdist(aim, key, self.power) for aim in self.aims(queries) for key in keys]
+            parts = [measure(aim) for aim in self.aims(queries) for measure in measures]
             scores = sum(parts[1:], parts[0]).neg_().cpu().numpy()
             scores[:, unknown] = -np.inf
             return scores

@@ -15,6 +15,8 @@ from tasks.workspace import write_json
 
 # On a CPU torch keeps a kernel for each shape. Batches seldom repeat one, and the full caches hold 2 GB.
 SMALL_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
+# Large tensors are mapped afresh at each step, and huge pages spare most of the page faults.
+HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
 
 
 def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> None:
@@ -22,7 +24,7 @@ def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> No
     action = "train" if isinstance(job, TrainingJob) else "evaluate"
     # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
     command = [sys.executable, "-P", "-m", "kgmodels", action, str(build.scratch)]
-    environment = SMALL_KERNEL_CACHES | dict(os.environ)
+    environment = SMALL_KERNEL_CACHES | HUGE_PAGES | dict(os.environ)
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child, ExitStack() as stack:
         stack.callback(child.kill)
         for line in child.stdout or ():

@@ -1,5 +1,6 @@
 """Fetching word vectors: from a file in GloVe's format, or an encoder's embedding table."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tasks.stage import Build, Step
 from tasks.workspace import Workspace
 
 MAX_WORDS = 400_000
+NUMBER = re.compile(r"-?\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def encoder_words_step(source: EncoderSource, encoder: Step) -> Step:
@@ -83,7 +85,7 @@ def _vector(cells: list[str], width: int, place: str) -> np.ndarray:
         vector = np.array(cells[-width:], dtype=np.float32)
     except ValueError:
         vector = np.array([np.nan])
-    is_too_long = len(cells) > width + 1 and cells[-width - 1].lstrip("-").replace(".", "", 1).isdigit()
+    is_too_long = len(cells) > width + 1 and NUMBER.fullmatch(cells[-width - 1])
     if len(cells) <= width or is_too_long or not np.isfinite(vector).all():
         raise BadInput(
             f"{place}: expected a word and {width} numbers, parted by spaces, as in GloVe's files."

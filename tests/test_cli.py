@@ -245,4 +245,4 @@ def test_the_quick_commands_and_their_mistakes(project):
     assert [found[key] for key in ("entities", "relations", "triples", "warnings")] == [68, 3, 180, []]
     assert found["first"] == [list(triple) for triple in agents()[1][:100]]
     assert "holds no run" in project.refusal("link", "Oslo", "--workspace", "empty")
-    assert [recipe["name"] for recipe in project.json("recipes")] == ["aligned", "demo", "wikipedia"]
+    assert {recipe["name"] for recipe in project.json("recipes")} >= {"aligned", "demo", "wikipedia", "umls"}

@@ -11,10 +11,19 @@ from kgmodels.errors import BadInput
 from kgmodels.model import model_class, model_names
 from tasks.settings import Section
 
+DOCS = Path(__file__).parents[1] / "docs"
+
 
 @pytest.mark.parametrize("name", built_in_recipes())
-def test_each_built_in_recipe_trains_colake_and_wklm(name):
-    assert list(load_recipe(name).choose_models()) == ["colake", "wklm"]
+def test_each_built_in_recipe_names_its_models_plainly_and_is_documented(name):
+    models = load_recipe(name).choose_models()
+    assert models
+    assert {choice.model for choice in models.values()} <= set(models)
+    assert f"| `{name}` |" in (DOCS / "recipes.md").read_text()
+
+
+def test_the_demo_trains_all_six_systems():
+    assert {"kgbert", "kepler", "conmask", "colake", "wklm", "bagat"} <= set(load_recipe("demo").models)
 
 
 def test_a_copy_of_the_demo_still_finds_the_sample(tmp_path):
@@ -87,7 +96,7 @@ def test_a_broken_file_is_named_with_its_line(tmp_path):
 
 
 def test_every_setting_is_documented():
-    manual = "".join(page.read_text() for page in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in DOCS.rglob("*.md"))
     keys = [field.name for name in model_names() for field in dataclasses.fields(model_class(name).Settings)]
     for name, field in Recipe.model_fields.items():
         inner = field.default

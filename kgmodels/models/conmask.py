@@ -38,7 +38,7 @@ class ConmaskSettings(WordSettings):
     positives: int = setting(1, ge=1)
     negatives: int = setting(4, ge=1)
     negative_source: Literal["own", "shared"] = "own"
-    initial_weight: float = setting(1.0, gt=0)
+    scale: float = setting(1.0, gt=0)
 
 
 class Conmask(WordModel):
@@ -49,7 +49,7 @@ class Conmask(WordModel):
     def __init__(self, settings: ConmaskSettings, encoder: WordTable, vocabularies: Path) -> None:
         super().__init__(settings, encoder, vocabularies)
         self.fusion = TargetFusion(encoder.width, settings.dropout or 0.0)
-        self.weights = nn.Parameter(torch.full((7,), settings.initial_weight))
+        self.weights = nn.Parameter(torch.ones(7))
 
     @classmethod
     def cost(cls, settings: ConmaskSettings, reading: Reading) -> Cost:
@@ -86,7 +86,7 @@ class Conmask(WordModel):
         """The seven cosines are linear in a candidate's first three features: its factors, and the rest."""
         content, name, text, relation = given.unbind(dim=1)
         swapped = self.weights[[0, 2, 1, 3, 5, 4, 6]]
-        w = torch.where(asks_head[:, None], swapped, self.weights).T[..., None]
+        w = self.settings.scale * torch.where(asks_head[:, None], swapped, self.weights).T[..., None]
         factors = [w[0] * content + w[2] * name, w[1] * content + w[3] * name + w[4] * relation, w[6] * text]
         return torch.cat(factors, dim=1), (w[5] * relation * name).sum(dim=1, keepdim=True)
 
@@ -108,7 +108,9 @@ class Conmask(WordModel):
             "list_labels": places[:, 1:].copy(),
             "asks_head": queries.asks_head,
         }
-        batch["usable"] = np.hstack([np.ones(positives.shape, dtype=bool), usable])
+        # An answer that is drawn twice would compete with itself.
+        is_repeat = np.tril(positives[:, :, None] == positives[:, None], -1).any(axis=2)
+        batch["usable"] = np.hstack([~is_repeat, usable])
         return batch | self.texts(self.graph, pairs & 0xFFFFFFFF, pairs >> 32)
 
     def _negatives(
@@ -133,7 +135,9 @@ class Conmask(WordModel):
         with torch.autocast(features.device.type, enabled=False):
             scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + rest
         shares = scores.masked_fill(~batch["usable"], -torch.inf).log_softmax(dim=1)
-        return {"list": -shares[:, : self.settings.positives].mean(dim=1).sum()}
+        is_true = batch["usable"][:, : self.settings.positives]
+        true = shares[:, : self.settings.positives].where(is_true, 0)
+        return {"list": -(true.sum(dim=1) / is_true.sum(dim=1)).sum()}
 
     def mask(self, graph: Graph, entity: int, relation: int) -> tuple[list[str], dict[str, np.ndarray]]:
         """A description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""

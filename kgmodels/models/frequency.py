@@ -32,7 +32,7 @@ class FrequencyScorer(Scorer):
         shape = 2 * len(graph.relations), len(graph.entities)
         self.counts = csr_array((np.ones(len(answers), np.float32), (queries.role, answers)), shape)
         uses = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1
-        self.prior = uses / uses.sum()
+        self.prior = uses / (len(counted) + 1)
 
     def against(self, candidates: np.ndarray) -> Ranker:
         counts = self.counts[:, candidates]

@@ -16,7 +16,7 @@ from kgmodels.graph_model import Cost, GraphModel, Reading
 from tasks.database import Database
 from tasks.encoders import EncoderSource
 from tasks.evaluate.common import EvaluateSettings
-from tasks.evaluate.held_out import READ
+from tasks.evaluate.held_out import READ, may_be_inductive
 from tasks.progress import INDENT, console
 from tasks.stage import Output, Resources
 
@@ -75,6 +75,9 @@ def refuse_costly(evaluations: Sequence[Evaluation], settings: EvaluateSettings,
             database.view(table, split.path / table)
         [sizes] = database.rows("evaluate/sizes", split=settings.split, splits=list(READ[settings.split]))
         database.connection.close()
+    declared = split.manifest.settings["kind"] == "inductive"
+    is_meant = may_be_inductive(declared, sizes["has_context"], sizes["triples"])
+    sizes["candidates"] = sizes["own_entities" if is_meant and not sizes["meets_training"] else "entities"]
     for evaluation in evaluations:
         _check(evaluation, settings, sizes)
 

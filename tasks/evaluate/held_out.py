@@ -28,6 +28,11 @@ READ = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context
 FEWEST_TO_CALL_INDUCTIVE = 100
 
 
+def may_be_inductive(declared: bool, has_context: bool, triples: int) -> bool:
+    """Whether triples that miss the training graph are a graph of their own. A few may miss it by chance."""
+    return declared or has_context or triples >= FEWEST_TO_CALL_INDUCTIVE
+
+
 @dataclass
 class HeldOut:
     """Each split's true and false triples [N, 3]. Training's entities and relations are numbered first."""
@@ -73,10 +78,7 @@ class HeldOut:
         """The entities of any triple; or if the split is a graph apart from training's, of that graph."""
         context = self.true["context"] if split == "test" else self.facts[:0]
         own = np.unique(np.concatenate([self.true[split], context])[:, [0, 2]])
-        # A few triples may miss the training graph by chance.
-        is_meant = (
-            self.declared_inductive or len(context) or len(self.true[split]) >= FEWEST_TO_CALL_INDUCTIVE
-        )
+        is_meant = may_be_inductive(self.declared_inductive, len(context) > 0, len(self.true[split]))
         return own if is_meant and (own >= self.seen).all() else np.unique(self.facts[:, [0, 2]])
 
 

@@ -14,7 +14,7 @@ def predict_relations(trial: Trial) -> dict[str, Any]:
     triples = trial.held.triples
     if not len(triples):
         return no_ranks(trial)
-    asked = triples, len(trial.graph.relations), trial.held.facts
+    asked = triples, int(trial.held.facts[:, 1].max()) + 1, trial.held.facts
     with progress("ranking", len(triples), "queries") as advance:
         ranks = relation_ranks(trial.scorer(), *asked, advance)
     counted = {name: relation_ranks(scorer, *asked) for name, scorer in trial.baselines().items()}
