@@ -9,6 +9,8 @@ split:
   test: 0.2                     # of triples
   test_documents: 0.2
 encoder: google/bert_uncased_L-2_H-128_A-2
+evaluate:
+  rerank: {kgbert: transe}
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   colake:
@@ -33,4 +35,54 @@ models:                         # these settings suit a tiny encoder; the defaul
     learning_rate: 1.0e-3
     schedule: linear
     warmup: 0.05
+    dropout: 0.0
+  transe:                       # BAGAT starts from it, and KG-BERT reranks its shortlist
+    epochs: 60
+    margin: 4
+    negatives: 32
+    negative_source: shared
+    batch_size: 256
+    learning_rate: 1.0e-2
+    schedule: linear
+  kgbert:
+    max_length: 32
+    epochs: 3
+    negatives: 2
+    redraw_negatives: true
+    learning_rate: 1.0e-3
+    dropout: 0.0
+  kepler:
+    max_length: 24
+    epochs: 10
+    negatives: 64
+    negative_source: in_batch
+    adversarial: 1.0
+    norm: l2
+    mlm_texts: 0.03
+    batch_size: 128
+    micro_batch_size: 128
+    learning_rate: 2.0e-3
+    dropout: 0.0
+  conmask:
+    max_length: 24
+    epochs: 8
+    negatives: 32
+    negative_source: shared
+    scale: 10
+    batch_size: 64
+    learning_rate: 3.0e-3
+    word_learning_rate: 1.0e-2
+    schedule: linear
+    dropout: 0.0
+  bagat:
+    pooling: mean
+    max_length: 32
+    dimension: 100
+    epochs: 30
+    margin: 16
+    negatives: 32
+    negative_source: shared
+    batch_size: 256
+    learning_rate: 3.0e-3
+    schedule: linear
     dropout: 0.0

@@ -18,7 +18,7 @@ models:                         # these settings suit a CPU; the defaults are th
     epochs: 4
     negatives: 64
     negative_source: shared
-    initial_weight: 5
+    scale: 10
     batch_size: 512
     micro_batch_size: 512
     learning_rate: 3.0e-3

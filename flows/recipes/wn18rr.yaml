@@ -33,3 +33,19 @@ models:                         # these settings suit a CPU; the defaults are th
     learning_rate: 2.0e-3
     warmup: 0.05
     dropout: 0.0
+  bagat: &bagat
+    encoder: sentence-transformers/all-MiniLM-L6-v2   # frozen, so a larger one costs little
+    pooling: mean
+    max_length: 32
+    dimension: 100
+    two_hop: 2
+    epochs: 10
+    margin: 16
+    negatives: 32
+    negative_source: shared
+    batch_size: 4096
+    learning_rate: 3.0e-3
+    schedule: linear
+    dropout: 0.0
+  bagat-graph: {<<: *bagat, model: bagat, halves: graph, margin: 4}
+  bagat-text: {<<: *bagat, model: bagat, halves: text, margin: 4}

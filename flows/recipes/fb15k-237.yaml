@@ -1,0 +1,56 @@
+# FB15k-237: KEPLER and BAGAT, beside TransE and ComplEx.
+#
+#   kgloom run fb15k-237 --set graph.path=data/fb15k-237
+
+seed: 0
+graph:
+  path:                         # KG-BERT's folder of the data set
+encoder: google/bert_uncased_L-2_H-128_A-2
+evaluate:
+  tasks: [link_prediction]
+
+models:                         # these settings suit a CPU; the defaults are the papers'
+  frequency:
+  transe:
+    epochs: 15
+    margin: 1.5
+    negatives: 32
+    negative_source: shared
+    batch_size: 2048
+    learning_rate: 1.0e-2
+    schedule: linear
+  complex:
+    dimension: 128
+    epochs: 5
+    penalty: 0.05
+    relation_weight: 1.0
+    negatives: 2000
+    batch_size: 1000
+    micro_batch_size: 1000
+  kepler:
+    max_length: 24
+    epochs: 2
+    negatives: 128
+    negative_source: in_batch
+    adversarial: 1.0
+    norm: l2
+    mlm_texts: 0.03
+    batch_size: 1024
+    micro_batch_size: 1024
+    learning_rate: 2.0e-3
+    warmup: 0.05
+    dropout: 0.0
+  bagat:
+    pooling: mean
+    max_length: 48
+    dimension: 100
+    rho: 0.6
+    two_hop: 2
+    epochs: 3
+    margin: 6
+    negatives: 32
+    negative_source: shared
+    batch_size: 4096
+    learning_rate: 3.0e-3
+    schedule: linear
+    dropout: 0.0

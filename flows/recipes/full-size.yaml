@@ -1,0 +1,28 @@
+# The papers' own encoders and settings, for WN18RR or a graph like it. It needs a GPU, and hours.
+#
+#   kgloom run full-size --set graph.path=data/wn18rr --models kgbert
+#
+# A setting that is not named here is the paper's by default. Lower micro_batch_size if memory runs out.
+
+seed: 0
+graph:
+  path:                         # KG-BERT's folder of the data set
+evaluate:
+  rerank: {kgbert: transe}      # null ranks all entities, as the paper does: days, so raise max_hours
+  shortlist: 1000
+
+models:
+  frequency:
+  transe: {device: cuda}
+  kgbert:
+    encoder: google-bert/bert-base-cased
+    device: cuda
+  kepler:
+    margin: 1                   # the paper's for WordNet; 9 for Wikidata5M
+    device: cuda
+  conmask:
+    word_vectors:               # the paper's: a file of 200-dimensional GloVe vectors
+    device: cuda
+  bagat:
+    epochs: 3600                # for FB15k-237: 3000, batch_size 20000, margin 1.5, rho 0.6, two_hop 2
+    device: cuda

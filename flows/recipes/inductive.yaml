@@ -1,0 +1,34 @@
+# Any graph with texts, cut into three graphs that share no entity: KEPLER and DKRL.
+#
+#   kgloom run inductive --set graph.path=data/wn18rr
+
+seed: 0
+graph:
+  path:                         # a graph whose entities have names and descriptions
+split:
+  kind: inductive
+  valid: 0.15                   # of entities; a share s of them keeps about s² of the triples
+  test: 0.2
+encoder: google/bert_uncased_L-2_H-128_A-2
+
+models:                         # these settings suit a CPU; the defaults are the papers'
+  frequency:
+  dkrl:
+    max_length: 32
+    epochs: 5
+    negatives: 32
+    negative_source: in_batch
+  kepler:
+    max_length: 24
+    epochs: 5
+    negatives: 128
+    negative_source: in_batch
+    adversarial: 1.0
+    norm: l2
+    margin: 9
+    mlm_texts: 0.03
+    batch_size: 512
+    micro_batch_size: 512
+    learning_rate: 2.0e-3
+    warmup: 0.05
+    dropout: 0.0
