@@ -1,4 +1,8 @@
-"""Whole recipes on real data, each from an empty workspace: time, peak memory and metrics."""
+"""Whole recipes on real data, each from an empty workspace: time, peak memory and metrics.
+
+With --keep, a run on validation data can be followed by one on test data that retrains nothing. A step's
+seconds are always those of the run that built it.
+"""
 
 import argparse
 import json
@@ -7,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import data_folder, measure
+from tasks.runs import step_label
 
 SAMPLE = "enwiki/enwiki-sample-pages-articles-multistream.xml.bz2"
 # Each case's recipe, and its paths under $KGLOOM_DATA.
@@ -22,17 +27,30 @@ CASES = {
     ),
     "wikipedia-2025": ("wikipedia", {"corpus.path": "enwiki/enwiki-2025-no-siteinfo.xml.bz2"}),
     "aligned": ("aligned", {"corpus.path": "trex-aligned/sentences.jsonl.gz", "graph.path": "trex-aligned"}),
+    "codex-s": ("codex-s", {"graph.path": "codex"}),
+    "open-world": ("open-world", {"graph.path": "codex/triples/codex-s"}),
+    "inductive": ("inductive", {"graph.path": "wn18rr"}),
+}
+CASES |= {
+    name: (name, {"graph.path": name})
+    for name in ("umls", "wn11", "wn18rr", "fb15k-237", "dbpedia50", "grail")
 }
 
 
-def run_case(name: str, split: str, workspace: Path) -> None:
+def run_case(name: str, split: str, workspace: Path, flags: list[str]) -> None:
     recipe, paths = CASES[name]
     settings = {key: data_folder() / path for key, path in paths.items()} | {"evaluate.split": split}
     assignments = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
     kgloom = Path(sys.executable).with_name("kgloom")
-    measured = measure([kgloom, "run", recipe, *assignments, "--workspace", workspace, "--json"])
-    print(f"{name}: {measured}")
-    for model, tasks in json.loads(measured.output)["metrics"].items():
+    measured = measure([kgloom, "run", recipe, *assignments, *flags, "--workspace", workspace, "--json"])
+    answer = json.loads(measured.output)
+    cached = sum(stage["status"] == "cached" for stage in answer["stages"])
+    print(f"{name} on {split} data: {measured}" + (f", with {cached} steps cached" if cached else ""))
+    for stage in answer["stages"]:
+        if stage["stage"] in ("train", "evaluate"):
+            seconds = json.loads(Path(stage["path"], "manifest.json").read_bytes())["seconds"]
+            print(f"  {step_label(stage['stage'], stage['name'], stage['model'])}: {seconds:.0f} s")
+    for model, tasks in answer["metrics"].items():
         for task, metrics in tasks.items():
             figures = ", ".join(
                 f"{key} {round(value, 3)}" for key, value in metrics.items() if value is not None
@@ -44,13 +62,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", choices=list(CASES))
     parser.add_argument("--split", choices=["valid", "test"], default="test")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the workspaces in this new folder")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the workspaces here, and reuse them")
+    parser.add_argument("--models", metavar="A,B", help="only these models")
     arguments = parser.parse_args()
-    if arguments.keep and arguments.keep.exists():
-        parser.error(f"{arguments.keep} exists, and a cached run would be no measurement")
+    flags = ["--models", arguments.models] if arguments.models else []
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.cases:
-            run_case(name, arguments.split, (arguments.keep or Path(folder)) / name)
+            run_case(name, arguments.split, (arguments.keep or Path(folder)) / name, flags)
 
 
 if __name__ == "__main__":

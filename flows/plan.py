@@ -1,5 +1,6 @@
 """From a recipe to its steps, in the order in which they run."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +21,8 @@ from tasks.stage import STAGES, Output, Step, find
 from tasks.train import train_step
 from tasks.word_vectors import encoder_words_step, file_words_step
 from tasks.workspace import Workspace
+
+log = logging.getLogger("kgloom")
 
 
 @dataclass
@@ -114,7 +117,9 @@ class ModelPlanner:
         recipe, model = self.recipe, self.train(name, seed)
         choice = self.plan.models[name]
         kind, settings = choice.kind, choice.settings
-        for task in recipe.tasks_of(name):
+        if not (tasks := recipe.tasks_of(name)) and recipe.evaluate.tasks:
+            log.warning("%s performs none of evaluate.tasks, so it is not evaluated.", name)
+        for task in tasks:
             inputs = {"split": self.sources["split"], "model": model}
             if not issubclass(kind, GraphModel):
                 inputs |= self.examples[name].inputs

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgmodels.errors import BadInput
 from kgmodels.graph import places_in, ranges
 
-PATHS_AT_ONCE = 1 << 21
+PATHS_AT_ONCE, MOST_PATHS = 1 << 21, 30_000_000
 SLOPE = 0.2
 
 
@@ -39,6 +40,10 @@ def neighbourhood(triples: np.ndarray, entities: int, two_hop: int | None) -> np
             longer = longer[np.lexsort((rng.random(len(longer)), longer[:, 0]))]
             turn = np.arange(len(longer)) - np.searchsorted(longer[:, 0], longer[:, 0])
             paths.append(longer if two_hop is None else longer[turn < two_hop])
+            if sum(map(len, paths[1:])) > MOST_PATHS:
+                raise BadInput(
+                    f"The graph has over {MOST_PATHS:,} two-step neighbours. Set two_hop, such as to 2."
+                )
     edges = np.concatenate(paths)
     return np.ascontiguousarray(edges[np.argsort(edges[:, 3], kind="stable")].T)
 

@@ -15,6 +15,7 @@ from tasks.evaluate.common import empty_result
 from tasks.evaluate.seeds import over_seeds
 from tests.encoders import build_encoder
 from tests.graph_runs import TRANSE, graphs_fixture, random_triples, write_recipe  # noqa: F401
+from tests.stages import rows
 from tests.test_cli import Project
 
 LINKS = "link_prediction"
@@ -176,3 +177,25 @@ def test_the_command_refuses_e9_then_runs_seeds_and_answers_sql(graphs, costly, 
         "sql", "SELECT head, relation, tail FROM ranks WHERE head LIKE '[%'"
     ).communicate()
     assert all(text in shown for text in odd)
+
+
+def test_ids_are_read_as_words_and_unreadable_words_are_counted(graphs, encoders):
+    site = "http://example.org/"
+    triples = [
+        (f"{site}page/New_Delhi", f"{site}terms#twinTown", f"{site}S%C3%A3o%FF"),
+        ("McRae", "born_in", "東京"),
+    ]
+    triples.append((f"{site}page/S%C3%A3o_Paulo/", "born_in", "_"))
+    recipe = {"encoder": str(encoders["bert"]), "models": {"kgbert": {"max_length": 16}}}
+    run = graphs.run(graphs.source(train=triples), stop_at="train", **recipe)
+    examples = run.outputs["kgbert", "numbered_triples"]
+    assert {row["text"] for row in rows(examples, "relation_texts")} == {"twin Town", "born in"}
+    texts = {row["text"] for row in rows(examples, "entity_texts")}
+    assert texts == {"New Delhi", "S%C3%A3o%FF", "São Paulo", "McRae", "東京", "_"}
+    assert "word that the encoder cannot spell" in [row["reason"] for row in examples.manifest.drops]
+
+
+def test_a_model_with_none_of_the_tasks_is_named(graphs, encoders, caplog):
+    recipe = {"encoder": str(encoders["bert"]), "models": {"frequency": None, "kgbert-relation": None}}
+    graphs.plan(graphs.source(**SMALL), f"evaluate.tasks={LINKS}", **recipe)
+    assert caplog.messages == ["kgbert-relation performs none of evaluate.tasks, so it is not evaluated."]

@@ -15,13 +15,14 @@ models:                         # these settings suit a CPU; the defaults are th
   frequency:
   conmask:
     max_length: 32
-    epochs: 4
+    epochs: 14
     negatives: 64
     negative_source: shared
     scale: 10
-    batch_size: 512
-    micro_batch_size: 512
+    batch_size: 256
+    micro_batch_size: 256
     learning_rate: 3.0e-3
+    word_learning_rate: 2.0e-2
     schedule: linear
     warmup: 0.05
     dropout: 0.0

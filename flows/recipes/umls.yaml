@@ -18,5 +18,5 @@ models:                         # these settings suit a CPU; the defaults are th
     redraw_negatives: true
     batch_size: 64
     micro_batch_size: 64
-    learning_rate: 1.0e-3
-    dropout: 0.0
+    learning_rate: 5.0e-4
+    dropout: 0.1

@@ -14,7 +14,7 @@ models:                         # these settings suit a CPU; the defaults are th
   kgbert:
     text: name
     max_length: 20
-    epochs: 4
+    epochs: 2
     negatives: 1
     redraw_negatives: true
     batch_size: 128

@@ -49,3 +49,12 @@ models:                         # these settings suit a CPU; the defaults are th
     dropout: 0.0
   bagat-graph: {<<: *bagat, model: bagat, halves: graph, margin: 4}
   bagat-text: {<<: *bagat, model: bagat, halves: text, margin: 4}
+  kgbert:
+    max_length: 40
+    epochs: 2
+    negatives: 1
+    redraw_negatives: true
+    batch_size: 128
+    micro_batch_size: 128
+    learning_rate: 1.0e-3
+    dropout: 0.0

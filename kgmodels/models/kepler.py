@@ -18,7 +18,7 @@ from torch.nn.functional import logsigmoid
 from kgmodels.encoder import Encoder
 from kgmodels.examples import Passages, Triples
 from kgmodels.graph import Graph, Piece, Queries, triple_array
-from kgmodels.graph_model import L1_FLOPS, Cost, GraphModel, Reading, encode_all
+from kgmodels.graph_model import L1_FLOPS, TEXTS_AT_ONCE, Cost, GraphModel, Reading, encode_all
 from kgmodels.masking import inner_tokens, mask_words
 from kgmodels.model import Arrays, Batch
 from kgmodels.parquet import padded
@@ -169,6 +169,8 @@ class Kepler(GraphModel):
 
 class ConditionedScorer(TranslationScorer):
     """The given entity is encoded with the relation. Candidates never are, so each is encoded once."""
+
+    triples_at_once = TEXTS_AT_ONCE // 2
 
     def __init__(self, model: Kepler, graph: Graph, views: Sequence[Tensor], relations: Tensor) -> None:
         super().__init__(graph, views, relations, model.settings.power)

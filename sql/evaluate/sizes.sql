@@ -8,6 +8,7 @@ SELECT
     (SELECT count(*) FROM relations) AS relations,
     (SELECT count(DISTINCT relation) FROM triples WHERE split = $split) AS asked_relations,
     (SELECT count(*) FROM every) AS entities,
+    (SELECT count(DISTINCT (relation, head)) + count(DISTINCT (relation, tail)) FROM triples WHERE split = 'train') AS targets,
     (SELECT count(*) FROM own) AS own_entities,
     EXISTS (FROM own SEMI JOIN ends ON own.id = ends.id AND ends.split = 'train') AS meets_training,
     EXISTS (FROM ends WHERE split = 'context') AS has_context,

@@ -55,13 +55,17 @@ class Evaluation:
             work = 2 * (triples + sizes["valid_triples"]) * lone_triple
         elif self.task == "relation_prediction":
             work = triples * (cost.pair + sizes["relations"] * lone_triple)
+        elif self.task == "link_prediction_target_filtered":
+            targets = min(sizes["candidates"], sizes["targets"] / max(1, 2 * sizes["relations"]))
+            work = 2 * triples * (cost.query + targets * cost.candidate)
+            work += sizes["targets"] * cost.entity_in_relation
         else:
             work = 2 * triples * (cost.query + sizes["candidates"] * cost.candidate)
             work += sizes["asked_relations"] * sizes["candidates"] * cost.entity_in_relation
         return work + sizes["entities"] * cost.entity
 
     def mend(self) -> str:
-        if self.task == "link_prediction":
+        if self.task == "link_prediction" and self.kind.reads(self.settings):
             return f"Rerank a cheap model's shortlist with --set evaluate.rerank.{self.name}=transe"
         if self.task == "link_prediction_reranked":
             return "Lower evaluate.shortlist"

@@ -23,6 +23,7 @@ NODES = pa.schema(
 )
 NUMBERS = {"entities": "entity_numbers", "relations": "relation_numbers"}
 CHARACTERS_PER_TOKEN = 20
+UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 UNKNOWN_WORD = "[no vector]"
 
 
@@ -42,10 +43,12 @@ def node_batches(
         if not tokenizer:
             return [[] for _ in texts]
         unknown = tokenizer.token_to_id(UNKNOWN_WORD)
+        unspelt = set(map(tokenizer.token_to_id, UNKNOWN_TOKENS))
         lists = []
         for text, encoding in zip(texts, tokenizer.encode_batch_fast(texts, False, False), strict=True):
             ids = encoding.ids
             drops.add("word without a vector", text, sum(token == unknown for token in ids))
+            drops.add("word that the encoder cannot spell", text, sum(token in unspelt for token in ids))
             ids = [token for token in ids if token != unknown]
             drops.add("text cut at max_length", text, int(len(ids) > limit))
             lists.append(ids[:limit])

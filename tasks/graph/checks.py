@@ -17,7 +17,8 @@ def check_graph(database: Database, reader: GraphReader) -> list[str]:
     file = reader.files.get("triples") or reader.files["train"]
     if 0 < shape["with_split"] < shape["rows"]:
         raise BadInput(f"{file}: only some rows name a split. Fill in the split column, or remove it.")
-    if reader.headerless and not reader.settings.columns and (order := _likelier_order(shape)):
+    order = _likelier_order(shape)
+    if reader.headerless and order and not reader.settings.columns:
         raise BadInput(
             f'{file}, line 1: the "relations" in the second column look like entities: there are '
             f"{shape['relations']:,}, against {shape['heads']:,} heads and {shape['tails']:,} tails. "
@@ -25,6 +26,8 @@ def check_graph(database: Database, reader: GraphReader) -> list[str]:
         )
     oddities = database.rows("graph/oddities")
     warnings = [f"{row['finding']}: {row['count']:,}, such as {row['example']}." for row in oddities]
+    if reader.headerless and order:
+        warnings.append(f'The "relations" that graph.columns picks from {file.name} look like entities.')
     if (
         reader.headerless
         and shape["first_is_alone"]

@@ -99,7 +99,7 @@ def _choose(graphs: dict[str, Files], settings: GraphSettings) -> Files:
         if settings.subset not in graphs:
             raise BadInput(
                 f"graph.subset: {settings.path} holds no graph '{settings.subset}', "
-                f"only {', '.join(graphs)}. Name one of those."
+                f"only {', '.join(graphs)}. Name one of those, or unset it: --set graph.subset=null."
             )
         return graphs[settings.subset]
     if len(graphs) > 1:
