@@ -1,7 +1,7 @@
 """Whole recipes on real data, each from an empty workspace: time, peak memory and metrics.
 
 With --keep, a run on validation data can be followed by one on test data that retrains nothing. A step's
-seconds are always those of the run that built it.
+seconds are always those of the run that built it. Other flags, such as --models, go to `kgloom run`.
 """
 
 import argparse
@@ -59,13 +59,11 @@ def run_case(name: str, split: str, workspace: Path, flags: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("cases", nargs="+", choices=list(CASES))
     parser.add_argument("--split", choices=["valid", "test"], default="test")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the workspaces here, and reuse them")
-    parser.add_argument("--models", metavar="A,B", help="only these models")
-    arguments = parser.parse_args()
-    flags = ["--models", arguments.models] if arguments.models else []
+    arguments, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.cases:
             run_case(name, arguments.split, (arguments.keep or Path(folder)) / name, flags)

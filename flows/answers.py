@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from flows.display import ENOUGH_QUERIES, show_table
+from flows.display import show_table
+from tasks.results import ENOUGH_QUERIES
 from tasks.runs import RunRecord, step_label
 from tasks.workspace import Workspace
 
@@ -25,7 +26,7 @@ def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
         "stages": [asdict(stage) | {"path": str(workspace.root / stage.path)} for stage in record.stages],
         "metrics": record.metrics,
         "notes": notes,
-        "report": None,
+        "report": record.report(workspace),
     }
 
 

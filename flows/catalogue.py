@@ -4,6 +4,7 @@ from pathlib import Path
 
 from kgmodels.errors import BadInput, nearest
 
+DEFAULT_MODEL = "fusion"
 RECIPES = Path(__file__).parent / "recipes"
 SAMPLE = Path(__file__).parent / "sample" / "wiki.xml.bz2"
 SAMPLE_NAME = "kgloom:sample"

@@ -5,14 +5,14 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import msgspec
 import typer
 
+from flows import answer_commands, picture_commands
+from flows.options import DEFAULT_WORKSPACE, ROWS_SHOWN, JsonOption, RunOption, WorkspaceOption, print_json
 from kgmodels.errors import BadInput
 
-ROWS_SHOWN = 200
 TELEMETRY_OFF = {
     "DO_NOT_TRACK": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -28,33 +28,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-DEFAULT_WORKSPACE = Path("kgloom-work")
-WorkspaceOption = Annotated[
-    Path, typer.Option("--workspace", envvar="KGLOOM_WORKSPACE", metavar="DIR", help="Where runs are kept.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
-RunOption = Annotated[
-    str | None,
-    typer.Option("--run", metavar="RUN", help="A run's id or a unique prefix; by default the latest."),
-]
-ModelOption = Annotated[
-    str, typer.Option("--model", metavar="M", help="A model's name in the run, or a model folder.")
-]
-PictureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="An .svg, .png or .pdf file.")]
-
-
-def valid_text(text: str | None) -> str | None:
-    """Replaces an argument's bytes that are not UTF-8, which no table can hold."""
-    return text and text.encode(errors="replace").decode()
-
-
-def text_option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning, callback=valid_text)
-
-
-def print_json(value: Any) -> None:
-    sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")
 
 
 @app.command()
@@ -74,7 +47,7 @@ def run(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, evaluate."""
+    """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, evaluate, report."""
     from rich.console import Console
 
     from flows import answers
@@ -98,6 +71,8 @@ def run(
         (print_json if as_json else answers.show_plan)(answer)
         return
     show_results(record, Console(stderr=as_json))
+    if report := record.report(space):
+        print(f"\nReport: {report}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print_json(answers.run_answer(record, space))
 
@@ -219,59 +194,15 @@ def link(
         print("No entity was linked.")
 
 
-@app.command()
-def attention(
-    *,
-    head: Annotated[str, text_option("X", "An entity's id or name.")],
-    relation: Annotated[str | None, text_option("R", "An id or name. kgbert-relation needs none.")] = None,
-    tail: Annotated[str, text_option("Y", "An entity's id or name.")],
-    model: ModelOption = "kgbert",
-    layer: Annotated[int | None, typer.Option(metavar="N", help="From 1; by default the last.")] = None,
-    run: RunOption = None,
-    out: PictureOption = Path("attention.svg"),
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
-    as_json: JsonOption = False,
-) -> None:
-    """Draw the attention heads of one layer of a KG-BERT model, for one triple."""
-    from tasks.pictures import draw_attention, picture_format, save
-
-    picture_format(out)  # Before the slow imports.
-    from tasks.looks import attention_of
-    from tasks.trained import open_trained
-    from tasks.workspace import Workspace
-
-    found = attention_of(open_trained(Workspace(workspace), model, run), head, relation, tail, layer)
-    save(draw_attention, found, out)
-    print_picture(found, out, as_json)
-
-
-@app.command()
-def mask(
-    entity: Annotated[str, text_option("X", "An id or name; with --description, also a new name.")],
-    relation: Annotated[str, text_option("R", "A relation's id or name.")],
-    model: ModelOption = "conmask",
-    description: Annotated[str | None, text_option("TEXT", "Read this as the entity's description.")] = None,
-    run: RunOption = None,
-    out: PictureOption = Path("mask.svg"),
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
-    as_json: JsonOption = False,
-) -> None:
-    """Draw a ConMask model's weights over the words of a description, for one relation."""
-    from tasks.pictures import draw_mask, picture_format, save
-
-    picture_format(out)  # Before the slow imports.
-    from tasks.looks import mask_of
-    from tasks.trained import open_trained
-    from tasks.workspace import Workspace
-
-    found = mask_of(open_trained(Workspace(workspace), model, run), entity, relation, description)
-    save(draw_mask, found, out)
-    print_picture(found, out, as_json)
-
-
-def print_picture(shown: Any, out: Path, as_json: bool) -> None:
-    file = valid_text(str(out))
-    print_json(vars(shown) | {"file": file}) if as_json else print(f"Wrote {file}")
+for command in (
+    answer_commands.predict,
+    answer_commands.score,
+    answer_commands.suggest,
+    answer_commands.export,
+    picture_commands.attention,
+    picture_commands.mask,
+):
+    app.command()(command)
 
 
 def main() -> None:

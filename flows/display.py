@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from tasks.progress import console
+from tasks.results import result_rows
 from tasks.runs import RunRecord, StageRecord
 from tasks.stage import Output
 
-ENOUGH_QUERIES = 100
-TRIPLES_SHOWN = 5
+TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
 MAIN_TABLES = {
     "parse": ("documents", "links", "given_mentions", "infoboxes"),
     "graph": ("entities", "relations", "triples", "negatives"),
@@ -61,48 +61,16 @@ def show_stage(stage: StageRecord, output: Output) -> None:
     counts += [f"{count:,} {split} triples" for split, count in manifest.facts.get("triples", {}).items()]
     if "valid_loss" in manifest.facts:
         counts.append(f"validation loss {manifest.facts['valid_loss']:.3f}")
+    if "valid_mrr" in manifest.facts:
+        counts.append(f"MRR {manifest.facts['valid_mrr']:.3f} on kept-back validation queries")
     if dropped := sum(row["count"] for row in manifest.drops):
         counts.append(f"{dropped:,} in drops")
     outcome = "cached" if stage.status == "cached" else f"{stage.seconds:.1f} s"
     console.print(f"{outcome:>8}  {stage.label}" + (f": {', '.join(counts)}" if counts else ""))
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}".removeprefix("0")
-
-
-def _caveat(main: str, metrics: dict[str, Any]) -> str:
-    if metrics["queries"] < ENOUGH_QUERIES:
-        return "too few queries"
-    if metrics[f"{main}_low"] <= metrics[f"baseline_{main}"]:
-        return "not clearly above the baseline"
-    if metrics[f"{main}_low"] <= metrics.get(f"lookup_{main}", 0):
-        return "not clearly above a lookup by ids and types"
-    if metrics[main] < metrics.get(f"shortlist_{main}", 0):
-        return f"below its shortlist's own {_figure(metrics[f'shortlist_{main}'])}"
-    return ""
-
-
-def result_rows(record: RunRecord) -> list[dict[str, Any]]:
-    rows = []
-    for model, tasks in record.results.items():
-        for task, result in tasks.items():
-            main, metrics = result["main"], result["metrics"]
-            score = f"{main} {_figure(metrics[main])}"
-            if metrics[main] is not None:
-                score += f" ({_figure(metrics[f'{main}_low'])}-{_figure(metrics[f'{main}_high'])})"
-            if metrics.get(f"{main}_std") is not None:
-                score += f" sd {_figure(metrics[f'{main}_std'])}"
-            rows.append(
-                {"model": model, "task": task, "score (95%)": score}
-                | {name: _figure(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
-                | {"queries": metrics["queries"], "note": result["reason"] or _caveat(main, metrics)}
-            )
-    return rows
-
-
 def show_results(record: RunRecord, target: Console) -> None:
-    rows = result_rows(record)
+    rows = result_rows(record.results)
     notes = [f"  {row['model']} {row['task']}: {note}" for row in rows if (note := row.pop("note"))]
     if all(row["lookup"] == "-" for row in rows):
         rows = [{key: value for key, value in row.items() if key != "lookup"} for row in rows]
@@ -111,3 +79,37 @@ def show_results(record: RunRecord, target: Console) -> None:
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)
     if notes:
         target.print("\n".join(["\nMind:", *notes]), markup=False, highlight=False, soft_wrap=True)
+
+
+def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
+    """Columns that are empty throughout are left out."""
+    if not rows:
+        print("There is nothing to list.")
+        return
+
+    def cell(value: Any) -> Any:
+        return (
+            f"{value:.3f}"
+            if isinstance(value, float)
+            else "yes" * value
+            if isinstance(value, bool)
+            else value
+        )
+
+    filled = [name for name in columns if any(row.get(name) is not None for row in rows)]
+    headings = [
+        name.removesuffix("_name") if name.removesuffix("_name") not in filled else name for name in filled
+    ]
+    show_table(headings, ([cell(row.get(name)) for name in filled] for row in rows))
+
+
+def show_answers(answers: Sequence[dict[str, Any]]) -> None:
+    from kgmodels.reasons import in_words
+
+    rows = [
+        answer
+        | {"entity": answer["entity"] if answer["entity"] != answer["name"] else None}
+        | {"reasons": "\n".join(in_words(answer["reasons"], PATHS_SHOWN)) if "reasons" in answer else None}
+        for answer in answers
+    ]
+    show_rows(rows, ["name", "entity", "score", "known", "reasons"])

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -15,10 +14,11 @@ from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run, task_run
 from prefect.states import Completed
 
-from flows.display import result_rows, show_stage
+from flows.display import show_stage
 from flows.plan import Plan
-from tasks.evaluate.seeds import over_seeds
-from tasks.runs import RunRecord, StageRecord, step_label
+from tasks.logged_models import log_model
+from tasks.results import collect_results, result_rows
+from tasks.runs import REPORT, RunRecord, StageRecord, step_label
 from tasks.stage import Output, Resources, Step, produce
 from tasks.tracking import TrackedRun, Tracker
 from tasks.workspace import Workspace
@@ -38,7 +38,8 @@ class Pipeline:
     rerun: str | None
     built: set[str] = field(default_factory=set)
     tasks_started: int = 0
-    by_seed: dict[tuple[str, str], dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
+    split: Output | None = None
+    results: list[tuple[str, str, int | None, dict[str, Any]]] = field(default_factory=list)
 
     def run(self) -> None:
         record = self.record
@@ -73,10 +74,15 @@ class Pipeline:
                     step, {role: outputs[s] for role, s in step.inputs.items()}, parent
                 )
                 if step.stage == "split":
-                    self.plan.check_cost(outputs[step])
+                    self.split = outputs[step]
+                    self.plan.check_cost(self.split)
+                if step.stage == "report":
+                    parent.log_file(outputs[step].path / REPORT)
             parent.log_metrics(record.metrics)
             if record.results:
-                create_table_artifact(result_rows(record), description=f"Metrics. MLflow run: {parent.id}")
+                create_table_artifact(
+                    result_rows(record.results), description=f"Metrics. MLflow run: {parent.id}"
+                )
 
     def _run_task(self, step: Step, inputs: dict[str, Output], parent: TrackedRun) -> Output:
         label = step_label(step.stage, step.name, self.plan.steps[step], self.plan.seeds.get(step))
@@ -113,23 +119,24 @@ class Pipeline:
         )
         self.built.add(output.manifest.key)
         model = self.plan.steps[step]
+        seconds, logged = round(time.perf_counter() - started, 3), None
+        if step.stage == "train" and model and self.split:
+            logged = log_model(tracked.client, self.tracker.experiment, tracked.id, model, output, self.split)
         stage = StageRecord(
             stage=step.stage,
             name=step.name,
             model=model,
             status="ran" if built else "cached",
-            seconds=round(time.perf_counter() - started, 3),
+            seconds=seconds,
             path=output.path.relative_to(self.workspace.root).as_posix(),
             seed=self.plan.seeds.get(step),
+            mlflow_model=logged,
         )
         tracked.log_output(output, stage.status)
         self.record.stages.append(stage)
         if model and "result" in output.manifest.facts:
-            result = output.manifest.facts["result"]
-            if stage.seed is not None:
-                self.by_seed[model, step.name][stage.seed] = result
-                result = over_seeds(self.by_seed[model, step.name])
-            self.record.results.setdefault(model, {})[step.name] = result
+            self.results.append((model, step.name, stage.seed, output.manifest.facts["result"]))
+            self.record.results = collect_results(self.results)
         self.record.save(self.workspace)
         show_stage(stage, output)
         return output, built

@@ -16,6 +16,7 @@ from tasks.examples import examples_step
 from tasks.graph import graph_step
 from tasks.link import link_step, linking_evaluation_step
 from tasks.parse import parse_step
+from tasks.report import report_step
 from tasks.split import split_step
 from tasks.stage import STAGES, Output, Step, find
 from tasks.train import train_step
@@ -95,6 +96,8 @@ def make_plan(
 
     in_order = sorted(plan.steps, key=lambda step: STAGES.index(step.stage))
     plan.steps = {step: plan.steps[step] for step in in_order if STAGES.index(step.stage) <= last}
+    if until == "report":
+        plan.add(report_step(plan.steps, plan.seeds))
     return plan
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import Field, field_validator
 
-from flows.catalogue import SAMPLE, SAMPLE_NAME, recipe_file
+from flows.catalogue import DEFAULT_MODEL, SAMPLE, SAMPLE_NAME, recipe_file
 from kgmodels.errors import BadInput, nearest
 from kgmodels.model import Model, Reads, model_class, model_names
 from tasks.evaluate import TASKS, EvaluateSettings
@@ -69,7 +69,8 @@ class Recipe(Section):
 
     def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
         """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
-        valid = {name: self.choice(name) for name in self.models}
+        is_plain_graph = "models" not in self.model_fields_set and self.graph.path and not self.corpus.path
+        valid = {name: self.choice(name) for name in ([DEFAULT_MODEL] if is_plain_graph else self.models)}
         for name in names or ():
             self._require_model(name, "--models")
         self._check_evaluation()

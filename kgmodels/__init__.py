@@ -1,1 +1,22 @@
-"""Models, their trainer and their metrics: the part of kgloom that runs on a GPU node."""
+"""Models, their trainer and their metrics: the part of kgloom that runs on a GPU node.
+
+Its public names are `load`, the methods of what that returns, and `BadInput`.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kgmodels.errors import BadInput
+
+if TYPE_CHECKING:
+    from kgmodels.predictor import Predictor
+
+__all__ = ["BadInput", "load"]
+
+
+def load(folder: str | os.PathLike[str]) -> "Predictor":
+    """Opens an export or a model folder, to `predict`, `score` and `encode` with."""
+    from kgmodels.predictor import Predictor  # Imports torch, which most commands do without.
+
+    return Predictor(Path(folder))

@@ -1,5 +1,7 @@
 """One face for the BERT and RoBERTa families."""
 
+import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -98,3 +100,20 @@ class Encoder(nn.Module):
     def save(self, folder: Path) -> None:
         self.network.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+
+
+class FrozenEncoder(nn.Module):
+    """One that is not trained, and is loaded only if some text must be read: that takes seconds."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        config = json.loads((folder / "config.json").read_bytes())
+        self.width: int = config.get("hidden_size") or config["dim"]
+
+    @cached_property
+    def loaded(self) -> Encoder:
+        return Encoder(self.folder).requires_grad_(False).eval()
+
+    def save(self, folder: Path) -> None:
+        self.loaded.save(folder)

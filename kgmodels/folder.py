@@ -1,7 +1,8 @@
 """A model folder: self-contained, in safetensors and JSON.
 
-model.json          format, the model's name and settings, the encoder it started from
+model.json          format, the model's name and settings, the encoder it started from, its calibration
 encoder/            the trained encoder and its tokenizer, as transformers saves them; or word vectors
+                    (in an export these files stand at the top)
 heads.safetensors   every other weight
 <vocabulary>/       the tables that the model lists in `vocabularies`
 """
@@ -14,8 +15,10 @@ from typing import Any
 
 from safetensors.torch import load_file, save_file
 
-from kgmodels.encoder import Encoder
+from kgmodels.calibration import Calibration
+from kgmodels.encoder import Encoder, FrozenEncoder
 from kgmodels.errors import BadInput
+from kgmodels.graph_model import GraphModel
 from kgmodels.model import Model, Reads, model_class
 from kgmodels.words import WordTable
 
@@ -24,7 +27,9 @@ FORMAT_VERSION = 1
 
 def open_encoder(
     reads: Reads, folder: Path, dropout: float | None = None, attention: str = "sdpa"
-) -> Encoder | WordTable | None:
+) -> Encoder | FrozenEncoder | WordTable | None:
+    if reads == "frozen":
+        return FrozenEncoder(folder)
     if reads == "encoder":
         return Encoder(folder, dropout, attention)
     return WordTable(folder) if reads else None
@@ -42,6 +47,10 @@ def save_model(model: Model, folder: Path, vocabularies: Path, card: dict[str, A
     (folder / "model.json").write_text(json.dumps(card, indent=1), encoding="utf-8")
 
 
+def encoder_folder(folder: Path) -> Path:
+    return folder / "encoder" if (folder / "encoder").is_dir() else folder
+
+
 def load_model(folder: Path) -> Model:
     card = json.loads((folder / "model.json").read_bytes())
     if card["format"] > FORMAT_VERSION:
@@ -51,7 +60,9 @@ def load_model(folder: Path) -> Model:
         )
     kind = model_class(card["model"])
     settings = kind.Settings(**card["settings"])
-    model = kind(settings, open_encoder(kind.reads(settings), folder / "encoder"), folder)
+    model = kind(settings, open_encoder(kind.reads(settings), encoder_folder(folder)), folder)
     encoder = model.encoder.state_dict(prefix="encoder.") if model.encoder else {}
     model.restore(encoder | load_file(folder / "heads.safetensors"))
+    if isinstance(model, GraphModel) and card["calibration"]:
+        model.calibration = Calibration(**card["calibration"])
     return model.eval()

@@ -1,6 +1,6 @@
 """A graph in numbers. Entities and relations of training triples are numbered first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from kgmodels.parquet import read_table
 
 ENTITIES, RELATIONS, TRIPLES = "entity_texts", "relation_texts", "numbered_triples"
+UNSEEN = "unseen_"
+"""The prefix of the tables of the nodes that only held-out triples have."""
 TRIPLE = ("head", "relation", "tail")
 
 
@@ -54,6 +56,11 @@ class Queries(NamedTuple):
         """One number for each relation and side."""
         return 2 * self.relation + self.asks_head
 
+    @property
+    def keys(self) -> np.ndarray:
+        """One number for each distinct query."""
+        return self.role << 32 | self.given
+
     def take(self, rows: np.ndarray | slice) -> "Queries":
         return Queries(*(column[rows] for column in self))
 
@@ -93,24 +100,20 @@ class Answers:
 
     def __init__(self, triples: np.ndarray) -> None:
         queries, answers = Queries.of(triples)
-        self.index = Index(self._keys(queries), answers)
-
-    @staticmethod
-    def _keys(queries: Queries) -> np.ndarray:
-        return queries.role << 32 | queries.given
+        self.index = Index(queries.keys, answers)
 
     def among(self, queries: Queries, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The true cells of the table [queries, sorted candidates], as (rows, columns)."""
-        rows, answers = self.index.values(self._keys(queries))
+        rows, answers = self.index.values(queries.keys)
         columns, found = places_in(answers, candidates)
         return rows[found], columns[found]
 
     def hold(self, queries: Queries, entities: np.ndarray) -> np.ndarray:
-        return self.index.holds(self._keys(queries), entities)
+        return self.index.holds(queries.keys, entities)
 
     def sample(self, queries: Queries, rng: np.random.Generator) -> np.ndarray:
         """One true answer to each query, which must have some."""
-        return self.index.at(rng.integers(*self.index.spans(self._keys(queries))))
+        return self.index.at(rng.integers(*self.index.spans(queries.keys)))
 
 
 class Piece(NamedTuple):
@@ -159,6 +162,9 @@ class Nodes:
     def texts(self) -> TokenLists:
         return TokenLists(self.table["token_ids"])
 
+    def followed_by(self, more: pa.Table) -> "Nodes":
+        return Nodes(pa.concat_tables([self.table, more.cast(self.table.schema)]))
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -167,11 +173,26 @@ class Graph:
     entities: Nodes
     relations: Nodes
     triples: np.ndarray
+    context: np.ndarray = field(default_factory=lambda: np.empty((0, 3), dtype=np.int64))
+    """Edges that a model may look at when it answers, but that it was not trained on."""
 
     @classmethod
     def read(cls, folder: Path) -> "Graph":
         entities, relations = (Nodes(read_table(folder / table)) for table in (ENTITIES, RELATIONS))
         return cls(entities, relations, triple_array(read_table(folder / TRIPLES)))
+
+    def extended(self, folder: Path, prefix: str) -> "Graph":
+        """With the nodes of the folder's tables that have this prefix."""
+        entities, relations = (read_table(folder / f"{prefix}{table}") for table in (ENTITIES, RELATIONS))
+        return replace(
+            self,
+            entities=self.entities.followed_by(entities),
+            relations=self.relations.followed_by(relations),
+        )
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return np.concatenate([self.triples, self.context])
 
     @cached_property
     def answers(self) -> Answers:

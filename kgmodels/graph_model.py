@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgmodels.calibration import Calibration
 from kgmodels.examples import Triples
-from kgmodels.graph import ENTITIES, RELATIONS, TRIPLE, TRIPLES, Graph
+from kgmodels.graph import ENTITIES, RELATIONS, TRIPLE, TRIPLES, UNSEEN, Graph
 from kgmodels.model import Model
 from kgmodels.scoring import Scorer
 
@@ -45,17 +46,24 @@ class Cost:
     pair: float = 0
     entity_in_relation: float = 0
     bytes_per_entity: float = 0
+    scans_entities: bool = False
+    """Whether a lone triple costs as much as its two queries over all entities."""
 
 
 class GraphModel(Model):
     tasks: ClassVar[tuple[str, ...]] = ("link_prediction", "relation_prediction", "triple_classification")
     other_tasks: ClassVar[tuple[str, ...]] = ("link_prediction_target_filtered",)
     columns = TRIPLE
-    vocabularies = (ENTITIES, RELATIONS, TRIPLES)
+    vocabularies = (ENTITIES, RELATIONS, TRIPLES, UNSEEN + ENTITIES, UNSEEN + RELATIONS)
+    fits_validation: ClassVar[bool] = False
+    """Whether some of its weights are fitted on validation triples, which then flatter it."""
+    calibration: Calibration | None = None
 
     def __init__(self, settings: Any, encoder: Any, vocabularies: Path) -> None:
         super().__init__(settings, encoder, vocabularies)
         self.graph = Graph.read(vocabularies)
+        self.whole = self.graph.extended(vocabularies, UNSEEN)
+        """With the nodes of held-out triples, for answers. Nothing is learned from them."""
 
     @classmethod
     def examples(cls, settings: Any) -> Triples:

@@ -1,7 +1,8 @@
 """Training and scoring, each described by `job.json` in a folder. Its paths are relative to that folder."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from kgmodels.calibration import calibrate
 from kgmodels.devices import choose_device, scoring_device
 from kgmodels.folder import load_model, open_encoder, save_model
+from kgmodels.graph_model import GraphModel
 from kgmodels.model import Model, model_class
 from kgmodels.parquet import parts, row_count
-from kgmodels.settings import TrainingSettings
 from kgmodels.trainer import Report, Trainer
+from kgmodels.validation import Validation
 
 JOB_FILE = "job.json"
 SCORING_BATCH = 64
@@ -41,6 +44,24 @@ class ScoringJob:
     out: str
 
 
+@dataclass
+class JobTraining:
+    folder: Path
+    examples: Path
+    seed: int
+    checkpoint_seconds: float
+    report: Report
+
+    def run(self, model: Model, part: str = "") -> dict[str, Any]:
+        trainer = Trainer(model, self.examples, self.seed, self.report, part)
+        name = f"checkpoint-{part}" if part else "checkpoint"
+        return trainer.train(self.folder / f"{name}.safetensors", self.checkpoint_seconds)
+
+    def progress(self, unit: str, total: int) -> Callable[[int], None]:
+        self.report({"event": "start", "total": total, "done": 0, "unit": unit})
+        return lambda amount: self.report({"event": "advance", "amount": amount})
+
+
 def train(folder: Path, report: Report) -> None:
     job = TrainingJob(**json.loads((folder / JOB_FILE).read_bytes()))
     kind = model_class(job.model)
@@ -51,15 +72,23 @@ def train(folder: Path, report: Report) -> None:
     if reads := kind.reads(settings):
         # Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16.
         attention = "eager" if choose_device(settings.device) == "cpu" else "sdpa"
-        encoder = open_encoder(reads, folder / job.encoder, settings.dropout, attention)
+        encoder = open_encoder(reads, folder / job.encoder, getattr(settings, "dropout", None), attention)
     model = kind(settings, encoder, examples)
     model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
-    facts: dict[str, Any] = {"steps": 0}
-    if isinstance(settings, TrainingSettings):
-        trainer = Trainer(model, examples, job.seed, report)
-        facts = trainer.train(folder / "checkpoint.safetensors", job.checkpoint_seconds)
+    facts = model.fit(JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report))
     card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
+    if isinstance(model, GraphModel):
+        card["calibration"] = _calibration(model, examples, job.seed)
     save_model(model, folder / job.out, examples, card)
+
+
+@torch.no_grad()
+def _calibration(model: GraphModel, examples: Path, seed: int) -> dict[str, Any] | None:
+    validation = Validation.read(examples)
+    if "triple_classification" not in model.tasks or not len(validation.true):
+        return None
+    found = calibrate(model.eval().scorer(validation.graph), validation, seed)
+    return asdict(found) if found else None
 
 
 def evaluate(folder: Path, report: Report) -> None:

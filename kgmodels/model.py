@@ -2,9 +2,9 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,24 @@ from torch import Tensor, nn
 from kgmodels import models
 from kgmodels.errors import BadInput, nearest
 from kgmodels.examples import Examples
-from kgmodels.settings import TextSettings
+from kgmodels.settings import TextSettings, TrainingSettings
 
 Arrays = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
-Reads = Literal["encoder", "words"] | None
+Reads = Literal["encoder", "frozen", "words"] | None
+
+
+class Training(Protocol):
+    """What a training job offers its model."""
+
+    examples: Path
+    seed: int
+
+    def run(self, model: "Model", part: str = "") -> dict[str, Any]:
+        """Trains the model, or a named part of it, with the one trainer. Returns facts about that."""
+
+    def progress(self, unit: str, total: int) -> Callable[[int], None]:
+        """For other long work. The function takes the amount just done."""
 
 
 class Model(nn.Module):
@@ -44,7 +57,7 @@ class Model(nn.Module):
 
     @classmethod
     def reads(cls, settings: Any) -> Reads:
-        """Whether `encoder` is an `Encoder`, a `WordTable` or None."""
+        """Whether `encoder` is an `Encoder`, a `FrozenEncoder`, a `WordTable` or None."""
         return "encoder" if isinstance(settings, TextSettings) else None
 
     @classmethod
@@ -54,8 +67,20 @@ class Model(nn.Module):
     def initialise(self, inputs: Mapping[str, Path]) -> None:
         """Readies a training, given the folders `examples`, `encoder` and `start`. Loading skips it."""
 
+    def fit(self, training: Training) -> dict[str, Any]:
+        return training.run(self) if isinstance(self.settings, TrainingSettings) else {"steps": 0}
+
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights)
+
+    @property
+    def pooling(self) -> str:
+        """How its encoder's vectors make one for a whole text: `first` or `mean`."""
+        return getattr(self.settings, "pooling", "mean")
+
+    def embeddings(self) -> Tensor | None:
+        """The vectors that it has learned for the entities of its first vocabulary, if any."""
+        return None
 
     def clip(self) -> None:
         """Limits gradients in the model's own way, before a step."""

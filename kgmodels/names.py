@@ -1,58 +1,76 @@
 """Finding an entity or a relation by its id or its name."""
 
 import difflib
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 
-import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from kgmodels.errors import BadInput
-from kgmodels.graph import Nodes
 
 SHOWN = 5
+LONGEST_COMPARED = 200
 
 
 def _plain(text: str) -> str:
-    return text.replace("_", " ").lower().strip()
+    return " ".join(text.replace("_", " ").casefold().split())
 
 
-def name_of(nodes: Nodes, number: int) -> str:
-    return nodes.table["name"][number].as_py()
+def _rows_by(*spellings: Iterable[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, own in enumerate(zip(*spellings, strict=True)):
+        for spelling in set(own):
+            rows[spelling].append(row)
+    return dict(rows)
 
 
-def matches(nodes: Nodes, text: str) -> list[int]:
-    """The node with this id; else those with this name; else any that differ only in case or underscores."""
-    ids, names = nodes.table["id"], nodes.table["name"]
-    for column in (ids, names):
-        if rows := np.flatnonzero(pc.equal(column, text)).tolist():
-            return rows
-    wanted = _plain(text)
-    pairs = zip(ids.to_pylist(), names.to_pylist(), strict=True)
-    return [row for row, pair in enumerate(pairs) if wanted in map(_plain, pair)]
+class Names:
+    def __init__(self, table: pa.Table, kind: str) -> None:
+        """`kind` is "entity" or "relation", for messages."""
+        self.ids: list[str] = table["id"].to_pylist()
+        self.names: list[str] = table["name"].to_pylist()
+        self.numbers = {id: number for number, id in enumerate(self.ids)}
+        self.kind = kind
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        return _rows_by(self.names)
 
-def find_node(nodes: Nodes, text: str, kind: str, hint: str = "") -> int:
-    """The number of the one match. `kind` words the errors, and `hint` ends the one for no match."""
-    rows = matches(nodes, text)
-    if len(rows) == 1:
+    @cached_property
+    def _by_plain(self) -> dict[str, list[int]]:
+        return _rows_by(map(_plain, self.ids), map(_plain, self.names))
+
+    def matches(self, text: str) -> list[int]:
+        """The node with this id; else those with this name; else any alike but for case or underscores."""
+        if text in self.numbers:
+            return [self.numbers[text]]
+        return self._by_name.get(text) or self._by_plain.get(_plain(text), [])
+
+    def find(self, text: str, hint: str = "") -> int:
+        """The number of the one match. `hint` ends the error for no match."""
+        rows = self.matches(text)
+        if len(rows) != 1:
+            raise BadInput(self.complaint(text) + ("" if rows or not hint else f" {hint}"))
         return rows[0]
-    if rows:
-        raise BadInput(f"The {kind} '{text}' is ambiguous. Give one of these ids: {_listed(nodes, rows)}.")
-    spellings = {
-        _plain(spelling): row
-        for column in ("id", "name")
-        for row, spelling in enumerate(nodes.table[column].to_pylist())
-    }
-    wanted = _plain(text)
-    close = difflib.get_close_matches(wanted, spellings, SHOWN)
-    close += sorted((spelling for spelling in spellings if wanted in spelling), key=len)[:SHOWN]
-    close = close or difflib.get_close_matches(wanted, spellings, SHOWN, cutoff=0)
-    rows = list(dict.fromkeys(spellings[spelling] for spelling in close))[:SHOWN]
-    raise BadInput(f"There is no {kind} '{text}'. The nearest: {_listed(nodes, rows)}. {hint}".rstrip())
 
+    def complaint(self, text: str, search: bool = True) -> str:
+        """Why the text names no single node. The search for near names is slow on a large graph."""
+        if rows := self.matches(text):
+            return f"The {self.kind} '{text}' is ambiguous. Give one of these ids: {self._listed(rows)}."
+        nearest = f" The nearest: {self._listed(self._nearest(text))}." if search else ""
+        return f"There is no {self.kind} '{text}'.{nearest}"
 
-def _listed(nodes: Nodes, rows: list[int]) -> str:
-    shown = [
-        f"'{node['id']}'" + (f" ({node['name']})" if node["name"] != node["id"] else "")
-        for node in nodes.table.take(rows[:SHOWN]).to_pylist()
-    ]
-    return ", ".join(shown) + (f" and {len(rows) - SHOWN} more" if len(rows) > SHOWN else "")
+    def _nearest(self, text: str) -> list[int]:
+        wanted, spellings = _plain(text)[:LONGEST_COMPARED], self._by_plain
+        close = difflib.get_close_matches(wanted, spellings, SHOWN)
+        close += sorted((spelling for spelling in spellings if wanted in spelling), key=len)[:SHOWN]
+        close = close or difflib.get_close_matches(wanted, spellings, SHOWN, cutoff=0)
+        return list(dict.fromkeys(row for spelling in close for row in spellings[spelling]))[:SHOWN]
+
+    def _listed(self, rows: list[int]) -> str:
+        shown = [
+            f"'{self.ids[row]}'" + (f" ({self.names[row]})" if self.names[row] != self.ids[row] else "")
+            for row in rows[:SHOWN]
+        ]
+        return ", ".join(shown) + (f" and {len(rows) - SHOWN} more" if len(rows) > SHOWN else "")

@@ -37,6 +37,13 @@ def false_answers(
     return entities, usable
 
 
+def corruptions(triples: np.ndarray, true: Answers, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each triple with its head or its tail drawn from the pool, unless no false one is found."""
+    queries = Queries.of(triples)[0].take(2 * np.arange(len(triples)) + rng.integers(2, size=len(triples)))
+    entities, usable = false_answers(queries, true, lambda rows, _: rng.choice(pool, len(rows)))
+    return queries.answered(entities)[usable]
+
+
 def own_negatives(
     graph: Graph, queries: Queries, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

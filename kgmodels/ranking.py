@@ -7,7 +7,7 @@ import numpy as np
 
 from kgmodels.graph import Answers, Index, Queries, places_in
 from kgmodels.metrics import filtered_ranks
-from kgmodels.scoring import Scorer
+from kgmodels.scoring import Ranker, Scorer
 
 SCORES_AT_ONCE = 1 << 22
 QUERIES_AT_ONCE = 256
@@ -16,7 +16,7 @@ Advance = Callable[[int], None]
 """Told how many queries have just been answered."""
 
 
-def _blocks(order: np.ndarray, candidates: int, advance: Advance) -> Iterator[np.ndarray]:
+def query_blocks(order: np.ndarray, candidates: int, advance: Advance) -> Iterator[np.ndarray]:
     size = max(1, min(QUERIES_AT_ONCE, SCORES_AT_ONCE // max(1, candidates)))
     for first in range(0, len(order), size):
         yield (rows := order[first : first + size])
@@ -33,20 +33,29 @@ class LinkQueries:
     known: Answers
 
     def _scored(
-        self, scorer: Scorer, advance: Advance
+        self, rank: Ranker, advance: Advance
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]]:
         """For each block: its rows, their scores, their gold columns and their known cells."""
-        rank = scorer.against(self.candidates)
         gold = np.searchsorted(self.candidates, self.answers)
-        for rows in _blocks(np.argsort(self.queries.relation, kind="stable"), len(self.candidates), advance):
+        for rows in query_blocks(
+            np.argsort(self.queries.relation, kind="stable"), len(self.candidates), advance
+        ):
             queries = self.queries.take(rows)
             yield rows, rank(queries), gold[rows], self.known.among(queries, self.candidates)
 
     def ranks(self, scorer: Scorer, advance: Advance = lambda _: None) -> np.ndarray:
         ranks = np.empty(len(self.answers))
-        for rows, scores, gold, known in self._scored(scorer, advance):
+        for rows, scores, gold, known in self._scored(scorer.against(self.candidates), advance):
             ranks[rows] = filtered_ranks(scores, gold, known)
         return ranks
+
+    def ranks_with_parts(self, scorer: Scorer, advance: Advance) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The ranks, and those by each of the model's parts alone."""
+        parts, rank = scorer.parts_against(self.candidates)
+        ranks = np.empty((1 + len(parts), len(self.answers)))
+        for rows, planes, gold, known in self._scored(rank, advance):
+            ranks[:, rows] = [filtered_ranks(scores, gold, known) for scores in planes]
+        return ranks[0], dict(zip(parts, ranks[1:], strict=True))
 
     def reranked(
         self, first: Scorer, second: Scorer, length: int, advance: Advance
@@ -58,7 +67,7 @@ class LinkQueries:
         before, after = np.empty(len(self.answers)), np.empty(len(self.answers))
         listed = np.empty(len(self.answers), dtype=bool)
         length = min(length, len(self.candidates))
-        for rows, scores, gold, known in self._scored(first, advance):
+        for rows, scores, gold, known in self._scored(first.against(self.candidates), advance):
             before[rows] = filtered_ranks(scores, gold, known)
             places = np.arange(len(rows))
             is_other = np.zeros(scores.shape, dtype=bool)
@@ -108,7 +117,7 @@ def relation_ranks(
     """Each triple's relation among all `count`. Other relations that `known` gives its pair are no rivals."""
     between = Index(known[:, 0] << 32 | known[:, 2], known[:, 1])
     ranks = np.empty(len(triples))
-    for rows in _blocks(np.arange(len(triples)), count, advance):
+    for rows in query_blocks(np.arange(len(triples)), count, advance):
         heads, gold, tails = triples[rows].T
         ranks[rows] = filtered_ranks(
             scorer.relations(heads, tails, count), gold, between.values(heads << 32 | tails)

@@ -1,6 +1,7 @@
 """What the evaluator asks of a graph model. Higher scores are likelier; -inf is "cannot tell"."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +14,24 @@ KEYS_AT_ONCE = 2048
 Products = Callable[[Tensor], Tensor]
 Ranker = Callable[[Queries], np.ndarray]
 """Scores [Q, C] of fixed candidates. Queries come in the order of their relations."""
+PartRanker = Callable[[Queries], np.ndarray]
+"""Scores [1 + parts, Q, C]: the model's, and then those of each of its parts alone."""
+
+
+class Route(NamedTuple):
+    """A rule's roles, a path that follows them, and how the rule did on hidden training triples."""
+
+    roles: tuple[int, ...]
+    entities: list[int]
+    confidence: float
+    hits: int
+    guesses: int
+
+
+class Reasons(NamedTuple):
+    lifts: dict[str, float]
+    """What each part adds to the score."""
+    routes: list[Route]
 
 
 class Scorer:
@@ -40,6 +59,14 @@ class Scorer:
             return self.triples(triples).reshape(len(rows), -1)
 
         return rank
+
+    def parts_against(self, candidates: np.ndarray) -> tuple[list[str], PartRanker]:
+        rank = self.against(candidates)
+        return [], lambda queries: rank(queries)[None]
+
+    def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons] | None:
+        """Why each of some answers to one query scores as it does, if the model can say."""
+        return None
 
     def relations(self, heads: np.ndarray, tails: np.ndarray, count: int) -> np.ndarray:
         """[Q, count]: the score of each relation between the heads and tails."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from kgmodels.encoder import Encoder, first_position
 from kgmodels.graph import Piece
+from kgmodels.words import mean_of_real
 
 BUCKET_ROWS = 128
 
@@ -75,6 +76,18 @@ def first_vectors(
         for piece, (rows, length) in zip(pieces, buckets, strict=True)
     ]
     return torch.cat(found).index_select(0, order.argsort())
+
+
+def pooled_vectors(encoder: Encoder, text: Piece, pooling: str) -> Tensor:
+    """[B, H]: each text's `first` vector, or the `mean` of all, its opening and closing symbols included."""
+    ids, real, _ = (
+        torch.from_numpy(part).to(encoder.network.device) for part in Sequences.join(encoder, [text])
+    )
+    return (
+        first_vectors(encoder, ids, real)
+        if pooling == "first"
+        else mean_of_real(encoder.read(ids, real), real)
+    )
 
 
 def attention_weights(encoder: Encoder, vectors: Tensor, real: Tensor) -> Tensor:

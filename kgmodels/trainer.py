@@ -39,8 +39,9 @@ def rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
 
 
 class Trainer:
-    def __init__(self, model: Model, examples: Path, seed: int, report: Report) -> None:
-        self.model, self.seed, self.report = model, seed, report
+    def __init__(self, model: Model, examples: Path, seed: int, report: Report, part: str = "") -> None:
+        """`part` names the model within a larger one, in its progress and metrics."""
+        self.model, self.seed, self.report, self.part = model, seed, report, part
         self.settings = settings = model.settings
         table = model.examples(settings).table
         self.training = ExampleStream(examples / table, model.columns, settings.batch_size, seed)
@@ -90,7 +91,8 @@ class Trainer:
         steps = self.total_steps()
         done = load_checkpoint(checkpoint, self.model, self.optimisers) if checkpoint.exists() else 0
         note = f"{self.device}, {self.precision}" + (f", resumed at step {done:,}" if done else "")
-        self.report({"event": "start", "total": steps, "done": done, "unit": "steps", "note": note})
+        unit = f"{self.part} steps".strip()
+        self.report({"event": "start", "total": steps, "done": done, "unit": unit, "note": note})
         saved = time.monotonic()
         recent: list[dict[str, float]] = []
         batches = self.training.batches(self.settings.epochs, skip=done)
@@ -101,15 +103,20 @@ class Trainer:
             if step % math.ceil(steps / CURVE_POINTS) == 0 or step == steps:
                 means = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
                 curve = _named("train", means) | {"learning_rate": factor * self.settings.learning_rate}
-                self.report({"event": "metrics", "step": step, "metrics": curve})
+                self._log(step, curve)
                 recent = []
             if step % math.ceil(steps / VALIDATIONS) == 0 and step < steps:
                 self._validate(step)
-            if time.monotonic() - saved >= checkpoint_seconds:
+            # A finished part is saved too, since a later one may fail.
+            if time.monotonic() - saved >= checkpoint_seconds or (self.part and step == steps):
                 save_checkpoint(checkpoint, step, self.model, self.optimisers)
                 saved = time.monotonic()
         facts = {"steps": steps, "examples": self.training.rows, "device": self.device}
         return facts | {"precision": self.precision} | self._validate(steps)
+
+    def _log(self, step: int, metrics: dict[str, float]) -> None:
+        named = {f"{self.part}_{name}".lstrip("_"): value for name, value in metrics.items()}
+        self.report({"event": "metrics", "step": step, "metrics": named})
 
     def _step(self, rows: pa.Table, step: int, factor: float) -> dict[str, float]:
         for number, place, peak in self.peak_rates:
@@ -139,7 +146,7 @@ class Trainer:
         metrics = _named(
             "valid", self._mean_losses(batches, np.random.default_rng(self.seed), lambda _: None)
         )
-        self.report({"event": "metrics", "step": step, "metrics": metrics})
+        self._log(step, metrics)
         return metrics
 
     def _mean_losses(

@@ -1,7 +1,7 @@
 """Fetching an encoder: its revision, its weights, and a tokenizer that workers load without transformers."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, snapshot_download
@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from kgmodels.encoder import first_position, read_config, read_tokenizer
 from kgmodels.errors import BadInput
+from kgmodels.tokens import load_tokenizer
 from tasks.fetch import fingerprint
 from tasks.stage import Build, Output, Step, hash_json
 from tasks.workspace import Workspace
@@ -102,13 +103,3 @@ class Tokens:
 
     def label(self, token: int) -> str:
         return self.tokenizer.id_to_token(token) or ""
-
-
-@lru_cache(maxsize=2)
-def load_tokenizer(file: Path) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(file))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    # A document that spells out "[MASK]" or "</s>" is still only text.
-    tokenizer.encode_special_tokens = True
-    return tokenizer

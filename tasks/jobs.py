@@ -25,7 +25,11 @@ def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> No
     # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
     command = [sys.executable, "-P", "-m", "kgmodels", action, str(build.scratch)]
     environment = SMALL_KERNEL_CACHES | HUGE_PAGES | dict(os.environ)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child, ExitStack() as stack:
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child,
+        ExitStack() as stack,
+        ExitStack() as bar,
+    ):
         stack.callback(child.kill)
         for line in child.stdout or ():
             event = json.loads(line)
@@ -34,7 +38,8 @@ def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> No
                     console.print(
                         f"{INDENT}{description}: {event['total']:,} {event['unit']} ({event['note']})"
                     )
-                advance = stack.enter_context(
+                bar.close()
+                advance = bar.enter_context(
                     progress(description, event["total"], event["unit"], event["done"])
                 )
             elif event["event"] == "advance":

@@ -9,7 +9,6 @@ from kgmodels.cross_encoder import CrossEncoder
 from kgmodels.errors import BadInput
 from kgmodels.graph import TRIPLE
 from kgmodels.models.conmask import Conmask
-from kgmodels.names import name_of
 from tasks.trained import Trained
 
 
@@ -48,7 +47,7 @@ def attention_of(
     trained: Trained, head: str, relation: str | None, tail: str, layer: int | None = None
 ) -> Attention:
     """Layers count from 1, and the default is the last."""
-    model = trained.model
+    model = trained.predictor.model
     if not isinstance(model, CrossEncoder):
         raise BadInput(
             f"The model '{trained.name}' does not read a triple as one sequence, so it has no such attention "
@@ -58,10 +57,10 @@ def attention_of(
     layer = layers if layer is None else layer
     if not 1 <= layer <= layers:
         raise BadInput(f"--layer {layer} is out of range: '{trained.name}' has layers 1 to {layers}.")
-    graph = trained.graph
-    triple = trained.entity(head), 0 if relation is None else trained.relation(relation), trained.entity(tail)
-    nodes = graph.entities, graph.relations, graph.entities
-    names = dict(zip(TRIPLE, map(name_of, nodes, triple), strict=True))
+    known = trained.predictor.known
+    graph, asked = known.graph, 0 if relation is None else known.relations.find(relation)
+    triple = known.entities.find(head), asked, known.entities.find(tail)
+    names = {part: known.spell(triple)[f"{part}_name"] for part in TRIPLE}
     if len(model.pieces(graph, np.array([triple]))) == 2:
         del names["relation"]
     elif relation is None:
@@ -78,19 +77,21 @@ def attention_of(
 @torch.inference_mode()
 def mask_of(trained: Trained, entity: str, relation: str, description: str | None = None) -> Mask:
     """With a `description`, the entity may be a new one."""
-    model = trained.model
+    model = trained.predictor.model
     if not isinstance(model, Conmask):
         raise BadInput(
             f"The model '{trained.name}' does not mask descriptions. Name a conmask model with --model."
         )
-    asked = trained.relation(relation)
+    known = trained.predictor.known
+    asked = known.relations.find(relation)
     if description is None:
-        graph, number = trained.graph, trained.entity(entity)
+        graph, number = known.graph, known.entities.find(entity)
     else:
-        graph, number = trained.described(entity, description)
+        graph, number = known.described(entity, description)
     tokens, weights = model.mask(graph, number, asked)
     if not tokens:
         raise BadInput(f"The text of '{entity}' has no word that the model knows. Give a --description.")
     masking = model.settings.masking
     shown = {kind: weights[kind].tolist() for kind in ("mwrw", "mcrw", masking)}
-    return Mask(name_of(graph.entities, number), name_of(graph.relations, asked), masking, tokens, shown)
+    name = graph.entities.table["name"][number].as_py()
+    return Mask(name, known.relations.names[asked], masking, tokens, shown)

@@ -3,11 +3,15 @@
 import uuid
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from kgmodels.errors import BadInput
+from tasks.results import Results
 from tasks.stage import Output
 from tasks.workspace import Workspace, read_json, write_json
+
+REPORT = "report.html"
 
 
 def step_label(stage: str, name: str, model: str | None, seed: int | None = None) -> str:
@@ -27,6 +31,8 @@ class StageRecord:
     """Relative to the workspace."""
     seed: int | None = None
     """Set where the recipe has `seeds`."""
+    mlflow_model: str | None = None
+    """A training's pyfunc model, as a URI."""
 
     @property
     def label(self) -> str:
@@ -50,8 +56,7 @@ class RunRecord:
     mlflow_run: str | None = None
     prefect_run: str | None = None
     stages: list[StageRecord] = field(default_factory=list)
-    results: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
-    """By model and task: `metrics`, the `main` one, the strongest `baseline`, and a `reason` if empty."""
+    results: Results = field(default_factory=dict)
 
     @property
     def metrics(self) -> dict[str, dict[str, dict[str, float | None]]]:
@@ -59,6 +64,10 @@ class RunRecord:
             model: {task: result["metrics"] for task, result in tasks.items()}
             for model, tasks in self.results.items()
         }
+
+    def report(self, workspace: Workspace) -> Path | None:
+        pages = (workspace.root / stage.path / REPORT for stage in self.stages if stage.stage == "report")
+        return next(pages, None)
 
     def save(self, workspace: Workspace) -> None:
         write_json(workspace.folder("runs") / f"{self.run}.json", asdict(self))

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
+from tasks.runs import REPORT
 from tasks.stage import Output
 from tasks.workspace import Workspace
 
@@ -62,9 +64,12 @@ class TrackedRun:
         self.log_metrics(
             counts | {"seconds": manifest.seconds} | manifest.facts.get("result", {}).get("metrics", {})
         )
-        for name in ("manifest.json", "model.json"):
+        for name in ("manifest.json", "model.json", REPORT):
             if (output.path / name).exists():
-                self.client.log_artifact(self.id, str(output.path / name))
+                self.log_file(output.path / name)
+
+    def log_file(self, file: Path) -> None:
+        self.client.log_artifact(self.id, str(file))
 
 
 class Tracker:

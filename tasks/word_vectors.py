@@ -10,10 +10,10 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from kgmodels.encoder import Encoder
 from kgmodels.errors import BadInput
+from kgmodels.tokens import UNKNOWN_WORD
 from kgmodels.words import TOKENIZER, VECTORS
 from tasks.drops import Drops
 from tasks.encoders import EncoderSource
-from tasks.examples.triples import UNKNOWN_WORD
 from tasks.fetch import fingerprint
 from tasks.files import decode_lines, open_unpacked
 from tasks.stage import Build, Step

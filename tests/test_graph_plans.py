@@ -12,7 +12,7 @@ import torch
 
 from kgmodels.errors import BadInput
 from tasks.evaluate.common import empty_result
-from tasks.evaluate.seeds import over_seeds
+from tasks.results import over_seeds
 from tests.encoders import build_encoder
 from tests.graph_runs import TRANSE, graphs_fixture, random_triples, write_recipe  # noqa: F401
 from tests.stages import rows

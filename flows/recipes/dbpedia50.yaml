@@ -13,6 +13,8 @@ evaluate:
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
+  fusion:                       # at its defaults; the recipe's encoder would replace its own
+    encoder: sentence-transformers/all-MiniLM-L6-v2
   conmask:
     max_length: 32
     epochs: 8

@@ -13,6 +13,7 @@ evaluate:
 
 models:
   frequency:
+  fusion: {device: cuda}
   transe: {device: cuda}
   kgbert:
     encoder: google-bert/bert-base-cased

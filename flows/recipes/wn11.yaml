@@ -11,6 +11,8 @@ evaluate:
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
+  fusion:                       # at its defaults; the recipe's encoder would replace its own
+    encoder: sentence-transformers/all-MiniLM-L6-v2
   kgbert:
     text: name
     max_length: 20

@@ -22,7 +22,7 @@ from kgmodels.graph_attention import AttentionHead, Edges, neighbourhood
 from kgmodels.graph_model import L1_FLOPS, Cost, GraphModel, Reading, encode_all
 from kgmodels.model import Arrays, Batch, Reads
 from kgmodels.scoring import Scorer
-from kgmodels.sequences import Sequences, first_vectors
+from kgmodels.sequences import pooled_vectors
 from kgmodels.settings import GraphTextSettings, setting
 from kgmodels.translation import (
     TranslationScorer,
@@ -32,7 +32,6 @@ from kgmodels.translation import (
     hinge,
     rows_of,
 )
-from kgmodels.words import mean_of_real
 
 HEADS = 2
 
@@ -116,11 +115,7 @@ class Bagat(GraphModel):
     def _describe(self, graph: Graph, entities: np.ndarray) -> Tensor:
         def encode(rows: np.ndarray) -> Tensor:
             text = graph.entities.texts[rows].cut(self.settings.max_length - 2)
-            batch = self.tensors(Sequences.join(self.encoder, [text])._asdict())
-            ids, real = batch["token_ids"], batch["real"]
-            if self.settings.pooling == "first":
-                return first_vectors(self.encoder, ids, real)
-            return mean_of_real(self.encoder.read(ids, real), real)
+            return pooled_vectors(self.encoder, text, self.settings.pooling)
 
         return encode_all(encode, entities, graph.entities.texts.lengths)
 
@@ -153,11 +148,16 @@ class Bagat(GraphModel):
         positive, negative = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
         return {"triple": hinge(positive, negative, batch["usable"], self.settings.margin)}
 
+    def embeddings(self) -> Tensor | None:
+        if not self.has_graph:
+            return None
+        return self.graph_vectors(
+            torch.arange(len(self.graph.entities), device=self.edges.device), self.edges
+        )
+
     def scorer(self, graph: Graph) -> Scorer:
         seen = len(self.graph.entities)
-        views = []
-        if self.has_graph:
-            views.append(self.graph_vectors(torch.arange(seen, device=self.edges.device), self.edges))
+        views = [] if (learned := self.embeddings()) is None else [learned]
         if self.has_text:
             unseen = np.arange(seen, len(graph.entities))
             added = [self._describe(graph, unseen)] if len(unseen) else []

@@ -95,6 +95,9 @@ class Colake(Model):
                     if ids:
                         table[row] = words[ids].mean(dim=0)
 
+    def embeddings(self) -> Tensor:
+        return self.entities.weight[:-1]
+
     def sparse_group(self) -> dict[str, Any]:
         return {"params": [self.entities.weight], "lr": self.settings.entity_learning_rate}
 

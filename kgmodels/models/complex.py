@@ -89,6 +89,9 @@ class Complex(GraphModel):
             losses["relation"] = self.settings.relation_weight * relation
         return losses
 
+    def embeddings(self) -> Tensor:
+        return self.entities
+
     def scorer(self, graph: Graph) -> Scorer:
         return ComplexScorer(graph, self.entities, self.roles)
 

@@ -110,6 +110,9 @@ class Dkrl(WordModel):
             losses["relation"] = torch.stack(hinges).sum()
         return losses
 
+    def embeddings(self) -> Tensor:
+        return normalize(self.entities)
+
     def scorer(self, graph: Graph) -> Scorer:
         texts = graph.entities.texts
         described = encode_all(

@@ -80,6 +80,10 @@ class Kepler(GraphModel):
         conditioned = text if settings.variant == "cond" else 0
         return Cost(L1_FLOPS * reading.width, text, conditioned, bytes_per_entity=12 * reading.width)
 
+    @property
+    def pooling(self) -> str:
+        return "first"
+
     def initialise(self, inputs: Mapping[str, Path]) -> None:
         corpus = ExampleStream(inputs["examples"] / Passages.table, ["token_ids"], 1, 0)
         self.corpus = corpus if corpus.rows else None

@@ -54,6 +54,9 @@ class Transe(GraphModel):
         [(positive, negative)] = energies([entities], self.relations, batch, self.settings.power)
         return {"triple": hinge(positive, negative, batch["usable"], self.settings.margin)}
 
+    def embeddings(self) -> Tensor:
+        return normalize(self.entities)
+
     def scorer(self, graph: Graph) -> Scorer:
         return TranslationScorer(graph, [normalize(self.entities)], self.relations, self.settings.power)
 

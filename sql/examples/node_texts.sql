@@ -24,4 +24,5 @@ SELECT
         ELSE spoken || ', ' || description
     END, $characters) AS text
 FROM named
+WHERE number >= $first
 ORDER BY number

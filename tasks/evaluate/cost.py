@@ -16,7 +16,8 @@ from kgmodels.graph_model import Cost, GraphModel, Reading
 from tasks.database import Database
 from tasks.encoders import EncoderSource
 from tasks.evaluate.common import EvaluateSettings
-from tasks.evaluate.held_out import READ, may_be_inductive
+from tasks.evaluate.held_out import may_be_inductive
+from tasks.examples.triples import READ
 from tasks.progress import INDENT, console
 from tasks.stage import Output, Resources
 
@@ -49,6 +50,8 @@ class Evaluation:
     def flops(self, cost: Cost, sizes: dict[str, Any], shortlist: int) -> float:
         triples = sizes["triples"]
         lone_triple = cost.candidate + cost.query + cost.entity_in_relation
+        if cost.scans_entities:
+            lone_triple *= 2 * sizes["entities"]
         if self.task == "link_prediction_reranked":
             work = 2 * triples * min(shortlist, sizes["candidates"]) * lone_triple
         elif self.task == "triple_classification":

@@ -1,7 +1,7 @@
 """What the graph tasks share: the held-out triples in numbers, and a model ready to score them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,15 +16,13 @@ from kgmodels.graph import TRIPLE, Answers, Graph, Nodes, triple_array
 from kgmodels.graph_model import GraphModel
 from kgmodels.models.frequency import FrequencyScorer
 from kgmodels.scoring import Scorer
+from kgmodels.tokens import load_tokenizer
 from tasks.database import Database, open_database
 from tasks.drops import Drops
-from tasks.encoders import load_tokenizer
 from tasks.evaluate.common import EvaluateSettings
-from tasks.examples.triples import NODES, node_batches, number_nodes
+from tasks.examples.triples import NODES, READ, node_batches, number_nodes
 from tasks.stage import Build
 
-READ = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context")}
-"""The splits that an evaluation reads. While tuning, test triples do not even filter."""
 FEWEST_TO_CALL_INDUCTIVE = 100
 
 
@@ -91,6 +89,7 @@ class Trial:
     held: HeldOut
     settings: EvaluateSettings
     seed: int
+    models: dict[str, GraphModel] = field(default_factory=dict)
 
     def _graph(self, request: Triples, role: str) -> Graph:
         file = self.build.inputs[role].path / "encoder" / "tokenizer.json"
@@ -101,16 +100,23 @@ class Trial:
             )
             for kind in ("entities", "relations")
         )
-        return Graph(next(nodes), next(nodes), self.held.true["train"])
+        true = self.held.true
+        return Graph(next(nodes), next(nodes), true["train"], true.get("context", true["train"][:0]))
 
     @cached_property
     def graph(self) -> Graph:
         """Without texts."""
         return self._graph(Triples(0, None), "model")
 
+    def model(self, role: str = "model") -> GraphModel:
+        if role not in self.models:
+            model = load_model(self.build.inputs[role].path)
+            assert isinstance(model, GraphModel)
+            self.models[role] = model
+        return self.models[role]
+
     def scorer(self, role: str = "model") -> Scorer:
-        model = load_model(self.build.inputs[role].path)
-        assert isinstance(model, GraphModel)
+        model = self.model(role)
         model.to(scoring_device(model.settings))
         return model.scorer(self._graph(model.examples(model.settings), role))
 
@@ -146,6 +152,9 @@ def run_graph_task(
     """In this process and in fp32, since bf16 would make ties."""
     with open_database(build) as database, torch.inference_mode():
         held = HeldOut.read(database, settings.split, inductive)
-        build.facts["result"] = task(Trial(build, database, held, settings, seed))
+        trial = Trial(build, database, held, settings, seed)
+        build.facts["result"] = found = task(trial)
+        if held.split == "valid" and any(model.fits_validation for model in trial.models.values()):
+            found["metrics"]["in_sample"] = 1
     # The next training has a process of its own, and needs the whole GPU.
     torch.cuda.empty_cache()

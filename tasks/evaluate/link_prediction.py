@@ -47,8 +47,11 @@ def predict_links(trial: Trial) -> dict[str, Any]:
     if not len(asked.answers):
         return no_ranks(trial)
     with progress("ranking", len(asked.answers), "queries") as advance:
-        ranks = asked.ranks(trial.scorer(), advance)
-    return _summarise(trial, asked, ranks, _baselines(trial, asked), candidates=len(asked.candidates))
+        ranks, parts = asked.ranks_with_parts(trial.scorer(), advance)
+    alone = {f"{part}_mrr": float(np.mean(1 / found)) for part, found in parts.items()}
+    return _summarise(
+        trial, asked, ranks, _baselines(trial, asked), candidates=len(asked.candidates), **alone
+    )
 
 
 def rerank_links(trial: Trial) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.graph import Queries
+from kgmodels.calibration import calibration_error
 from kgmodels.metrics import auc
-from kgmodels.negatives import false_answers, hashed
+from kgmodels.negatives import corruptions, hashed
 from kgmodels.scoring import Scorer
 from kgmodels.thresholds import fit_thresholds
 from tasks.evaluate.common import empty_result
@@ -31,11 +31,8 @@ def _labelled(trial: Trial, split: str) -> Labelled:
         # Validation's negatives are checked against no test triple, since thresholds follow from them.
         visible = held.as_seen_from(split)
         rng = np.random.default_rng([trial.seed, split == "test"])
-        pool = visible.candidates(split)
-        queries = Queries.of(true)[0].take(2 * np.arange(len(true)) + rng.integers(2, size=len(true)))
-        entities, usable = false_answers(queries, visible.known, lambda rows, _: rng.choice(pool, len(rows)))
-        trial.build.drops.add(f"{split} triple for which no false one was found", "", int((~usable).sum()))
-        false = queries.answered(entities)[usable]
+        false = corruptions(true, visible.known, visible.candidates(split), rng)
+        trial.build.drops.add(f"{split} triple for which no false one was found", "", len(true) - len(false))
     return Labelled(np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true))
 
 
@@ -89,6 +86,9 @@ def classify_triples(trial: Trial) -> dict[str, Any]:
         "auc": auc(scores[labels], scores[~labels]),
         "given_negatives": len(held.false[held.split]),
     }
+    if (calibration := trial.model().calibration) and (is_scored := np.isfinite(scores)).any():
+        probabilities = calibration.probabilities(scores[is_scored])
+        found["metrics"]["calibration_error"] = calibration_error(probabilities, labels[is_scored])
     if scorer.neutral is not None:
         found["metrics"]["argmax_accuracy"] = float(np.mean((scores > scorer.neutral) == labels))
     return found

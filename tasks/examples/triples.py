@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 from tokenizers import Tokenizer
 
+from kgmodels import validation
 from kgmodels.errors import BadInput
 from kgmodels.examples import Passages, Triples
-from kgmodels.graph import ENTITIES, RELATIONS, TRIPLES
+from kgmodels.graph import ENTITIES, RELATIONS, TRIPLES, UNSEEN
 from kgmodels.parquet import row_count
+from kgmodels.tokens import UNKNOWN_WORD, load_tokenizer
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.encoders import load_tokenizer
 from tasks.examples.passages import make_passages
 from tasks.shards import publish_parts
 from tasks.stage import Build
@@ -24,7 +25,8 @@ NODES = pa.schema(
 NUMBERS = {"entities": "entity_numbers", "relations": "relation_numbers"}
 CHARACTERS_PER_TOKEN = 20
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
-UNKNOWN_WORD = "[no vector]"
+READ = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context")}
+"""The splits that an evaluation reads. While tuning, test triples do not even filter."""
 
 
 def number_nodes(database: Database, splits: Sequence[str]) -> None:
@@ -33,11 +35,16 @@ def number_nodes(database: Database, splits: Sequence[str]) -> None:
 
 
 def node_batches(
-    database: Database, nodes: str, request: Triples, tokenizer: Tokenizer | None, drops: Drops
+    database: Database,
+    nodes: str,
+    request: Triples,
+    tokenizer: Tokenizer | None,
+    drops: Drops,
+    first: int = 0,
 ) -> Iterator[pa.RecordBatch]:
-    """The numbered `entities` or `relations`, in order."""
+    """The numbered `entities` or `relations`, in order, from the number `first` on."""
     limit = request.max_length
-    parameters = {"text": request.text, "characters": CHARACTERS_PER_TOKEN * limit}
+    parameters = {"text": request.text, "characters": CHARACTERS_PER_TOKEN * limit, "first": first}
 
     def tokenise(texts: list[str], drops: Drops) -> list[list[int]]:
         if not tokenizer:
@@ -74,9 +81,19 @@ def write_triples(build: Build, database: Database, request: Triples, seed: int)
             "or lower split.valid and split.test."
         )
     tokenizer = load_tokenizer(build.inputs["encoder"].path / "tokenizer.json") if request.text else None
-    for table, nodes in ((ENTITIES, "entities"), (RELATIONS, "relations")):
-        batches = node_batches(database, nodes, request, tokenizer, build.drops)
-        write_part(part_path(build.out / table), NODES, batches)
+
+    def write_nodes(prefix: str, drops: Drops) -> None:
+        for table, nodes in ((ENTITIES, "entities"), (RELATIONS, "relations")):
+            batches = node_batches(database, nodes, request, tokenizer, drops, row_count(build.out / table))
+            write_part(part_path(build.out / f"{prefix}{table}"), NODES, batches)
+
+    write_nodes("", build.drops)
+    number_nodes(database, READ["valid"])
+    write_nodes(validation.PREFIX, Drops())
+    for table, source in ((validation.TRUE, "triples"), (validation.FALSE, "negatives")):
+        database.write(build.out / table, "examples/numbered_triples", table=source, split="valid", seed=seed)
+    number_nodes(database, READ["test"])
+    write_nodes(UNSEEN, build.drops)
     if request.passages and "link" in build.inputs:
         passages = make_passages(build, database, Passages(request.max_length), seed, "train")
         publish_parts(passages, build.out / Passages.table)

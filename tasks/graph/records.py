@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,6 +66,9 @@ class RecordFile:
     drops: Drops
     format: Format | None = None
     has_header: bool = False
+    verbatim: bool = False
+    """Whether the values of JSON and Parquet keep their types."""
+    schema: pa.Schema | None = None
 
     def error(self, line: int, cause: str) -> BadInput:
         return BadInput(f"{self.path}, {'row' if self._format == 'parquet' else 'line'} {line}: {cause}")
@@ -82,10 +85,10 @@ class RecordFile:
         first = choices[0]
         unnamed = [first.order.index(name) if name in first.order else None for name in first.words]
         resolved: dict[Names, list[int | None]] = {}
-        for line, names, cells in self._rows(choices):
+        for line, names, cells in self.rows(choices):
             if names is not None:
                 if names not in resolved:
-                    resolved[names] = self._places(line, names, choices)
+                    resolved[names] = self.places(line, names, choices)
                 cells = _picked(cells, resolved[names]) + cells[len(names) :]
             elif first.order:
                 if len(cells) > len(first.order):
@@ -93,7 +96,7 @@ class RecordFile:
                 cells = _picked(cells, unnamed)
             yield line, cells
 
-    def _places(self, line: int, names: Names, choices: Sequence[Columns]) -> list[int | None]:
+    def places(self, line: int, names: Names, choices: Sequence[Columns]) -> list[int | None]:
         places = next(filter(None, (columns.places(names) for columns in choices)), None)
         if places is None and choices[0].order and len(names) == len(choices[0].order):
             places = Columns({name: [name] for name in choices[0].words}, 0).places(choices[0].order)
@@ -110,7 +113,7 @@ class RecordFile:
                 self.drops.add("column that is not read", f"{self.path.name}: {name}")
         return places
 
-    def _rows(self, choices: Sequence[Columns]) -> Iterator[Row]:
+    def rows(self, choices: Sequence[Columns]) -> Iterator[Row]:
         if self._format == "parquet":
             return self._parquet_rows()
         return self._json_rows() if self._format == "jsonl" else self._delimited_rows(choices)
@@ -135,30 +138,34 @@ class RecordFile:
             else:
                 yield line, names, cells
 
+    def _cells(self, values: Iterable[Any]) -> list[Any]:
+        return list(values if self.verbatim else map(_as_text, values))
+
     def _json_rows(self) -> Iterator[Row]:
         with open_unpacked(self.path) as (stream, _):
             for line, text in enumerate(decode_lines(self.path, stream), start=1):
                 if text.isspace():
                     continue
                 try:
-                    value = parse_json(text)
+                    value = json.loads(text) if self.verbatim else parse_json(text)
                 except (ValueError, RecursionError) as error:
                     raise self.error(
                         line, "not valid JSON. Write one object or array on each line."
                     ) from error
                 if isinstance(value, dict):
-                    yield line, tuple(value), list(map(_as_text, value.values()))
+                    yield line, tuple(value), self._cells(value.values())
                 else:
-                    yield line, None, list(map(_as_text, value if isinstance(value, list) else [value]))
+                    yield line, None, self._cells(value if isinstance(value, list) else [value])
 
     def _parquet_rows(self) -> Iterator[Row]:
         try:
             with open_unpacked(self.path) as (stream, _):
                 file = pq.ParquetFile(stream)
+                self.schema = file.schema_arrow
                 names = tuple(file.schema_arrow.names)
                 batches = (zip(*batch.to_pydict().values(), strict=True) for batch in file.iter_batches())
                 for number, row in enumerate(itertools.chain.from_iterable(batches), start=1):
-                    yield number, names, list(map(_as_text, row))
+                    yield number, names, self._cells(row)
         except pa.ArrowInvalid as error:
             raise BadInput(f"{self.path} is cut off or is not Parquet ({error}). Write it again.") from error
 

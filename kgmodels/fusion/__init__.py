@@ -1,0 +1,1 @@
+"""The parts of the fusion model, and the ranker that joins them."""

@@ -1,0 +1,36 @@
+"""The loader that MLflow calls for a logged model. The model's folder is the MLflow model's own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kgmodels.graph_model import GraphModel
+from kgmodels.predictor import Predictor
+
+QUERY = ("head", "relation", "tail", "description")
+ANSWER = {"query": "long", "entity": "string", "name": "string", "score": "double", "known": "boolean"}
+TOP = 10
+
+
+class Served:
+    def __init__(self, folder: Path) -> None:
+        self.predictor = Predictor(folder)
+
+    def predict(self, queries: Any, params: Mapping[str, Any] | None = None) -> Any:
+        """From a data frame of queries to one of their answers; a corpus's model encodes a column `text`."""
+        import pandas  # It comes with MLflow.
+
+        if not isinstance(self.predictor.model, GraphModel):
+            return self.predictor.encode(queries["text"].tolist())
+        rows = []
+        for number, query in enumerate(queries.to_dict("records")):
+            given: dict[str, Any] = {
+                part: text for part in QUERY if isinstance(text := query.get(part), str) and text
+            }
+            answers = self.predictor.predict(**given, top=int((params or {}).get("top", TOP)))
+            rows += [{"query": number} | answer for answer in answers]
+        return pandas.DataFrame(rows, columns=list(ANSWER))
+
+
+def _load_pyfunc(path: str) -> Served:
+    return Served(Path(path))

@@ -1,0 +1,1 @@
+"""What people get from a trained model: scored files, suggestions and exports."""

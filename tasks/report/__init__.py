@@ -1,0 +1,45 @@
+"""The `report` stage: one self-contained HTML page. It depends on the run's outputs alone, so it is cached."""
+
+from collections.abc import Mapping
+from functools import partial
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tasks.database import open_database
+from tasks.report import figures, samples
+from tasks.report.figures import Done
+from tasks.results import figure
+from tasks.runs import REPORT, step_label
+from tasks.stage import Build, Step, hash_json
+
+Roles = dict[str, tuple[str | None, int | None]]
+"""Each input's model and seed."""
+
+
+def report_step(steps: Mapping[Step, str | None], seeds: Mapping[Step, int]) -> Step:
+    """`steps` are all the run's others, each with its model."""
+    inputs: dict[str, Step] = {}
+    for step, model in steps.items():
+        label = step_label(step.stage, step.name, model, seeds.get(step))
+        inputs[f"{label} {len(inputs)}" if label in inputs else label] = step
+    roles = {role: (steps[step], seeds.get(step)) for role, step in inputs.items()}
+    # A digest leaves out the settings, which the page shows too.
+    shown = hash_json([[role, step.settings] for role, step in inputs.items()])
+    return Step("report", "report", 1, {"settings": shown}, inputs, partial(_build, roles))
+
+
+def _build(roles: Roles, build: Build) -> None:
+    done = [Done(output, *roles[role]) for role, output in build.inputs.items()]
+    with open_database(build) as database:
+        sections = figures.sections(done, database) | samples.sections(done, database)
+    templates = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"figure": figure, "count": "{:,}".format}
+    page = templates.get_template("page.html").render(sections, version=version("kgloom"))
+    (build.out / REPORT).write_text(page, encoding="utf-8")

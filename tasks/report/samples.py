@@ -1,0 +1,85 @@
+"""The report's pictures: one example of each thing that the run made or learned to look at."""
+
+import base64
+import itertools
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kgmodels.cross_encoder import CrossEncoder
+from kgmodels.errors import BadInput
+from kgmodels.model import Model, model_class
+from kgmodels.models.conmask import Conmask
+from kgmodels.predictor import Predictor
+from tasks.database import Database
+from tasks.looks import attention_of, mask_of
+from tasks.report.figures import Done, of_stage
+from tasks.trained import Trained
+
+PARAGRAPH_CHARACTERS = 700
+TRIPLES_TRIED = 200
+
+Piece = tuple[str, dict[str, Any] | None]
+"""Some text, and its mention if it is one."""
+
+
+def sections(done: Sequence[Done], database: Database) -> dict[str, Any]:
+    tables = {table for step in done for table, rows in step.manifest.rows.items() if rows}
+
+    def rows(table: str, query: str, **parameters: int) -> list[dict[str, Any]]:
+        return database.rows(f"report/{query}", **parameters) if table in tables else []
+
+    mentions = rows("sentences", "paragraph", characters=PARAGRAPH_CHARACTERS)
+    edges = rows("wk_graphs", "wk_graph")
+    return {
+        "paragraph": mentions and _pieces(mentions[0]["text"], mentions),
+        "is_cut": mentions and len(mentions[0]["text"]) == PARAGRAPH_CHARACTERS,
+        "wk_text": edges and edges[0]["text"],
+        "wk_anchors": {head: list(own) for head, own in itertools.groupby(edges, lambda edge: edge["head"])},
+        "replacement": next((_pieces(**row) for row in rows("replacements", "replacement")), None),
+        "attention": _picture(done, CrossEncoder, _attention),
+        "mask": _picture(done, Conmask, _mask),
+    }
+
+
+def _pieces(text: str, mentions: Sequence[dict[str, Any]]) -> list[Piece]:
+    pieces: list[Piece] = []
+    copied = 0
+    for mention in mentions:
+        pieces += [
+            (text[copied : mention["start"]], None),
+            (text[mention["start"] : mention["stop"]], mention),
+        ]
+        copied = mention["stop"]
+    return [*pieces, (text[copied:], None)]
+
+
+def _picture(
+    done: Sequence[Done], kind: type[Model], draw: Callable[[Trained, dict[str, str]], bytes]
+) -> dict[str, str] | None:
+    """By the first model of that kind, for a training triple whose head has a long text."""
+    for step in of_stage(done, "train"):
+        if issubclass(model_class(step.manifest.name), kind):
+            trained = Trained(str(step.model), Predictor(step.output.path))
+            known = trained.predictor.known
+            triples = known.graph.triples[:TRIPLES_TRIED]
+            triple = triples[known.graph.entities.texts.lengths[triples[:, 0]].argmax()]
+            # A text may have no word that the model knows.
+            with suppress(BadInput):
+                return {
+                    "model": trained.name,
+                    "svg": base64.b64encode(draw(trained, known.spell(triple))).decode(),
+                }
+    return None
+
+
+def _attention(trained: Trained, ids: dict[str, str]) -> bytes:
+    from tasks.pictures import draw_attention, render  # matplotlib is slow to import.
+
+    return render(draw_attention, attention_of(trained, ids["head"], ids["relation"], ids["tail"]))
+
+
+def _mask(trained: Trained, ids: dict[str, str]) -> bytes:
+    from tasks.pictures import draw_mask, render
+
+    return render(draw_mask, mask_of(trained, ids["head"], ids["relation"]))

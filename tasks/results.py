@@ -1,0 +1,73 @@
+"""A run's results by model and task, and how they are put to a reader."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+ENOUGH_QUERIES = 100
+SPREAD_OF = ("mrr", "mr", "hits_at_1", "hits_at_3", "hits_at_10", "accuracy", "auc")
+
+Results = dict[str, dict[str, dict[str, Any]]]
+"""By model and task: `metrics`, the `main` one, the strongest `baseline`, and a `reason` if empty."""
+
+
+def collect_results(found: Iterable[tuple[str, str, int | None, dict[str, Any]]]) -> Results:
+    """From (model, task, seed, result). The seed is None unless the recipe has `seeds`."""
+    results: Results = {}
+    by_seed: dict[tuple[str, str], dict[int, Any]] = defaultdict(dict)
+    for model, task, seed, result in found:
+        if seed is not None:
+            by_seed[model, task][seed] = result
+        results.setdefault(model, {})[task] = result if seed is None else over_seeds(by_seed[model, task])
+    return results
+
+
+def over_seeds(results: Mapping[int, dict[str, Any]]) -> dict[str, Any]:
+    """Each metric's mean; the sample standard deviations of the chief ones; and each seed's main metric."""
+    first = next(iter(results.values()))
+    metrics: dict[str, float | None] = {"seeds": len(results)}
+    for name in first["metrics"]:
+        values = [result["metrics"].get(name) for result in results.values()]
+        metrics[name] = None if None in values else statistics.mean(values)
+        if name in SPREAD_OF:
+            metrics[f"{name}_std"] = None if None in values or len(values) < 2 else statistics.stdev(values)
+    main = first["main"]
+    metrics |= {f"seed_{seed}_{main}": result["metrics"][main] for seed, result in results.items()}
+    return first | {"metrics": metrics}
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}".removeprefix("0")
+
+
+def caveat(main: str, metrics: dict[str, Any]) -> str:
+    if metrics["queries"] < ENOUGH_QUERIES:
+        return "too few queries"
+    if metrics.get("in_sample"):
+        return "too high, since the model was partly fitted on these queries"
+    if metrics[f"{main}_low"] <= metrics[f"baseline_{main}"]:
+        return "not clearly above the baseline"
+    if metrics[f"{main}_low"] <= metrics.get(f"lookup_{main}", 0):
+        return "not clearly above a lookup by ids and types"
+    if metrics[main] < metrics.get(f"shortlist_{main}", 0):
+        return f"below its shortlist's own {figure(metrics[f'shortlist_{main}'])}"
+    return ""
+
+
+def result_rows(results: Results) -> list[dict[str, Any]]:
+    rows = []
+    for model, tasks in results.items():
+        for task, result in tasks.items():
+            main, metrics = result["main"], result["metrics"]
+            score = f"{main} {figure(metrics[main])}"
+            if metrics[main] is not None:
+                score += f" ({figure(metrics[f'{main}_low'])}-{figure(metrics[f'{main}_high'])})"
+            if metrics.get(f"{main}_std") is not None:
+                score += f" sd {figure(metrics[f'{main}_std'])}"
+            rows.append(
+                {"model": model, "task": task, "score (95%)": score}
+                | {name: figure(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
+                | {"queries": metrics["queries"], "note": result["reason"] or caveat(main, metrics)}
+            )
+    return rows
