@@ -29,7 +29,7 @@ class Gaps:
         return np.where(sizes, _looked_up(roles << 32 | sizes, self.of_size), without)
 
     def expected(self, queries: Queries, withheld: np.ndarray | int = 0) -> np.ndarray:
-        """In proportion to the missing answers, if facts go missing at random: the estimate of Good and Turing.
+        """In proportion to the missing answers, if facts go missing at random (Good and Turing).
 
         Of the queries that now have k answers, (k + 1) n(k + 1) / n(k) have just lost one.
         """

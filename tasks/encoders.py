@@ -1,11 +1,13 @@
 """Fetching an encoder: its revision, its weights, and a tokenizer that workers load without transformers."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from huggingface_hub.utils import disable_progress_bars
 from tokenizers import Tokenizer
 
 from kgmodels.encoder import first_position, read_config, read_tokenizer
@@ -34,7 +36,8 @@ class EncoderSource:
     def download(self) -> Path:
         # Even with the weights at hand: another program may have fetched them without the tokenizer.
         if self.on_hub:
-            snapshot_download(self.name, revision=self.revision, allow_patterns=PATTERNS)
+            with disable_progress_bars() if self.has_weights else nullcontext():
+                snapshot_download(self.name, revision=self.revision, allow_patterns=PATTERNS)
         if not self.has_weights:
             raise BadInput(
                 f"The encoder {self.name} has no model.safetensors, and pickled weights are never loaded. "

@@ -1,6 +1,7 @@
 """Trained models as MLflow pyfunc models. Each holds a model folder and the code that reads it: no pickle."""
 
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def _signature(is_graph_model: bool) -> ModelSignature:
 def log_model(
     client: MlflowClient, experiment: str, run: str, name: str, model: Output, split: Output
 ) -> str:
-    """Returns the model's URI. The same weights on the same split are logged once, however many runs use them."""
+    """Returns the model's URI. The same weights on the same split are logged once, for all runs."""
     digest = hash_json([name, model.manifest.digest, split.manifest.digest])
     earlier = client.search_logged_models([experiment], f"tags.`kgloom.digest` = '{digest}'")
     if ready := [found for found in earlier if found.status == LoggedModelStatus.READY]:
@@ -44,7 +45,9 @@ def log_model(
     settings = {key: str(value) for key, value in model.manifest.settings.items()}
     logged = client.create_logged_model(experiment, name, run, {"kgloom.digest": digest}, settings)
     is_graph_model = issubclass(model_class(model.manifest.name), GraphModel)
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
+        # Given one, MLflow would load the model in this process to try it.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         folder = Path(temporary, "model")
         pyfunc.save_model(
             folder,

@@ -57,6 +57,10 @@ def write_examples(folder, triples=TRAIN, names=NAMES, texts=TEXTS):
     write_table(folder / "entity_texts", nodes(names[:entities], texts[:entities]))
     write_table(folder / "relation_texts", nodes(RELATION_NAMES[:relations], RELATION_TEXTS[:relations]))
     write_table(folder / "numbered_triples", table(triples))
+    for added in ("unseen_entity", "unseen_relation", "valid_entity", "valid_relation"):
+        write_table(folder / f"{added}_texts", nodes([], []).cast(nodes(NAMES, TEXTS).schema))
+    for kind in ("true", "false"):
+        write_table(folder / f"valid_{kind}_triples", table(triples).slice(0, 0))
     torch.manual_seed(0)
     save_file({"vectors": torch.randn(80, WORD_WIDTH)}, folder / "words.safetensors")
     Tokenizer(models.WordLevel({str(n): n for n in range(80)}, "0")).save(str(folder / "tokenizer.json"))

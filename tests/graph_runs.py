@@ -78,9 +78,9 @@ class Graphs:
     def source(self, **tables):
         return write_source(self.folder / f"source {next(self.numbers)}", [], **tables)
 
-    def plan(self, source, *assignments, **recipe):
+    def plan(self, source, *assignments, until="evaluate", **recipe):
         file = write_recipe(self.folder / "recipe.yaml", source, **recipe)
-        return make_plan(load_recipe(file, assignments), self.workspace)
+        return make_plan(load_recipe(file, assignments), self.workspace, until=until)
 
     def run(self, source, *assignments, stop_at=None, **recipe):
         plan, run, outputs = self.plan(source, *assignments, **recipe), Run(), {}

@@ -94,9 +94,9 @@ def texts(svg):
 def test_attention_gives_the_first_seeds_layers_and_marks_the_parts(kgloom, space, tmp_path):
     last, first = kgloom("attention", *TRIPLE), kgloom("attention", *TRIPLE, "--layer", "1", "--out", "a.PNG")
     trained = open_trained(space, "kgbert")
-    assert json.loads((trained.folder / "model.json").read_text())["seed"] == 3
+    assert json.loads((trained.predictor.folder / "model.json").read_text())["seed"] == 3
     with torch.inference_mode():
-        _, weights = trained.model.attention(trained.model.graph, (0, 0, 1))
+        _, weights = trained.predictor.model.attention(trained.predictor.model.graph, (0, 0, 1))
     np.testing.assert_allclose([first["weights"], last["weights"]], weights, atol=1e-6)
     assert {
         part["part"]: " ".join(last["tokens"][part["start"] : part["stop"]]) for part in last["parts"]
@@ -109,15 +109,13 @@ def test_attention_gives_the_first_seeds_layers_and_marks_the_parts(kgloom, spac
     assert (tmp_path / "a.PNG").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_run_knows_held_out_entities_and_a_folder_does_not(kgloom, space):
+def test_a_run_and_a_moved_folder_know_held_out_entities(kgloom, space, tmp_path):
     found = kgloom("attention", "--model", "pairs", "--head", "riga", "--tail", "Oslo")
     assert " ".join(found["tokens"]) == "[CLS] riga , died in perth [SEP] oslo [SEP]"
     assert [part["part"] for part in found["parts"]] == ["head", "tail"]
     asked = ("mask", "--relation", "born_in", "--entity")
-    folder = str(open_trained(space, "conmask").folder)
-    assert kgloom(*asked, "Q1", "--model", folder) == kgloom(*asked, "Q1")
-    with pytest.raises(BadInput, match="only the entities of its training"):
-        kgloom(*asked, "Q5", "--model", folder)
+    folder = str(shutil.copytree(open_trained(space, "conmask").predictor.folder, tmp_path / "copy"))
+    assert kgloom(*asked, "Q5", "--model", folder) == kgloom(*asked, "Q5")
 
 
 def test_mask_reads_new_text_as_it_reads_a_known_description(kgloom, tmp_path):
@@ -155,7 +153,7 @@ def test_mistakes_are_named(kgloom, arguments, message):
 
 
 def test_a_damaged_folder_is_named(space, tmp_path):
-    folder = shutil.copytree(open_trained(space, "conmask").folder, tmp_path / "copy")
+    folder = shutil.copytree(open_trained(space, "conmask").predictor.folder, tmp_path / "copy")
     (folder / "heads.safetensors").write_bytes(b"cut")
     with pytest.raises(BadInput, match="damaged"):
         open_trained(space, str(folder))

@@ -13,6 +13,7 @@ evaluate:
   rerank: {kgbert: transe}
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
+  fusion:                       # the default for a graph of your own
   colake:
     replicas: 12                # draws of neighbours for each sentence
     min_tokens: 1               # one sentence to a graph

@@ -145,8 +145,8 @@ class Ranker(nn.Module):
         best, best_loss, waited = copy.deepcopy(self.state_dict()), self._checked_loss(checked), 0
 
         shared = [value for name, value in self.named_parameters() if name not in ("weights", "roles.weight")]
-        groups = [{"params": shared}, {"params": [self.weights], "weight_decay": 0.0}]
-        optimiser = torch.optim.AdamW([*groups, {"params": [self.roles.weight], "weight_decay": 0.5}], 4e-3)
+        decays = [(shared, 0.01), ([self.weights], 0.0), ([self.roles.weight], 0.5)]
+        optimiser = torch.optim.AdamW([{"params": own, "weight_decay": decay} for own, decay in decays], 4e-3)
         steps = min(STEPS, CHECKS * math.ceil(len(fitted) / BATCH))
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, max(1, steps))
         for step in range(1, steps + 1):

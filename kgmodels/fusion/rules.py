@@ -118,7 +118,7 @@ def mine_rules(
 ) -> list[Rule]:
     """Each role's rules, the most confident first."""
     roles = len(paths.starts) - 1
-    most, count = (int(np.clip(total // roles, *ends)) for total, *ends in (TRIPLES_HIDDEN, BODIES_TRIED))
+    most, count = (min(max(total // roles, low), high) for total, low, high in (TRIPLES_HIDDEN, BODIES_TRIED))
     search, rules = _Search(paths, rng), []
     for role in range(roles):
         sources, targets = paths.pairs(role)
@@ -127,7 +127,7 @@ def mine_rules(
         sought = order[-most:]
         bodies = search.bodies(role, sources[sought], targets[sought], steps, count)
         folds = [order[:most]] if len(order) >= FOLDS * most else np.array_split(order[:most], FOLDS)
-        tally = sum(_tally(paths, role, fold, bodies) for fold in folds if len(fold))
+        tally = np.sum([_tally(paths, role, fold, bodies) for fold in folds if len(fold)], axis=0)
         found = [
             Rule(role, body, int(hits), int(guesses), arrived / (walked + DOUBT))
             for body, (hits, guesses, arrived, walked) in zip(bodies, tally.tolist(), strict=True)
@@ -139,7 +139,7 @@ def mine_rules(
 
 
 def fire(paths: Paths, rules: list[Rule], given: np.ndarray) -> np.ndarray:
-    """[4, Q, E]: the best and the summed confidence of the rules that reach each entity, and of their walks."""
+    """[4, Q, E]: the best and summed confidence of the rules that reach each entity, and of their walks."""
     found = np.zeros((4, len(given) * paths.entities), dtype=np.float32)
     best, total, best_walk, walks = found
     for place, cells, chances in paths.walk(given, [rule.body for rule in rules]):

@@ -89,11 +89,12 @@ class FusionScorer(Scorer):
         for place in sorted(fired):
             rule = rules[place]
             for answer in fired[place].tolist():
-                if len(routes[answer]) < ROUTES_SHOWN:
-                    entities = paths.route(given, rule.body, answer)
-                    routes[answer].append(
-                        Route(rule.body, entities, rule.confidence, rule.hits, rule.guesses)
-                    )
+                if len(routes[answer]) == ROUTES_SHOWN:
+                    continue
+                along = paths.route(given, rule.body, answer)
+                # A known fact is no reason for itself.
+                if (rule.body[0], along[1]) != (role, answer):
+                    routes[answer].append(Route(rule.body, along, rule.confidence, rule.hits, rule.guesses))
         return [
             Reasons(self.network.lifts(features[:, answer], typical, role), routes[answer])
             for answer in answers.tolist()

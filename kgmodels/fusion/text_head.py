@@ -1,4 +1,4 @@
-"""Fusion's text part: two small networks over a frozen encoder's vectors, one for queries and one for answers."""
+"""Fusion's text part: two small networks over a frozen encoder's vectors, for queries and for answers."""
 
 import math
 from dataclasses import dataclass

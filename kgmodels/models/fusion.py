@@ -59,17 +59,17 @@ class Fusion(GraphModel):
     tasks = ("link_prediction", "triple_classification")
     fits_validation = True
     encoder: FrozenEncoder
+    rules: Tensor
 
     def __init__(self, settings: FusionSettings, encoder: FrozenEncoder, vocabularies: Path) -> None:
         super().__init__(settings, encoder, vocabularies)
         self.parts = [part for part in ("text", "rules", "embedding") if part != settings.without]
         self.text = self.embedding = None
         if "text" in self.parts:
-            values = self._training(TEXT_BUDGET, TEXT_EPOCHS) | {"learning_rate": settings.learning_rate}
-            own = TextHeadSettings(
-                width=encoder.width, schedule="linear", warmup=0.05, weight_decay=0.1, **values
-            )
-            self.text = TextHead(own, vocabularies)
+            values = self._training(TEXT_BUDGET, TEXT_EPOCHS)
+            values |= {"learning_rate": settings.learning_rate, "schedule": "linear", "warmup": 0.05}
+            values |= {"weight_decay": 0.1, "width": encoder.width}
+            self.text = TextHead(TextHeadSettings(**values), vocabularies)
             self.descriptions = nn.Buffer(torch.empty(len(self.whole.entities), encoder.width))
         if "embedding" in self.parts:
             # With few triples for each entity, an embedding learns little that the rules do not.

@@ -68,8 +68,8 @@ def _use(trained: Trained, folder: Path) -> Iterator[str]:
         yield WITH_TRANSFORMERS.format(length=model.settings.max_length, pooling=POOLINGS[model.pooling])
     if (folder / EMBEDDINGS).is_file():
         yield (
-            f"`{EMBEDDINGS}` has each entity's `id`, `name` and `vector`. Beside a `text`, that is the encoder's "
-            "vector of it, and any `graph_vector` is the one learned from the triples."
+            f"`{EMBEDDINGS}` has each entity's `id`, `name` and `vector`. Beside a `text`, that is the "
+            "encoder's vector of it, and any `graph_vector` is the one learned from the triples."
         )
     if isinstance(model, GraphModel):
         yield "**This folder holds the graph's triples and texts.** Share it only where you may share those."

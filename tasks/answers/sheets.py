@@ -65,7 +65,7 @@ def read_sheet(path: Path, columns: list[str] | dict[str, str] | None) -> tuple[
     for line, names, cells in file.rows(choices):
         if (layout := names or len(cells)) not in layouts:
             unnamed = [*order, *(f"column_{place + 1}" for place in range(len(order), len(cells)))]
-            places = file.places(line, names, choices) if names else [order.index(part) for part in TRIPLE]
+            places: list[Any] = file.places(line, names, choices) if names else list(map(order.index, TRIPLE))
             layouts[layout] = _distinct(names or unnamed), places
             sheet.types |= dict.fromkeys(layouts[layout][0])
         keys, places = layouts[layout]

@@ -1,4 +1,4 @@
-"""The `report` stage: one self-contained HTML page. It depends on the run's outputs alone, so it is cached."""
+"""The `report` stage: one self-contained HTML page. It depends on the run's outputs alone."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -80,7 +80,8 @@ def _sizes(done: Sequence[Done], split: Done) -> dict[str, int]:
     sizes = {name: split.manifest.rows[name] for name in ("entities", "relations")}
     sizes |= {f"{name} triples": count for name, count in split.manifest.facts["triples"].items()}
     for stage, table in (("parse", "documents"), ("link", "mentions")):
-        sizes |= {table: step.manifest.rows[table] for step in of_stage(done, stage)}
+        for step in of_stage(done, stage):
+            sizes[table] = step.manifest.rows[table]
     return sizes
 
 
@@ -140,16 +141,14 @@ def _charts(training: Done) -> Iterator[dict[str, Any]]:
         lines = {kind: curves.get(f"{part}{kind}_loss", []) for kind in ("train", "valid")}
         steps, losses = zip(*lines["train"], *lines["valid"], strict=True)
         last, low, high = max(steps), min(losses), max(losses)
+        across, down = CHART_WIDTH / max(1, last), CHART_HEIGHT / (high - low or 1)
         yield {
             "title": f"{training.label.removeprefix('train ')} {part.rstrip('_')}",
             "steps": last,
             "low": low,
             "high": high,
             "lines": {
-                kind: " ".join(
-                    f"{CHART_WIDTH * step / max(1, last):.1f},{CHART_HEIGHT * (high - loss) / (high - low or 1):.1f}"
-                    for step, loss in points
-                )
+                kind: " ".join(f"{step * across:.1f},{(high - loss) * down:.1f}" for step, loss in points)
                 for kind, points in lines.items()
             },
         }
