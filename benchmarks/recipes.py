@@ -35,11 +35,19 @@ CASES |= {
     name: (name, {"graph.path": name})
     for name in ("umls", "wn11", "wn18rr", "fb15k-237", "dbpedia50", "grail")
 }
+# These are another case with another `graph.subset`.
+SUBSETS = {
+    "codex-m": ("codex-s", "codex-m"),
+    "grail-v2": ("grail", "WN18RR_v2"),
+    "grail-fb": ("grail", "fb237_v1"),
+}
 
 
 def run_case(name: str, split: str, workspace: Path, flags: list[str]) -> None:
-    recipe, paths = CASES[name]
+    case, subset = SUBSETS.get(name, (name, None))
+    recipe, paths = CASES[case]
     settings = {key: data_folder() / path for key, path in paths.items()} | {"evaluate.split": split}
+    settings |= {"graph.subset": subset} if subset else {}
     assignments = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
     kgloom = Path(sys.executable).with_name("kgloom")
     measured = measure([kgloom, "run", recipe, *assignments, *flags, "--workspace", workspace, "--json"])
@@ -60,7 +68,7 @@ def run_case(name: str, split: str, workspace: Path, flags: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("cases", nargs="+", choices=list(CASES))
+    parser.add_argument("cases", nargs="+", choices=[*CASES, *SUBSETS])
     parser.add_argument("--split", choices=["valid", "test"], default="test")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the workspaces here, and reuse them")
     arguments, flags = parser.parse_known_args()

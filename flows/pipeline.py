@@ -12,7 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run, task_run
-from prefect.states import Completed
+from prefect.states import Completed, State
 
 from flows.display import show_stage
 from flows.plan import Plan
@@ -68,23 +68,23 @@ class Pipeline:
             record.mlflow_run = parent.id
             get_run_logger().info("MLflow run: %s", parent.id)
             parent.log_settings(record.settings)
-            outputs: dict[Step, Output] = {}
+            ends: dict[Step, Output | State] = {}
             for step in self.plan.steps:
-                outputs[step] = self._run_task(
-                    step, {role: outputs[s] for role, s in step.inputs.items()}, parent
-                )
+                ends[step] = self._run_task(step, {role: ends[s] for role, s in step.inputs.items()}, parent)
+                output = record.stages[-1].output(self.workspace)
                 if step.stage == "split":
-                    self.split = outputs[step]
-                    self.plan.check_cost(self.split)
+                    self.split = output
+                    self.plan.check_cost(output)
                 if step.stage == "report":
-                    parent.log_file(outputs[step].path / REPORT)
+                    parent.log_file(output.path / REPORT)
             parent.log_metrics(record.metrics)
             if record.results:
                 create_table_artifact(
                     result_rows(record.results), description=f"Metrics. MLflow run: {parent.id}"
                 )
 
-    def _run_task(self, step: Step, inputs: dict[str, Output], parent: TrackedRun) -> Output:
+    def _run_task(self, step: Step, inputs: dict[str, Any], parent: TrackedRun) -> Output | State:
+        """A cached step ends in a state, which Prefect unwraps for the tasks that are given it."""
         label = step_label(step.stage, step.name, self.plan.steps[step], self.plan.seeds.get(step))
 
         # Prefect draws its graph from the outputs that a task is given. Caching is the workspace's job.

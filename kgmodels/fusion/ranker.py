@@ -39,12 +39,17 @@ class Lists(NamedTuple):
 
     @classmethod
     def of(
-        cls, features: Tensor, role: int, answers: np.ndarray, true: Tensor, rng: np.random.Generator
+        cls,
+        features: Tensor,
+        scores: Tensor,
+        role: int,
+        answers: np.ndarray,
+        true: Tensor,
+        rng: np.random.Generator,
     ) -> "Lists":
-        """From all features [F, Q, E]: the rivals that some part likes best, and a sample of the rest."""
+        """The rivals that a ranker's `scores` [Q, E] or some part like best, and a sample of the rest."""
         count = features.shape[2]
-        views = [features[FEATURES.index(part)] for part in PARTS]
-        views.append(torch.tensordot(_weights(FIRST_WEIGHTS), features, 1))
+        views = [scores, *(features[FEATURES.index(part)] for part in PARTS)]
         liking = torch.stack([log_shares(view, true) for view in views]).logsumexp(dim=0)
         best = liking.masked_fill_(true, -torch.inf).topk(min(BEST_RIVALS, count)).indices
         drawn = torch.from_numpy(rng.integers(count, size=(len(answers), RANDOM_RIVALS)))

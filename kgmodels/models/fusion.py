@@ -32,6 +32,7 @@ from kgmodels.validation import Validation
 
 NEGATIVES = 2048
 FEWEST_STEPS = 300
+DRAFT_SHARE = 0.3
 # How many triples each part's training may read, and in at most how many passes.
 TEXT_BUDGET, TEXT_EPOCHS = 1_000_000, 10
 EMBEDDING_BUDGET, EMBEDDING_EPOCHS = 3_000_000, 25
@@ -172,19 +173,25 @@ class Fusion(GraphModel):
         if not len(triples):
             return {"ranker_triples": 0}
         rng = np.random.default_rng([training.seed, 1])
-        queries, answers = Queries.of(triples)
         true, everyone = Answers(validation.facts), np.arange(len(graph.entities))
-        advance = training.progress("validation queries", len(answers))
-        pieces, order = [], []
         with torch.no_grad():
             evidence = self._evidence(graph)
-            for rows, role in blocks(queries, len(everyone)):
-                features, is_true = evidence.features(queries.given[rows], role)
-                is_true[true.among(queries.take(rows), everyone)] = True
-                pieces.append(Lists.of(features, role, answers[rows], is_true, rng))
-                order.append(rows)
-                advance(len(rows))
-        checks = self.ranker.fit(pieces, queries.keys[np.concatenate(order)], rng)
+        # A ranker makes mistakes that no part does. A draft finds such rivals for the final one.
+        rounds = triples[: math.ceil(DRAFT_SHARE * len(triples))], triples
+        advance = training.progress("validation queries", 2 * sum(map(len, rounds)))
+        for asked in rounds:
+            queries, answers = Queries.of(asked)
+            pieces, order = [], []
+            with torch.no_grad():
+                for rows, role in blocks(queries, len(everyone)):
+                    features, is_true = evidence.features(queries.given[rows], role)
+                    is_true[true.among(queries.take(rows), everyone)] = True
+                    scores = self.ranker.scores(features, role)
+                    pieces.append(Lists.of(features, scores, role, answers[rows], is_true, rng))
+                    order.append(rows)
+                    advance(len(rows))
+            self.ranker = Ranker(2 * len(graph.relations))
+            checks = self.ranker.fit(pieces, queries.keys[np.concatenate(order)], rng)
         return {"ranker_triples": len(triples)} | checks
 
     def scorer(self, graph: Graph) -> Scorer:

@@ -1,0 +1,110 @@
+"""A trained fusion model in use: its suggestions, its speed, and its export in a bare environment.
+
+Give it the folder that `benchmarks.recipes codex-s wn18rr --models frequency,fusion --keep DIR` left.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+import kgmodels
+from kgmodels.graph import TRIPLE
+from kgmodels.known import STATED
+from kgmodels.parquet import parts, read_table
+
+TOP, QUERIES, STARTS, TEXTS = 100, 300, 5, 200
+CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
+AROUND_CARD = """
+import json, sys
+folder, texts = sys.argv[1], json.load(sys.stdin)
+{code}
+print(json.dumps(vectors.tolist()))
+"""
+
+
+def kgloom(workspace: Path, *arguments: str | Path) -> Any:
+    command = [Path(sys.executable).with_name("kgloom"), *arguments, "--workspace", workspace, "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def test_triples(export: Path) -> list[tuple[str, ...]]:
+    rows = read_table(export / "triples").filter(pc.field("split") == "test").to_pylist()
+    return [tuple(row[part] for part in TRIPLE) for row in rows]
+
+
+def suggestions(kept: Path, scratch: Path) -> None:
+    """The test triples, true and false, are deleted from an export. Training never read them."""
+    for model in ("fusion", "frequency"):
+        kgloom(kept / "codex-s", "export", "--model", model, export := scratch / model)
+        hidden = set(test_triples(export))
+        for part in (part for table in STATED for part in parts(export / table)):
+            pq.write_table(pq.read_table(part).filter(pc.field("split") != "test"), part)
+        started = time.perf_counter()
+        found = kgloom(scratch, "suggest", "--model", export, "--top", str(TOP))
+        hits = sum(tuple(row[part] for part in TRIPLE) in hidden for row in found)
+        print(f"{model}: {hits} of {len(found)} are hidden facts, in {time.perf_counter() - started:.0f} s")
+
+
+def speed(kept: Path, scratch: Path) -> None:
+    kgloom(kept / "wn18rr", "export", export := scratch / "wn18rr")
+    triples, seconds = test_triples(export), []
+    for head, relation, _ in triples[:STARTS]:
+        started = time.perf_counter()
+        kgloom(kept / "wn18rr", "predict", "--head", head, "--relation", relation)
+        seconds.append(time.perf_counter() - started)
+    print(f"kgloom predict: median {np.median(seconds):.1f} s, slowest {max(seconds):.1f} s")
+
+    model, seconds = kgmodels.load(export), []
+    for number, row in enumerate(np.random.default_rng(0).permutation(len(triples))[: 1 + QUERIES]):
+        head, relation, tail = triples[row]
+        started = time.perf_counter()
+        model.predict(relation=relation, head=None if number % 2 else head, tail=tail if number % 2 else None)
+        seconds.append(time.perf_counter() - started)
+    first, later = seconds[0], 1000 * np.array(seconds[1:])
+    print(f"loaded: {first:.1f} s at first, then mean {later.mean():.0f} ms, ", end="")
+    print(f"95th percentile {np.percentile(later, 95):.0f} ms")
+
+
+def export(kept: Path, scratch: Path) -> None:
+    """Runs the model card's own code."""
+    kgloom(kept / "codex-s", "export", folder := scratch / "codex-s")
+    subprocess.run([sys.executable, "-m", "venv", scratch / "bare"], check=True)
+    python = scratch / "bare/bin/python"
+    subprocess.run([python, "-m", "pip", "install", "-qc", CONSTRAINTS, "torch", "transformers"], check=True)
+    [code] = re.findall(
+        r"```python\n(from transformers.*?)```", (folder / "README.md").read_text("utf-8"), re.S
+    )
+    table = pq.read_table(folder / "embeddings.parquet").slice(0, TEXTS).to_pydict()
+    done = subprocess.run(
+        [python, "-I", "-c", AROUND_CARD.format(code=code), folder],
+        input=json.dumps(table["text"]).encode(),
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    gap = np.abs(np.array(json.loads(done.stdout)) - table["vector"]).max()
+    print(f"with torch and transformers alone, {len(table['text'])} vectors differ by at most {gap:.1e}")
+
+
+def main() -> None:
+    measures = {measure.__name__: measure for measure in (suggestions, speed, export)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kept", type=Path, metavar="DIR")
+    parser.add_argument("--only", choices=list(measures))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in [arguments.only] if arguments.only else measures:
+            measures[name](arguments.kept, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
