@@ -42,13 +42,18 @@ def test_triples(export: Path) -> list[tuple[str, ...]]:
     return [tuple(row[part] for part in TRIPLE) for row in rows]
 
 
+def hide_test_triples(export: Path) -> list[tuple[str, ...]]:
+    """Deletes them, true and false, and returns the true ones. Training never read them."""
+    hidden = test_triples(export)
+    for part in (part for table in STATED for part in parts(export / table)):
+        pq.write_table(pq.read_table(part).filter(pc.field("split") != "test"), part)
+    return hidden
+
+
 def suggestions(kept: Path, scratch: Path) -> None:
-    """The test triples, true and false, are deleted from an export. Training never read them."""
     for model in ("fusion", "frequency"):
         kgloom(kept / "codex-s", "export", "--model", model, export := scratch / model)
-        hidden = set(test_triples(export))
-        for part in (part for table in STATED for part in parts(export / table)):
-            pq.write_table(pq.read_table(part).filter(pc.field("split") != "test"), part)
+        hidden = set(hide_test_triples(export))
         started = time.perf_counter()
         found = kgloom(scratch, "suggest", "--model", export, "--top", str(TOP))
         hits = sum(tuple(row[part] for part in TRIPLE) in hidden for row in found)

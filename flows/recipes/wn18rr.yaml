@@ -25,7 +25,7 @@ models:                         # these settings suit a CPU; the defaults are th
   kepler:
     variant: cond               # without it, the nearest text is an entity's own
     max_length: 24
-    epochs: 2
+    epochs: 4
     negatives: 512
     negative_source: in_batch
     adversarial: 1.0
@@ -42,16 +42,16 @@ models:                         # these settings suit a CPU; the defaults are th
     pooling: mean
     max_length: 32
     two_hop: 2
-    epochs: 8
+    epochs: 24
     margin: 6
     negatives: 32
     negative_source: shared
     batch_size: 4096
-    learning_rate: 5.0e-3
+    learning_rate: 7.0e-3
     schedule: linear
     dropout: 0.0
   bagat-graph: {<<: *bagat, model: bagat, halves: graph, margin: 5.5, epochs: 3}
-  bagat-text: {<<: *bagat, model: bagat, halves: text, margin: 4}
+  bagat-text: {<<: *bagat, model: bagat, halves: text, margin: 4, epochs: 8}
   kgbert:
     max_length: 32
     epochs: 1

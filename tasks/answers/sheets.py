@@ -63,6 +63,8 @@ def read_sheet(path: Path, columns: list[str] | dict[str, str] | None) -> tuple[
     file, sheet, triples = RecordFile(path, Drops(), verbatim=True), Sheet([]), []
     layouts: dict[Any, tuple[list[str], list[Any]]] = {}
     for line, names, cells in file.rows(choices):
+        if not names and any(choice.is_header(list(map(str, cells))) for choice in choices):
+            raise file.error(line, "a header below other rows. Delete what stands above it.")
         if (layout := names or len(cells)) not in layouts:
             unnamed = [*order, *(f"column_{place + 1}" for place in range(len(order), len(cells)))]
             places: list[Any] = file.places(line, names, choices) if names else list(map(order.index, TRIPLE))

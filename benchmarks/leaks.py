@@ -1,0 +1,71 @@
+"""Looks for a leak behind fusion's figures, in workspaces that `benchmarks.recipes --keep` left.
+
+An export with its test triples deleted ranks a sample of them, without the evaluator. It then ranks them
+again with features made the same for all candidates: those that can tell how a benchmark was cut.
+"""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import kgmodels
+from benchmarks.answers import hide_test_triples, kgloom
+from kgmodels.fusion.evidence import FEATURES
+from kgmodels.fusion.scorer import FusionScorer, blocks
+from kgmodels.graph import Queries
+
+SAMPLE = 1000
+BLINDED = {
+    "as it is": [],
+    "blind to whether the two are joined already": ["adjacent"],
+    "blind to the candidate's degree": ["degree", "is_alone"],
+}
+EVALUATED = "SELECT head, relation, tail, rank FROM ranks WHERE model = 'fusion' AND task = 'link_prediction'"
+
+
+@torch.inference_mode()
+def examine(workspace: Path, export: Path) -> None:
+    kgloom(workspace, "export", export)
+    hidden = hide_test_triples(export)
+    known = kgmodels.load(export).known
+    scorer = known.model.scorer(known.graph)
+    assert isinstance(scorer, FusionScorer)
+    sample = {hidden[row] for row in np.random.default_rng(0).permutation(len(hidden))[:SAMPLE]}
+    ranks = [row.pop("rank") for row in kgloom(workspace, "sql", EVALUATED) if (*row.values(),)[:3] in sample]
+    print(f"{workspace.name}, {len(ranks):,} queries\n  by the evaluator: {np.mean(1 / np.array(ranks)):.3f}")
+
+    true = defaultdict(list)
+    for head, relation, tail in [*known.facts.tolist(), *known.number(hidden).tolist()]:
+        true[head, 2 * relation].append(tail)
+        true[tail, 2 * relation + 1].append(head)
+    queries, answers = Queries.of(known.number(sorted(sample)))
+    found = defaultdict(list)
+    for rows, role in blocks(queries, scorer.entities):
+        features = scorer.evidence.features(queries.given[rows], role)[0]
+        for name, blinded in BLINDED.items():
+            shown, places = features.clone(), [FEATURES.index(feature) for feature in blinded]
+            shown[places] = shown[places].median(dim=2, keepdim=True).values
+            for row, scores in zip(rows, scorer.network.scores(shown, role).numpy(), strict=True):
+                rivals = np.delete(scores, true[queries.given[row], role])
+                found[name].append(1 / (1 + np.sum(rivals >= scores[answers[row]])))
+    for name, values in found.items():
+        print(f"  {name}: {np.mean(values):.3f}")
+    pairs = {frozenset((head, tail)) for head, _, tail in known.model.graph.triples.tolist()}
+    joined = np.mean([frozenset((head, tail)) in pairs for head, _, tail in known.number(hidden).tolist()])
+    print(f"  test triples whose two entities a training triple joins: {joined:.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspaces", nargs="+", type=Path)
+    for workspace in parser.parse_args().workspaces:
+        with tempfile.TemporaryDirectory() as scratch:
+            examine(workspace, Path(scratch, "export"))
+
+
+if __name__ == "__main__":
+    main()
