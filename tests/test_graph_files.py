@@ -53,7 +53,7 @@ def tsv(rows):
         ("triples.tsv", TSV.replace("\n", "\r")),
         ("triples.tsv", '"Zürich"\t"in"\t"Switzerland"\n"Oslo"\t"in"\t"Norway"\n'),
         ("triples.csv", '"Zürich",in,Switzerland,,\n,,,,\nOslo, in, "Norway"\n'),
-        ("Triples.txt.gz", gzip.compress(TSV.encode())),
+        ("Triples.txt.gz", gzip.compress(TSV.encode(), mtime=0)),  # the bytes are in the test's id
         (
             "triples.jsonl",
             '["Zürich", "in", "Switzerland"]\n\n{"o": "Norway", "s": "Oslo", "p": "in", "x": {}}',
