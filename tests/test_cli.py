@@ -185,12 +185,12 @@ def test_o1_a_touched_source_reruns_nothing_and_a_setting_only_its_model(project
     answer = project.json("run", "recipe.yaml", "--set", "models.wklm.max_steps=2")
     assert having("ran", answer) == [("train", "wklm"), *[("evaluate", "wklm")] * 2, ("report", None)]
     query = "SELECT count(*) FROM task_run WHERE flow_run_id = ? AND state_name = 'Cached'"
-    assert project.stored("prefect", query, answer["prefect_run"]) == [(len(answer["stages"]) - 3,)]
+    assert project.stored("prefect", query, answer["prefect_run"]) == [(len(having("cached", answer)),)]
 
 
 def test_o1_a_changed_source_reruns_all_that_depends_on_it(project, first):
     plan = ("run", "recipe.yaml", "--plan", "--models", "wklm")
-    assert having("would run", project.json(*plan)) == []
+    assert having("would run", project.json(*plan)) == [("report", None)]  # of one model, not of both
     documents, triples, types = agents()
     write_source(project.folder / "changed", documents, triples=triples[1:], types=types)
     answer = project.json(*plan, "--set", "graph.path=changed")
