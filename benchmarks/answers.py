@@ -61,15 +61,19 @@ def suggestions(kept: Path, scratch: Path) -> None:
 
 
 def speed(kept: Path, scratch: Path) -> None:
-    kgloom(kept / "wn18rr", "export", export := scratch / "wn18rr")
-    triples, seconds = test_triples(export), []
+    folders = {
+        step["model"] or step["stage"]: Path(step["path"])
+        for step in kgloom(kept / "wn18rr", "runs")[0]["stages"]
+        if step["stage"] in ("split", "train")
+    }
+    triples, seconds = test_triples(folders["split"]), []
     for head, relation, _ in triples[:STARTS]:
         started = time.perf_counter()
         kgloom(kept / "wn18rr", "predict", "--head", head, "--relation", relation)
         seconds.append(time.perf_counter() - started)
     print(f"kgloom predict: median {np.median(seconds):.1f} s, slowest {max(seconds):.1f} s")
 
-    model, seconds = kgmodels.load(export), []
+    model, seconds = kgmodels.load(folders["fusion"]), []
     for number, row in enumerate(np.random.default_rng(0).permutation(len(triples))[: 1 + QUERIES]):
         head, relation, tail = triples[row]
         started = time.perf_counter()
