@@ -21,11 +21,22 @@ def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
         }
         for model, tasks in record.results.items()
     }
-    fields = ("run", "recipe", "started", "status", "seconds", "mlflow_run", "prefect_run")
+    fields = (
+        "run",
+        "recipe",
+        "started",
+        "status",
+        "seconds",
+        "mlflow_run",
+        "prefect_run",
+        "code",
+        "registered",
+    )
     return {name: getattr(record, name) for name in fields} | {
         "stages": [asdict(stage) | {"path": str(workspace.root / stage.path)} for stage in record.stages],
         "metrics": record.metrics,
         "notes": notes,
+        "failures": [asdict(failure) for failure in record.failures],
         "report": record.report(workspace),
     }
 

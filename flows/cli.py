@@ -1,7 +1,7 @@
 """The `kgloom` command. Each subcommand imports only what it uses, since the libraries are slow to load."""
 
+import errno
 import logging
-import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -9,17 +9,21 @@ from typing import Annotated
 
 import typer
 
-from flows import answer_commands, picture_commands
-from flows.options import DEFAULT_WORKSPACE, ROWS_SHOWN, JsonOption, RunOption, WorkspaceOption, print_json
+from flows import answer_commands, operation_commands, picture_commands
+from flows.environment import set_defaults
+from flows.options import (
+    DEFAULT_WORKSPACE,
+    ROWS_SHOWN,
+    JsonOption,
+    ModelsOption,
+    RecipeArgument,
+    RunOption,
+    SetOption,
+    WorkspaceOption,
+    model_names,
+    print_json,
+)
 from kgmodels.errors import BadInput
-
-TELEMETRY_OFF = {
-    "DO_NOT_TRACK": "true",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-}
 
 app = typer.Typer(
     help="From Wikipedia, or your own triples and text, to trained and honestly evaluated knowledge models.",
@@ -32,12 +36,9 @@ app = typer.Typer(
 
 @app.command()
 def run(
-    recipe: Annotated[str, typer.Argument(help="A built-in recipe's name, or a YAML file.")],
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
-    ] = None,
-    models: Annotated[str | None, typer.Option(metavar="A,B", help="Only these models.")] = None,
+    recipe: RecipeArgument,
+    assignments: SetOption = None,
+    models: ModelsOption = None,
     until: Annotated[str, typer.Option(metavar="STAGE", help="Stop after this stage.")] = "report",
     rerun: Annotated[
         str | None,
@@ -48,23 +49,26 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, evaluate, report."""
+    from tasks.addresses import require_team_servers
+
+    # Before the slow imports.
+    if not plan:
+        require_team_servers()
     from rich.console import Console
 
     from flows import answers
     from flows.display import show_results
     from flows.launch import launch
-    from flows.plan import make_plan, stage_number
+    from flows.plan import check_rerun, make_plan
     from flows.recipe import load_recipe
     from tasks.workspace import Workspace
 
     space = Workspace(workspace)
     # Libraries that print must not spoil --json.
     with redirect_stdout(sys.stderr):
-        if rerun and stage_number(rerun, "--rerun") > stage_number(until, "--until"):
-            raise BadInput(f"--rerun {rerun} comes after --until {until}, so it would not run. Change one.")
+        check_rerun(rerun, until)
         loaded = load_recipe(recipe, assignments or [])
-        chosen = None if models is None else [name.strip() for name in models.split(",") if name.strip()]
-        steps = make_plan(loaded, space, chosen, until)
+        steps = make_plan(loaded, space, model_names(models), until)
         record = None if plan else launch(recipe, loaded, steps, space, rerun)
     if record is None:
         answer = answers.plan_answer(steps, space, rerun)
@@ -75,6 +79,10 @@ def run(
         print(f"\nReport: {report}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print_json(answers.run_answer(record, space))
+    for failure in record.failures:
+        print(f"Error in {failure.step}: {failure.error}", file=sys.stderr)
+    if record.failures:
+        raise typer.Exit(2 if all(failure.bad_input for failure in record.failures) else 1)
 
 
 @app.command()
@@ -201,13 +209,16 @@ for command in (
     answer_commands.export,
     picture_commands.attention,
     picture_commands.mask,
+    operation_commands.lineage,
+    operation_commands.gc,
+    operation_commands.ui,
+    operation_commands.schedule,
 ):
     app.command()(command)
 
 
 def main() -> None:
-    for name, value in TELEMETRY_OFF.items():
-        os.environ.setdefault(name, value)
+    set_defaults()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     log = logging.getLogger("kgloom")
@@ -218,3 +229,9 @@ def main() -> None:
     except BadInput as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        sys.exit(
+            "Error: the disk is full. Make room, perhaps with `kgloom gc`, and run the same command again."
+        )

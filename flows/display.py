@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tasks.progress import console
 from tasks.results import result_rows
 from tasks.runs import RunRecord, StageRecord
 from tasks.stage import Output
@@ -54,7 +53,7 @@ def show_graph(found: dict[str, Any]) -> None:
         print(f"\nWarning: {warning}")
 
 
-def show_stage(stage: StageRecord, output: Output) -> None:
+def stage_line(stage: StageRecord, output: Output) -> str:
     manifest = output.manifest
     tables = MAIN_TABLES.get(stage.stage, [stage.name])
     counts = [f"{manifest.rows[table]:,} {table}" for table in tables if manifest.rows.get(table)]
@@ -66,7 +65,7 @@ def show_stage(stage: StageRecord, output: Output) -> None:
     if dropped := sum(row["count"] for row in manifest.drops):
         counts.append(f"{dropped:,} in drops")
     outcome = "cached" if stage.status == "cached" else f"{stage.seconds:.1f} s"
-    console.print(f"{outcome:>8}  {stage.label}" + (f": {', '.join(counts)}" if counts else ""))
+    return f"{outcome:>8}  {stage.label}" + (f": {', '.join(counts)}" if counts else "")
 
 
 def show_results(record: RunRecord, target: Console) -> None:

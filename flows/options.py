@@ -20,7 +20,16 @@ RunOption = Annotated[
 ModelOption = Annotated[
     str, typer.Option("--model", metavar="M", help="A model's name in the run, or a model folder.")
 ]
+RecipeArgument = Annotated[str, typer.Argument(help="A built-in recipe's name, or a YAML file.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
+]
+ModelsOption = Annotated[str | None, typer.Option("--models", metavar="A,B", help="Only these models.")]
 PictureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="An .svg, .png or .pdf file.")]
+
+
+def model_names(listed: str | None) -> list[str] | None:
+    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
 
 
 def valid_text(text: str | None) -> str | None:

@@ -1,109 +1,143 @@
-"""The Prefect flow: each step of a plan is a task, and an MLflow child run."""
+"""The body of the Prefect flow: each step of a plan is a task, and an MLflow child run."""
 
-import logging
 import time
+import traceback
 from dataclasses import dataclass, field
 from typing import Any
-from uuid import UUID
 
-from prefect import flow, get_client, get_run_logger, task
-from prefect.artifacts import create_table_artifact
+from prefect import get_run_logger, task
+from prefect.artifacts import create_link_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
-from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run, task_run
 from prefect.states import Completed, State
 
-from flows.display import show_stage
+from flows.display import stage_line
+from flows.faults import RETRY_AFTER_SECONDS, may_pass, settle_killed_runs
 from flows.plan import Plan
+from flows.prefect_records import warnings_in_prefect
+from flows.recipe import LINKER, Recipe
+from kgmodels.errors import BadInput
+from tasks.lineage import Lineage
 from tasks.logged_models import log_model
+from tasks.progress import console
+from tasks.registry import register
+from tasks.report import report_step
 from tasks.results import collect_results, result_rows
-from tasks.runs import REPORT, RunRecord, StageRecord, step_label
-from tasks.stage import Output, Resources, Step, produce
+from tasks.runs import REPORT, Failure, ModelsFailed, RunRecord, StageRecord, step_label
+from tasks.stage import Output, Step, produce
 from tasks.tracking import TrackedRun, Tracker
 from tasks.workspace import Workspace
 
-RECORDING_SECONDS = 30
-
-log = logging.getLogger("kgloom")
+RETRIED: dict[str, Any] = {
+    "retries": len(RETRY_AFTER_SECONDS),
+    "retry_delay_seconds": RETRY_AFTER_SECONDS,
+    "retry_condition_fn": lambda task, run, state: may_pass(state.data),
+    # Caching is the workspace's job.
+    "cache_policy": NO_CACHE,
+    "persist_result": False,
+}
 
 
 @dataclass
 class Pipeline:
     plan: Plan
+    recipe: Recipe
     workspace: Workspace
-    resources: Resources
     record: RunRecord
     tracker: Tracker
     rerun: str | None
     built: set[str] = field(default_factory=set)
-    tasks_started: int = 0
-    split: Output | None = None
+    task_runs: set[str] = field(default_factory=set)
+    done: dict[Step, tuple[StageRecord, Output]] = field(default_factory=dict)
     results: list[tuple[str, str, int | None, dict[str, Any]]] = field(default_factory=list)
 
     def run(self) -> None:
-        record = self.record
-        started = time.perf_counter()
-
-        @flow(name="kgloom", flow_run_name=f"{record.recipe} {record.run}", persist_result=False)
-        def run_recipe() -> None:
-            self._run_steps()
-
-        try:
-            record.save(self.workspace)
-            run_recipe()
-            record.status = "finished"
-        finally:
-            if record.status == "running":
-                record.status = "failed"
-            record.seconds = round(time.perf_counter() - started, 3)
-            record.save(self.workspace)
-            self._await_recording()
-
-    def _run_steps(self) -> None:
-        record = self.record
+        """Call it inside a flow run."""
+        record, tracker = self.record, self.tracker
         record.prefect_run = flow_run.id
+        settle_killed_runs(self.workspace, tracker)
         tags = {"kgloom.run": record.run, "prefect.flow_run": flow_run.id}
-        with self.tracker.run(f"{record.recipe} {record.run}", tags) as parent:
+        with warnings_in_prefect(), tracker.run(record.title, tags) as parent:
             record.mlflow_run = parent.id
-            get_run_logger().info("MLflow run: %s", parent.id)
+            create_link_artifact(tracker.link(parent.id), "This run in MLflow", description="MLflow")
             parent.log_settings(record.settings)
-            ends: dict[Step, Output | State] = {}
-            for step in self.plan.steps:
-                ends[step] = self._run_task(step, {role: ends[s] for role, s in step.inputs.items()}, parent)
-                output = record.stages[-1].output(self.workspace)
-                if step.stage == "split":
-                    self.split = output
-                    self.plan.check_cost(output)
-                if step.stage == "report":
-                    parent.log_file(output.path / REPORT)
+            errors = self._run_steps(parent)
             parent.log_metrics(record.metrics)
+            parent.describe(self._lineage().trees(), record)
             if record.results:
-                create_table_artifact(
-                    result_rows(record.results), description=f"Metrics. MLflow run: {parent.id}"
+                create_table_artifact(result_rows(record.results), description="Metrics")
+            if self.plan.registers in self.done:
+                self._register(*self.done[self.plan.registers])
+            if errors and self._has_results():
+                raise ModelsFailed(" ".join(f"{found.step}: {found.error}" for found in record.failures))
+            if errors:
+                raise errors[0]
+
+    def _has_results(self) -> bool:
+        return bool(self.record.results.keys() - {LINKER})
+
+    def _lineage(self) -> Lineage:
+        return Lineage(self.record, [(stage, output.manifest) for stage, output in self.done.values()])
+
+    def _split(self) -> Output:
+        return next(output for step, (_, output) in self.done.items() if step.stage == "split")
+
+    def _run_steps(self, parent: TrackedRun) -> list[Exception]:
+        """A model's failure stops only the steps that need it."""
+        ends: dict[Step, Output | State] = {}
+        errors: list[Exception] = []
+        for step, model in self.plan.steps.items():
+            if step.stage == "report" and errors and self._has_results():
+                step = report_step({found: self.plan.steps[found] for found in ends}, self.plan.seeds)
+            if not all(source in ends for source in step.inputs.values()):
+                continue
+            label = step_label(step.stage, step.name, model, self.plan.seeds.get(step))
+            try:
+                ends[step] = self._run_task(step, label, {r: ends[s] for r, s in step.inputs.items()}, parent)
+            except Exception as error:
+                is_bad_input = isinstance(error, BadInput)
+                self.record.failures.append(Failure(label, str(error), is_bad_input))
+                if not model:
+                    raise
+                errors.append(error)
+                console.print(
+                    f"{'failed':>8}  {label}" + ("" if is_bad_input else f"\n{traceback.format_exc()}")
                 )
+            if step.stage == "split":
+                self.plan.check_cost(self._split())
+        return errors
 
-    def _run_task(self, step: Step, inputs: dict[str, Any], parent: TrackedRun) -> Output | State:
+    def _run_task(self, step: Step, label: str, inputs: dict[str, Any], parent: TrackedRun) -> Output | State:
         """A cached step ends in a state, which Prefect unwraps for the tasks that are given it."""
-        label = step_label(step.stage, step.name, self.plan.steps[step], self.plan.seeds.get(step))
 
-        # Prefect draws its graph from the outputs that a task is given. Caching is the workspace's job.
-        @task(name=step.stage, task_run_name=label, cache_policy=NO_CACHE, persist_result=False)
+        # Prefect draws its graph from the outputs that a task is given.
+        @task(name=step.stage, task_run_name=label, **RETRIED)
         def run_step(inputs: dict[str, Output]) -> Any:
-            self.tasks_started += 1
+            self.task_runs.add(task_run.id)
+            if task_run.run_count > 1:
+                console.print(f"{'again':>8}  {label}, after a fault that may have passed")
             tags = {
                 "kgloom.run": self.record.run,
                 "kgloom.stage": step.stage,
                 "prefect.task_run": task_run.id,
             }
             with self.tracker.run(label, tags, parent) as tracked:
-                get_run_logger().info("MLflow run: %s", tracked.id)
-                output, built = self._produce(step, inputs, tracked)
-            return output if built else Completed(name="Cached", data=output)
+                stage, output = self._produce(step, inputs, tracked)
+                if step.stage == "report":
+                    parent.log_file(output.path / REPORT)
+                else:
+                    tracked.describe([self._lineage().tree(stage, output.manifest)], self.record)
+            self._note(step, stage, output)
+            get_run_logger().info(
+                "%s. In MLflow: %s", stage_line(stage, output).strip(), self.tracker.link(tracked.id)
+            )
+            return output if stage.status == "ran" else Completed(name="Cached", data=output)
 
         return run_step(inputs)
 
-    def _produce(self, step: Step, inputs: dict[str, Output], tracked: TrackedRun) -> tuple[Output, bool]:
+    def _produce(
+        self, step: Step, inputs: dict[str, Output], tracked: TrackedRun
+    ) -> tuple[StageRecord, Output]:
         tracked.log_settings(step.settings)
         tracked.log_inputs(inputs)
         started = time.perf_counter()
@@ -111,17 +145,19 @@ class Pipeline:
             step,
             inputs,
             self.workspace,
-            self.resources,
+            self.recipe.resources,
             # Models that share examples must not each redo them.
             rerun=step.stage == self.rerun and step.key(inputs) not in self.built,
-            origin={"run": self.record.run, "mlflow_run": tracked.id},
+            origin={"run": self.record.run, "mlflow_run": tracked.id, "code": str(self.record.code)},
             log_metrics=tracked.log_metrics,
         )
         self.built.add(output.manifest.key)
-        model = self.plan.steps[step]
+        model = self.plan.steps.get(step)
         seconds, logged = round(time.perf_counter() - started, 3), None
-        if step.stage == "train" and model and self.split:
-            logged = log_model(tracked.client, self.tracker.experiment, tracked.id, model, output, self.split)
+        if step.stage == "train" and model:
+            logged = log_model(
+                tracked.client, self.tracker.experiment, tracked.id, model, output, self._split()
+            )
         stage = StageRecord(
             stage=step.stage,
             name=step.name,
@@ -132,26 +168,32 @@ class Pipeline:
             seed=self.plan.seeds.get(step),
             mlflow_model=logged,
         )
-        tracked.log_output(output, stage.status)
-        self.record.stages.append(stage)
-        if model and "result" in output.manifest.facts:
-            self.results.append((model, step.name, stage.seed, output.manifest.facts["result"]))
+        scored = self.done[step.inputs["model"]][0].mlflow_model if "model" in step.inputs else None
+        tracked.log_output(output, stage.status, scored)
+        return stage, output
+
+    def _note(self, step: Step, stage: StageRecord, output: Output) -> None:
+        self.done[step] = stage, output
+        self.record.stages = [stage for stage, _ in self.done.values()]
+        if stage.model and "result" in output.manifest.facts:
+            self.results.append((stage.model, step.name, stage.seed, output.manifest.facts["result"]))
             self.record.results = collect_results(self.results)
         self.record.save(self.workspace)
-        show_stage(stage, output)
-        return output, built
+        console.print(stage_line(stage, output))
 
-    def _await_recording(self) -> None:
-        """Logs and task runs reach the server some time later. Leaving earlier could lose them."""
-        if not self.record.prefect_run:
-            return
-        APILogHandler().flush()
-        own = FlowRunFilter(id=FlowRunFilterId(any_=[UUID(self.record.prefect_run)]))
-        deadline = time.monotonic() + RECORDING_SECONDS
-        with get_client(sync_client=True) as client:
-            while time.monotonic() < deadline:
-                runs = client.read_task_runs(flow_run_filter=own)
-                if sum(run.state is not None and run.state.is_final() for run in runs) >= self.tasks_started:
-                    return
-                time.sleep(0.2)
-        log.warning("Prefect's server has not recorded every task run. The results are not affected.")
+    def _register(self, training: StageRecord, output: Output) -> None:
+        name = str(self.recipe.registry.name)
+
+        @task(name="register", task_run_name=f"register {name}", **RETRIED)
+        def register_model(model: Output) -> None:
+            self.task_runs.add(task_run.id)
+            with self.workspace.lock("registry"):
+                found = register(self.tracker.client, name, str(training.mlflow_model), model, self._split())
+            self.record.registered = found
+            verdict = "the champion" if found["champion"] else "not the champion"
+            get_run_logger().info(
+                line := f"{name} version {found['version']} is {verdict}: {found['reason']}."
+            )
+            console.print(line)
+
+        register_model(output)

@@ -37,6 +37,8 @@ class Plan:
     """Those whose cost is checked once the split is known."""
     models: dict[str, ModelChoice] = field(default_factory=dict)
     encoders: dict[str, EncoderSource] = field(default_factory=dict)
+    registers: Step | None = None
+    """The training whose model goes to the registry."""
 
     def add(self, step: Step, model: str | None = None) -> Step:
         for source in step.inputs.values():
@@ -96,9 +98,20 @@ def make_plan(
 
     in_order = sorted(plan.steps, key=lambda step: STAGES.index(step.stage))
     plan.steps = {step: plan.steps[step] for step in in_order if STAGES.index(step.stage) <= last}
+    if (
+        recipe.registry.name
+        and last >= STAGES.index("evaluate")
+        and (name := recipe.to_register()) in choices
+    ):
+        plan.registers = planner.train(name, (recipe.seeds or [seed])[0])
     if until == "report":
         plan.add(report_step(plan.steps, plan.seeds))
     return plan
+
+
+def check_rerun(rerun: str | None, until: str) -> None:
+    if rerun and stage_number(rerun, "--rerun") > stage_number(until, "--until"):
+        raise BadInput(f"--rerun {rerun} comes after --until {until}, so it would not run. Change one.")
 
 
 def stage_number(stage: str, flag: str) -> int:

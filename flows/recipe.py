@@ -43,6 +43,11 @@ class ModelChoice:
         return self.kind.reads(self.settings)
 
 
+class RegistrySettings(Section):
+    name: str | None = Field(default=None, pattern=r"^\w[\w. -]*$")
+    model: str | None = None
+
+
 class Recipe(Section):
     seed: Seed = 0
     seeds: list[Seed] | None = Field(default=None, min_length=1)
@@ -53,6 +58,7 @@ class Recipe(Section):
     encoder: str | None = None
     models: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     evaluate: EvaluateSettings = EvaluateSettings()
+    registry: RegistrySettings = RegistrySettings()
     resources: Resources = Resources()
 
     @field_validator("seeds", mode="before")
@@ -94,6 +100,18 @@ class Recipe(Section):
             }
             tasks = [task for task in (*kind.tasks, *kind.other_tasks) if task in asked]
         return [RERANKED if task == "link_prediction" and self._reranks(name) else task for task in tasks]
+
+    def to_register(self) -> str:
+        only = next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL
+        name = self.registry.model or only
+        if name not in self.choose_models():
+            raise BadInput(f"registry.model: the recipe has no model '{name}'. {nearest(name, self.models)}")
+        if "link_prediction" not in self.tasks_of(name):
+            raise BadInput(
+                f"registry.model: champions are compared by link_prediction, which '{name}' is not set to "
+                "perform. Name a model that is, or register this one through MLflow."
+            )
+        return name
 
     def _reranks(self, name: str) -> bool:
         return bool(self.evaluate.rerank.get(name))
@@ -159,6 +177,8 @@ def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
 def _parse_yaml(text: str, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
+    except RecursionError as error:
+        raise BadInput(f"{origin}: nested too deeply to be a recipe. See `kgloom recipes demo`.") from error
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""

@@ -11,23 +11,22 @@ import socket
 import subprocess
 import sys
 import threading
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from tasks.addresses import HOST, silence, uses_own_prefect
 from tasks.workspace import Workspace, read_json, write_json
 
-HOST = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 5
 USERS = "users.lock"
 
 
 @contextmanager
-def prefect_server(workspace: Workspace) -> Iterator[None]:
+def prefect_server(workspace: Workspace, port: int = 0) -> Iterator[None]:
     """Points Prefect, which must not be imported yet, at a server that may still be starting."""
     if os.environ.get("PREFECT_API_URL"):
         yield
@@ -42,7 +41,7 @@ def prefect_server(workspace: Workspace) -> Iterator[None]:
         with (home / USERS).open("w") as users:
             fcntl.flock(users, fcntl.LOCK_SH)
             with workspace.lock("prefect"):
-                server = _running(home) or _start(home)
+                server = _running(home) or _start(home, port)
                 os.environ["PREFECT_API_URL"] = read_json(home / "server.json")["url"]
             yield
     finally:
@@ -54,12 +53,16 @@ def prefect_server(workspace: Workspace) -> Iterator[None]:
 
 def wait_until_ready(workspace: Workspace) -> None:
     """For the workspace's own server. Its socket listens from the start, so one patient request is enough."""
-    home = workspace.root / "prefect"
-    if os.environ.get("PREFECT_HOME") == str(home):
-        try:
-            urllib.request.urlopen(f"{os.environ['PREFECT_API_URL']}/health", timeout=START_SECONDS).close()
-        except OSError as error:
-            raise RuntimeError(f"Prefect's server did not start. See {home / 'server.log'}.") from error
+    if uses_own_prefect(workspace) and silence(f"{os.environ['PREFECT_API_URL']}/health", START_SECONDS):
+        raise RuntimeError(f"Prefect's server did not start. See {workspace.root / 'prefect/server.log'}.")
+
+
+def listen(port: int) -> socket.socket:
+    """On a free port if that one is taken."""
+    try:
+        return socket.create_server((HOST, port))
+    except OSError:
+        return socket.create_server((HOST, 0))
 
 
 def _running(home: Path) -> psutil.Process | None:
@@ -71,14 +74,15 @@ def _running(home: Path) -> psutil.Process | None:
     return None
 
 
-def _start(home: Path) -> psutil.Process:
+def _start(home: Path, port: int) -> psutil.Process:
     environment = os.environ | {
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home / 'prefect.db'}",
-        "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
     }
-    with socket.create_server((HOST, 0)) as listener, (home / "server.log").open("w") as log:
+    with listen(port) as listener, (home / "server.log").open("w") as log:
+        url = environment["PREFECT_SERVER_UI_API_URL"] = f"http://{HOST}:{listener.getsockname()[1]}/api"
         server = psutil.Popen(
             [sys.executable, "-P", "-m", __name__, str(home), str(listener.fileno())],
             pass_fds=[listener.fileno()],
@@ -90,9 +94,7 @@ def _start(home: Path) -> psutil.Process:
             # Out of Ctrl-C's reach, so that it can still record how the run ended.
             start_new_session=True,
         )
-        write_json(
-            home / "server.json", {"pid": server.pid, "url": f"http://{HOST}:{listener.getsockname()[1]}/api"}
-        )
+        write_json(home / "server.json", {"pid": server.pid, "url": url})
     return server
 
 

@@ -7,11 +7,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from kgmodels.errors import BadInput
 
 MAX_LINE_CHARACTERS = 16 << 20
+# Real dumps and graphs stay far below this; a file made to fill the disk does not.
+MAX_UNPACKING_RATIO, ALWAYS_UNPACKED_BYTES = 300, 8 << 20
 COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
@@ -21,12 +23,39 @@ def plain_name(path: Path) -> Path:
     return name.with_suffix("") if name.suffix in COMPRESSED else name
 
 
+def check_unpacked_size(path: Path, unpacked: int, packed: int) -> None:
+    if unpacked > ALWAYS_UNPACKED_BYTES + MAX_UNPACKING_RATIO * packed:
+        raise BadInput(
+            f"{path} unpacks to over the limit of {MAX_UNPACKING_RATIO} times its size. If that is meant, "
+            "unpack it yourself."
+        )
+
+
+class _Bounded(io.RawIOBase):
+    def __init__(self, path: Path, unpacked: io.BufferedIOBase, raw: BinaryIO) -> None:
+        self._path, self._unpacked, self._raw = path, unpacked, raw
+
+    def readinto(self, buffer: Any) -> int:
+        check_unpacked_size(self._path, self._unpacked.tell(), self._raw.tell())
+        return self._unpacked.readinto1(buffer)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._unpacked.seek(offset, whence)
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     """The file's unpacked bytes, and the raw file, whose position tells how far reading has come."""
     suffix = path.suffix.lower()
     with path.open("rb") as raw:
-        unpacked = COMPRESSED[suffix](raw) if suffix in COMPRESSED else raw
+        unpacked: BinaryIO = raw
+        if suffix in COMPRESSED:
+            unpacked = cast(BinaryIO, io.BufferedReader(_Bounded(path, COMPRESSED[suffix](raw), raw)))
         try:
             yield unpacked, raw
         except (EOFError, OSError, zlib.error) as error:

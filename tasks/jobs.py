@@ -19,6 +19,10 @@ SMALL_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPAC
 HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
 
 
+class JobKilled(RuntimeError):
+    """By a signal, as when memory runs out. Another try goes on from its checkpoint."""
+
+
 def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> None:
     write_json(build.scratch / JOB_FILE, asdict(job))
     action = "train" if isinstance(job, TrainingJob) else "evaluate"
@@ -48,5 +52,7 @@ def run_job(build: Build, job: TrainingJob | ScoringJob, description: str) -> No
                 build.log_metrics(event["metrics"], event["step"])
             else:
                 raise BadInput(f"{description}: {event['message']}")
-        if child.wait():
+        if child.wait() < 0:
+            raise JobKilled(f"{description}: its process was killed by signal {-child.returncode}.")
+        if child.returncode:
             raise RuntimeError(f"{description}: its process ended with status {child.returncode}.")

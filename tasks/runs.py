@@ -1,14 +1,19 @@
 """The record of a run: which output served each of its steps."""
 
+import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import Timeout
+
 from kgmodels.errors import BadInput
 from tasks.results import Results
-from tasks.stage import Output
+from tasks.stage import FREED, MANIFEST, Manifest, Output
 from tasks.workspace import Workspace, read_json, write_json
 
 REPORT = "report.html"
@@ -40,9 +45,33 @@ class StageRecord:
 
     def output(self, workspace: Workspace) -> Output:
         folder = workspace.root / self.path
+        if (workspace.root / FREED / self.path).is_dir():
+            raise BadInput(
+                f"`kgloom gc` has freed this run's {self.label}. Run the recipe again to rebuild it."
+            )
         if damaged := Output.damage(folder):
             raise BadInput(f"{damaged} is missing or damaged. Run the recipe again to rebuild it.")
         return Output.open(folder)
+
+    def manifest(self, workspace: Workspace) -> Manifest:
+        """It outlasts the output's other files."""
+        for folder in (workspace.root / self.path, workspace.root / FREED / self.path):
+            with suppress(FileNotFoundError, ValueError):
+                return Output.open(folder).manifest
+        raise BadInput(
+            f"{workspace.root / self.path / MANIFEST} is missing or damaged. Run the recipe again."
+        )
+
+
+@dataclass(frozen=True)
+class Failure:
+    step: str
+    error: str
+    bad_input: bool
+
+
+class ModelsFailed(Exception):
+    """Some models failed, and others have results."""
 
 
 @dataclass
@@ -57,6 +86,15 @@ class RunRecord:
     prefect_run: str | None = None
     stages: list[StageRecord] = field(default_factory=list)
     results: Results = field(default_factory=dict)
+    code: str | None = None
+    failures: list[Failure] = field(default_factory=list)
+    registered: dict[str, Any] | None = None
+    settled: bool = False
+    """Whether Prefect and MLflow have been told that it was killed."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe} {self.run}"
 
     @property
     def metrics(self) -> dict[str, dict[str, dict[str, float | None]]]:
@@ -67,18 +105,42 @@ class RunRecord:
 
     def report(self, workspace: Workspace) -> Path | None:
         pages = (workspace.root / stage.path / REPORT for stage in self.stages if stage.stage == "report")
-        return next(pages, None)
+        return next(filter(Path.is_file, pages), None)
 
     def save(self, workspace: Workspace) -> None:
         write_json(workspace.folder("runs") / f"{self.run}.json", asdict(self))
+
+    @contextmanager
+    def running(self, workspace: Workspace) -> Iterator[None]:
+        """Holds a lock meanwhile. A record that says "running" without it is a killed run's."""
+        started, status = time.perf_counter(), "failed"
+        with workspace.lock(f"run-{self.run}"):
+            self.save(workspace)
+            try:
+                yield
+                status = "finished"
+            finally:
+                self.status, self.seconds = status, round(time.perf_counter() - started, 3)
+                self.save(workspace)
+
+
+def _read(file: Path) -> RunRecord:
+    values = read_json(file)
+    values["stages"] = [StageRecord(**stage) for stage in values["stages"]]
+    values["failures"] = [Failure(**failure) for failure in values.get("failures", ())]
+    return RunRecord(**values)
 
 
 def list_runs(workspace: Workspace) -> list[RunRecord]:
     """Newest first."""
     records = []
     for file in (workspace.root / "runs").glob("*.json"):
-        values = read_json(file)
-        records.append(RunRecord(**values | {"stages": [StageRecord(**stage) for stage in values["stages"]]}))
+        if (record := _read(file)).status == "running":
+            with suppress(Timeout, PermissionError), workspace.lock(f"run-{record.run}").acquire(timeout=0):
+                # It may have ended just now.
+                if (record := _read(file)).status == "running":
+                    record.status = "killed"
+        records.append(record)
     return sorted(records, key=lambda record: record.started, reverse=True)
 
 

@@ -28,6 +28,8 @@ from tasks.workspace import FORMAT_VERSION, Workspace, read_json, write_json
 
 STAGES = ("fetch", "parse", "graph", "split", "link", "examples", "train", "evaluate", "report")
 MANIFEST = "manifest.json"
+FREED = "freed"
+"""Holds the manifests of outputs that `gc` has removed, under their old paths."""
 
 log = logging.getLogger("kgloom")
 
@@ -152,6 +154,7 @@ def produce(
 ) -> tuple[Output, bool]:
     """The step's output, and whether it had to be built."""
     key = step.key(inputs)
+    workspace.hold(key)
     with workspace.lock(key):
         if not rerun and (cached := find(workspace, key)):
             return cached, False

@@ -3,37 +3,72 @@
 import json
 import os
 import re
+import shutil
+import sqlite3
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelInput, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
-from tasks.runs import REPORT
+from tasks.addresses import Addresses
+from tasks.code_version import code_version
+from tasks.lineage import Node, tree_lines
+from tasks.runs import REPORT, RunRecord
+from tasks.settings import flatten
 from tasks.stage import Output
 from tasks.workspace import Workspace
 
 EXPERIMENT = "kgloom"
+STORE = "mlflow.db"
 LONGEST_VALUE = 6000
+MODEL_ID = r"m-[0-9a-f]{32}"
+LOCATIONS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield re.sub(r"[^\w. -]", "_", f"{prefix}{key}"), value
+def _flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    return ((re.sub(r"[^\w. -]", "_", key), value) for key, value in flatten(values))
+
+
+def _steps(trees: Sequence[Node]) -> Iterator[Node]:
+    for node in trees:
+        yield node
+        yield from _steps(node["inputs"])
 
 
 @dataclass(frozen=True)
 class TrackedRun:
-    client: MlflowClient
+    tracker: "Tracker"
     id: str
+
+    @property
+    def client(self) -> MlflowClient:
+        return self.tracker.client
+
+    def describe(self, trees: Sequence[Node], record: RunRecord) -> None:
+        """The run's page shows its lineage, with links to the runs that made each step and to Prefect."""
+        tracker, tree = self.tracker, list(tree_lines(trees, record.run))
+        made = {node["step"]: node["mlflow_run"] for node in _steps(trees) if node["mlflow_run"]}
+        links = [f"[{step}]({tracker.page(run)})" for step, run in made.items() if run != self.id]
+        links.append(
+            f"[the flow run in Prefect]({tracker.addresses.prefect}/runs/flow-run/{record.prefect_run})"
+        )
+        # Indented as code, so that a file's name stays text.
+        note = "\n".join([" · ".join(links), "", *(f"    {line}" for line in "\n".join(tree).splitlines())])
+        self.client.set_tag(self.id, "mlflow.note.content", note[:LONGEST_VALUE])
+        self.client.log_text(self.id, "\n".join(tree), "lineage.txt")
 
     def log_settings(self, settings: Mapping[str, Any]) -> None:
         params = [Param(key, str(value)[:LONGEST_VALUE]) for key, value in _flatten(settings)]
@@ -54,8 +89,11 @@ class TrackedRun:
         ]
         self.client.log_inputs(self.id, datasets)
 
-    def log_output(self, output: Output, status: str) -> None:
+    def log_output(self, output: Output, status: str, scored: str | None) -> None:
+        """`scored` is the URI of the model that an evaluation is of."""
         manifest = output.manifest
+        if scored:
+            self.client.log_inputs(self.id, models=[LoggedModelInput(_model_id(scored))])
         tags = {"kgloom.status": status, "kgloom.key": manifest.key, "kgloom.digest": manifest.digest}
         tags["kgloom.path"] = str(output.path)
         tags |= {f"kgloom.made_by.{name}": value for name, value in manifest.origin.items()}
@@ -72,30 +110,69 @@ class TrackedRun:
         self.client.log_artifact(self.id, str(file))
 
 
+def _model_id(uri: str) -> str:
+    return uri.removeprefix("models:/")
+
+
 class Tracker:
     def __init__(self, workspace: Workspace) -> None:
-        uri, artifacts = os.environ.get("MLFLOW_TRACKING_URI"), None
+        uri, self.artifacts = os.environ.get("MLFLOW_TRACKING_URI"), None
         if not uri:
-            uri = f"sqlite:///{workspace.folder('mlflow') / 'mlflow.db'}"
-            artifacts = workspace.folder("mlflow", "artifacts").as_uri()
+            self.artifacts = workspace.folder("mlflow", "artifacts")
+            uri = f"sqlite:///{self.artifacts.with_name(STORE)}"
+        self.uri, self.addresses = uri, Addresses.of(workspace)
+        location = self.artifacts.as_uri() if self.artifacts else None
         # Two first runs at once would both try to create the schema.
         with workspace.lock("mlflow"):
             self.client = MlflowClient(uri)
             found = self.client.get_experiment_by_name(EXPERIMENT)
             self.experiment = (
-                found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
+                found.experiment_id if found else self.client.create_experiment(EXPERIMENT, location)
             )
+            if self.artifacts and found and found.artifact_location != location:
+                _relocate(self.artifacts.with_name(STORE), found.artifact_location, str(location))
+
+    def page(self, run: str) -> str:
+        return f"#/experiments/{self.experiment}/runs/{run}"
+
+    def link(self, run: str) -> str:
+        return f"{self.addresses.mlflow}/{self.page(run)}"
+
+    def end_as_killed(self, run: str) -> None:
+        left = f"tags.`kgloom.run` = '{run}' AND attributes.status = 'RUNNING'"
+        for found in self.client.search_runs([self.experiment], left):
+            self.client.set_terminated(found.info.run_id, "KILLED")
+
+    def registered_models(self) -> set[str]:
+        """The URIs of the logged models that are a version of some registered one."""
+        page = self.client.search_model_versions()
+        versions = list(page)
+        while page.token:
+            versions += (page := self.client.search_model_versions(page_token=page.token))
+        return {
+            f"models:/{found}" for version in versions for found in re.findall(MODEL_ID, str(version.source))
+        }
+
+    def own_folder(self, model: str) -> Path | None:
+        """Of a logged model, if the workspace's store holds it."""
+        folder = self.artifacts / "models" / _model_id(model) if self.artifacts else None
+        return folder if folder and folder.is_dir() else None
+
+    def delete_model(self, model: str) -> None:
+        """A team's server keeps its copy."""
+        if folder := self.own_folder(model):
+            with suppress(MlflowException):
+                self.client.delete_logged_model(_model_id(model))
+            shutil.rmtree(folder)
 
     @contextmanager
     def run(
         self, name: str, tags: Mapping[str, str], parent: TrackedRun | None = None
     ) -> Iterator[TrackedRun]:
-        tags = {"kgloom.version": version("kgloom"), **tags} | (
+        tags = {"kgloom.version": version("kgloom"), "kgloom.code": code_version(), **tags} | (
             {"mlflow.parentRunId": parent.id} if parent else {}
         )
-        run = TrackedRun(
-            self.client, self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
-        )
+        run = TrackedRun(self, self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id)
         status = "KILLED"
         try:
             yield run
@@ -106,3 +183,10 @@ class Tracker:
             raise
         finally:
             self.client.set_terminated(run.id, status)
+
+
+def _relocate(store: Path, old: str, new: str) -> None:
+    """After the workspace has moved. MLflow keeps absolute locations, and has no call that changes them."""
+    with closing(sqlite3.connect(store, timeout=60)) as connection, connection:
+        for table, column in LOCATIONS:
+            connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))

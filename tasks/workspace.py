@@ -1,8 +1,15 @@
 """The folder that holds stage outputs, run records and both tracking stores."""
 
+import fcntl
 import json
+import os
 import uuid
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +38,7 @@ class Workspace:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "root", self.root.expanduser().resolve())
-        if self._marker.is_file() and (found := read_json(self._marker)["format"]) > FORMAT_VERSION:
+        if self.exists and (found := read_json(self._marker)["format"]) > FORMAT_VERSION:
             raise BadInput(
                 f"{self.root} has workspace format {found}, and this kgloom reads up to {FORMAT_VERSION}. "
                 "Upgrade kgloom, or choose another --workspace."
@@ -41,9 +48,13 @@ class Workspace:
     def _marker(self) -> Path:
         return self.root / MARKER
 
+    @property
+    def exists(self) -> bool:
+        return self._marker.is_file()
+
     def folder(self, *parts: str) -> Path:
         """A subfolder to write in. The workspace is created on the first write."""
-        if not self._marker.is_file():
+        if not self.exists:
             try:
                 self.root.mkdir(parents=True, exist_ok=True)
                 write_json(self._marker, {"format": FORMAT_VERSION})
@@ -58,3 +69,29 @@ class Workspace:
     def lock(self, name: str) -> FileLock:
         """The system frees these when their holder dies, so a killed run blocks nobody."""
         return FileLock(self.folder("locks") / f"{name}.lock")
+
+    @cached_property
+    def _holds(self) -> int:
+        """One file, with a byte for each key: a run can hold more keys than it may open files."""
+        descriptor = os.open(self.folder("locks") / "holds.lock", os.O_RDWR | os.O_CREAT, 0o666)
+        weakref.finalize(self, os.close, descriptor)
+        return descriptor
+
+    def hold(self, key: str) -> None:
+        """Keeps `gc` away from a step's outputs for as long as this process has the workspace."""
+        fcntl.lockf(self._holds, fcntl.LOCK_SH, 1, zlib.crc32(key.encode()))
+
+    @contextmanager
+    def unheld(self, key: str) -> Iterator[bool]:
+        """Whether no other process holds the key. If none does, none can until the block ends."""
+        byte = zlib.crc32(key.encode())
+        try:
+            fcntl.lockf(self._holds, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+        except (BlockingIOError, PermissionError):
+            is_free = False
+        else:
+            is_free = True
+        try:
+            yield is_free
+        finally:
+            fcntl.lockf(self._holds, fcntl.LOCK_UN, 1, byte)

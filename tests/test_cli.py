@@ -3,10 +3,6 @@
 import json
 import os
 import signal
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -14,69 +10,7 @@ import pytest
 
 from tasks.stage import STAGES
 from tests.corpora import agents, write_source
-
-KGLOOM = Path(sys.executable).with_name("kgloom")
-RECIPE = """
-corpus: {path: source/corpus.jsonl}
-graph: {path: source}
-split: {test: 0.3, test_documents: 0.3}
-encoder: ENCODER
-models:
-  colake: {max_steps: 4, batch_size: 16, max_length: 32, device: cpu}
-  wklm: {max_steps: 4, batch_size: 16, max_length: 32, device: cpu, replicas: 2}
-"""
-
-
-class Project:
-    def __init__(self, folder, encoder):
-        documents, triples, types = agents()
-        # Enough text for several shards, so that the number of workers could matter.
-        documents = [row | {"text": f"{row['text']}\n{'fights ' * 400}"} for row in documents]
-        write_source(folder / "source", documents, triples=triples, types=types)
-        (folder / "recipe.yaml").write_text(RECIPE.replace("ENCODER", str(encoder)))
-        # A user's own modules must not shadow ours.
-        for module in ("tasks", "flows", "kgmodels"):
-            (folder / f"{module}.py").write_text("raise SystemExit('shadowed')")
-        self.folder, self.workspace = folder, folder / "wörk [1] o'clock"
-
-    def start(self, *arguments, hash_seed=0):
-        inherited = {
-            key: value for key, value in os.environ.items() if not key.startswith(("PREFECT", "MLFLOW"))
-        }
-        return subprocess.Popen(
-            [KGLOOM, *arguments],
-            cwd=self.folder,
-            env=inherited | {"KGLOOM_WORKSPACE": str(self.workspace), "PYTHONHASHSEED": str(hash_seed)},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
-
-    def json(self, *arguments, **options):
-        process = self.start(*arguments, "--json", **options)
-        output, errors = process.communicate()
-        assert process.returncode == 0, errors
-        return json.loads(output)
-
-    def refusal(self, *arguments):
-        process = self.start(*arguments)
-        output, errors = process.communicate()
-        assert (process.returncode, output) == (2, ""), errors
-        assert "Traceback" not in errors
-        return errors
-
-    def stored(self, store, query, *parameters):
-        with closing(sqlite3.connect(self.workspace / store / f"{store}.db")) as connection:
-            return connection.execute(query, parameters).fetchall()
-
-    def processes(self):
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if any(str(self.workspace) in word for word in process.cmdline()):
-                    found.append(process)
-        return found
+from tests.project import Project, having
 
 
 @pytest.fixture(scope="module")
@@ -87,10 +21,6 @@ def project(tmp_path_factory, encoders):
 @pytest.fixture(scope="module")
 def first(project):
     return project.json("run", "recipe.yaml", "--set", "resources.workers=1")
-
-
-def having(status, answer):
-    return [(stage["stage"], stage["model"]) for stage in answer["stages"] if stage["status"] == status]
 
 
 def test_a_run_goes_through_every_stage_and_leaves_no_process(project, first):

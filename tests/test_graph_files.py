@@ -1,9 +1,12 @@
 """Files of triples and texts, as people, Windows and spreadsheets save them."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import time
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -92,9 +95,64 @@ def test_what_a_csv_writer_wrote_is_read_back(tmp_path_factory, triples, separat
     assert found["first"] == [list(triple) for triple in triples]
 
 
+PIECES = [
+    "a",
+    "é",
+    "\t",
+    ",",
+    ";",
+    '"',
+    '""',
+    " ",
+    "\n",
+    "\r",
+    "\ufeff",
+    "[",
+    "{",
+    "]",
+    ":",
+    "1",
+    "-1",
+    "sep=",
+]
+PIECES += ["head", "relation", "tail", "split", "label", "a\tr\tb\n", "a,r,b\n", '["a", "r", "b"]\n', "null"]
+FORMATS = ["tsv", "csv", "jsonl", "txt"]
+
+
+@settings(max_examples=120)
+@given(
+    st.lists(st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=1), max_size=25).map(b"".join),
+    st.sampled_from([*FORMATS, "parquet", "tsv.gz"]),
+)
+def test_any_bytes_give_triples_or_a_message(tmp_path_factory, content, suffix):
+    try:
+        found = inspect(tmp_path_factory.mktemp("graph"), {f"triples.{suffix}": content})
+    except BadInput as error:
+        assert "triples" in str(error)
+    else:
+        assert found["first"] and all(cell.strip() for triple in found["first"] for cell in triple)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_time_stays_linear(tmp_path, suffix):
+    """Each file takes a fraction of a second, and would take minutes if any pass were quadratic."""
+    for piece in PIECES:
+        started = time.process_time()
+        with suppress(BadInput):
+            inspect(tmp_path, {f"triples.{suffix}": piece * (200_000 // len(piece))})
+        assert time.process_time() - started < 10, piece
+
+
+def test_a_file_that_unpacks_without_bound_is_refused(tmp_path):
+    padding = bz2.compress((b" " * 999 + b"\n") * 1000)
+    with pytest.raises(BadInput, match="limit of 300 times its size"):
+        inspect(tmp_path, {"triples.tsv.bz2": bz2.compress(TSV.encode()) + padding * 10_000})
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"triples.jsonl": "[" * 2000}, r"line 1: not valid JSON"),
         ({"triples.tsv": "a\tr\tb\nc\td\n"}, r"triples.tsv, line 2: .* found 2 cells"),
         ({"triples.csv": "My graph,,\nhead,relation,tail\n" + CSV}, r"line 1: .* found 1 cell: .*titles"),
         ({"triples.tsv": "a r b\n"}, r"line 1: .*tabs or commas"),

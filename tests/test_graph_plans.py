@@ -15,8 +15,8 @@ from tasks.evaluate.common import empty_result
 from tasks.results import over_seeds
 from tests.encoders import build_encoder
 from tests.graph_runs import TRANSE, graphs_fixture, random_triples, write_recipe  # noqa: F401
+from tests.project import Project
 from tests.stages import rows
-from tests.test_cli import Project
 
 LINKS = "link_prediction"
 TRIPLES = random_triples(200)

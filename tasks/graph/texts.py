@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from kgmodels.errors import BadInput
-from tasks.files import MAX_LINE_CHARACTERS, decode_lines, open_unpacked
+from tasks.files import MAX_LINE_CHARACTERS, check_unpacked_size, decode_lines, open_unpacked
 from tasks.graph.records import Columns, RecordFile, parse_json
 from tasks.graph.triples import STANDARD
 
@@ -124,6 +124,8 @@ def read_codex_types(file: RecordFile) -> Iterator[Pair]:
 def read_codex_extracts(file: RecordFile) -> Iterator[Text]:
     try:
         with zipfile.ZipFile(file.path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            check_unpacked_size(file.path, unpacked, file.path.stat().st_size)
             for member in archive.infolist():
                 name = PurePosixPath(member.filename)
                 if member.file_size > MAX_LINE_CHARACTERS:

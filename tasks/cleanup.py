@@ -1,0 +1,104 @@
+"""`kgloom gc`: frees the outputs that no kept run uses."""
+
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tasks.runs import RunRecord, list_runs
+from tasks.stage import FREED, MANIFEST, Output
+from tasks.tracking import Tracker
+from tasks.workspace import Workspace, read_json
+
+RESUMABLE_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Garbage:
+    folder: Path
+    what: str
+    key: str
+    bytes: int
+    logged_models: frozenset[str] = frozenset()
+
+
+class Collector:
+    def __init__(self, workspace: Workspace, keep: int) -> None:
+        self.workspace, self.keep = workspace, keep
+        self.tracker = Tracker(workspace)
+        self.registered = self.tracker.registered_models()
+
+    def _kept_runs(self) -> Iterator[RunRecord]:
+        """Of each recipe, all back to the last finished run that counts. A failed run pushes none out."""
+        finished: Counter[str] = Counter()
+        for record in list_runs(self.workspace):
+            is_registered = any(stage.mlflow_model in self.registered for stage in record.stages)
+            if finished[record.recipe] < self.keep or record.status == "running" or is_registered:
+                yield record
+            finished[record.recipe] += record.status == "finished"
+
+    def _used(self) -> set[Path]:
+        return {self.workspace.root / stage.path for record in self._kept_runs() for stage in record.stages}
+
+    def _logged(self, records: list[RunRecord], folder: Path | None = None) -> frozenset[str]:
+        stages = (stage for record in records for stage in record.stages)
+        return frozenset(
+            stage.mlflow_model
+            for stage in stages
+            if stage.mlflow_model and folder in (None, self.workspace.root / stage.path)
+        )
+
+    def find(self) -> list[Garbage]:
+        root, used, records = self.workspace.root, self._used(), list_runs(self.workspace)
+        labels = {root / stage.path: stage.label for record in records for stage in record.stages}
+        spared = self._logged(list(self._kept_runs()))
+        found = []
+        for folder in sorted(set((root / "stages").glob("*/*")) - used):
+            models = self._logged(records, folder) - spared
+            spared |= models
+            size = sum(map(_size, [folder, *filter(None, map(self.tracker.own_folder, models))]))
+            what = labels.get(folder, folder.parent.name)
+            found.append(Garbage(folder, what, _key(folder), size, models))
+        for folder in sorted((root / "partial").glob("*")):
+            with suppress(FileNotFoundError):
+                touched = max(path.stat().st_mtime for path in [folder, *folder.rglob("*")])
+                if time.time() - touched > RESUMABLE_SECONDS:
+                    found.append(Garbage(folder, "an abandoned step", folder.name, _size(folder)))
+        return [garbage for garbage in found if self._is_idle(garbage)]
+
+    def _is_idle(self, garbage: Garbage) -> bool:
+        with self.workspace.unheld(garbage.key) as is_idle:
+            return is_idle
+
+    def free(self, garbage: Garbage) -> bool:
+        """Unless a run has taken it up since it was found."""
+        workspace, folder = self.workspace, garbage.folder
+        with workspace.unheld(garbage.key) as is_idle:
+            if not is_idle or folder in self._used() or not folder.exists():
+                return False
+            path = folder.relative_to(workspace.root)
+            pointer = workspace.root / "keys" / f"{garbage.key}.json"
+            if pointer.is_file() and read_json(pointer)["path"] == path.as_posix():
+                pointer.unlink()
+            # The manifest stays, and so does the lineage of old runs.
+            if (folder / MANIFEST).is_file():
+                (folder / MANIFEST).replace(workspace.folder(FREED, *path.parts) / MANIFEST)
+            for model in garbage.logged_models:
+                self.tracker.delete_model(model)
+            shutil.rmtree(folder)
+        return True
+
+
+def _key(folder: Path) -> str:
+    """No run can be using an output whose manifest is damaged."""
+    try:
+        return Output.open(folder).manifest.key
+    except (FileNotFoundError, ValueError):
+        return folder.name
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
