@@ -48,8 +48,9 @@ def _mlflow_server(workspace: Workspace, store: str, port: int) -> Iterator[str]
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1", "--backend-store-uri", store, "--no-serve-artifacts"]
     command += ["--default-artifact-root", (home / "artifacts").as_uri()]
-    # Its job runners serve language-model features, and take a gigabyte.
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    # These serve language-model applications, with several more processes.
+    unused = ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY")
+    environment = dict.fromkeys(unused, "false") | dict(os.environ)
     with (
         (home / "server.log").open("w") as log,
         psutil.Popen(

@@ -11,11 +11,13 @@ split:
 encoder: google/bert_uncased_L-2_H-128_A-2
 evaluate:
   rerank: {kgbert: transe}
+  shortlist: 20
+  max_documents: 60
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   fusion:                       # the default for a graph of your own
   colake:
-    replicas: 12                # draws of neighbours for each sentence
+    replicas: 6                 # draws of neighbours for each sentence
     min_tokens: 1               # one sentence to a graph
     max_neighbours: 3
     neighbour_probability: 1.0
@@ -29,7 +31,7 @@ models:                         # these settings suit a tiny encoder; the defaul
     warmup: 0.05
     dropout: 0.0
   wklm:
-    replicas: 40
+    replicas: 20
     substitutes: matched        # real mentions; `aliases` is the paper's way
     max_length: 96
     batch_size: 32
@@ -54,7 +56,7 @@ models:                         # these settings suit a tiny encoder; the defaul
     dropout: 0.0
   kepler:
     max_length: 24
-    epochs: 10
+    epochs: 8
     negatives: 64
     negative_source: in_batch
     adversarial: 1.0
@@ -66,7 +68,7 @@ models:                         # these settings suit a tiny encoder; the defaul
     dropout: 0.0
   conmask:
     max_length: 24
-    epochs: 8
+    epochs: 5
     negatives: 32
     negative_source: shared
     scale: 10
