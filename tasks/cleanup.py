@@ -32,13 +32,16 @@ class Collector:
         self.registered = self.tracker.registered_models()
 
     def _kept_runs(self) -> Iterator[RunRecord]:
-        """Of each recipe, all back to the last finished run that counts. A failed run pushes none out."""
-        finished: Counter[str] = Counter()
+        """Only a finished run with the same steps pushes another out, so `--models` costs no other model."""
+        later: Counter[object] = Counter()
         for record in list_runs(self.workspace):
+            is_finished = record.status == "finished"
+            kind = (record.recipe, frozenset(stage.label for stage in record.stages))
             is_registered = any(stage.mlflow_model in self.registered for stage in record.stages)
-            if finished[record.recipe] < self.keep or record.status == "running" or is_registered:
+            is_recent = later[kind if is_finished else record.recipe] < self.keep
+            if is_recent or is_registered or record.status == "running":
                 yield record
-            finished[record.recipe] += record.status == "finished"
+            later.update([kind, record.recipe] if is_finished else [])
 
     def _used(self) -> set[Path]:
         return {self.workspace.root / stage.path for record in self._kept_runs() for stage in record.stages}

@@ -26,7 +26,6 @@ from tasks.stage import Output
 from tasks.workspace import Workspace
 
 EXPERIMENT = "kgloom"
-KIND = "mlflow.experimentKind"
 STORE = "mlflow.db"
 LONGEST_VALUE = 6000
 MODEL_ID = r"m-[0-9a-f]{32}"
@@ -130,14 +129,12 @@ class Tracker:
             self.experiment = (
                 found.experiment_id if found else self.client.create_experiment(EXPERIMENT, location)
             )
-            if not found or KIND not in found.tags:
-                # Without it, the UI opens in its view for language-model applications.
-                self.client.set_experiment_tag(self.experiment, KIND, "custom_model_development")
             if self.artifacts and found and found.artifact_location != location:
                 _relocate(self.artifacts.with_name(STORE), found.artifact_location, str(location))
 
     def page(self, run: str) -> str:
-        return f"#/experiments/{self.experiment}/runs/{run}"
+        """Without the parameter, the UI opens in its view for language-model applications."""
+        return f"#/experiments/{self.experiment}/runs/{run}?workflowType=machine_learning"
 
     def link(self, run: str) -> str:
         return f"{self.addresses.mlflow}/{self.page(run)}"

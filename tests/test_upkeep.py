@@ -83,6 +83,7 @@ def test_gc_frees_what_it_said_and_spares_kept_and_registered_runs(run, workspac
     registered, old, new = (run(triples=TRIPLES[cut:]) for cut in (0, 30, 60))
     register(*logged(registered, workspace))
     copy = Tracker(workspace).own_folder(logged(old, workspace)[2])
+    run({"transe": TRANSE}, triples=TRIPLES[60:])
     resumable, abandoned = workspace.folder("partial", "a"), workspace.folder("partial", "b")
     os.utime(abandoned, (0, 0))
     assert [found["path"] for found in kgloom("gc", "--dry-run")["outputs"]] == [str(abandoned)]
