@@ -84,7 +84,7 @@ def project(tmp_path):
     project = Project(tmp_path, None)
     (tmp_path / "mine.yaml").write_text(RECIPE)
     project.environment = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
-    project.environment["PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS"] = "1"
+    project.environment["PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS"] = "3"
     return project
 
 
@@ -127,10 +127,17 @@ def test_a_deployment_fires_from_its_schedule_and_one_stage_is_rerun_on_the_gpu_
 
     mine = {"recipe": "mine.yaml", "folder": str(project.folder)}
     team.call("PATCH", f"/deployments/{monthly['id']}", parameters=mine)
-    soon = time.strftime("%Y%m%dT%H%M%S", time.gmtime(time.time() + 15))
-    once = {"rrule": f"DTSTART:{soon}\nRRULE:FREQ=MONTHLY;COUNT=1", "timezone": "UTC"}
-    team.call("PATCH", f"/deployments/{monthly['id']}/schedules/{schedule['id']}", active=True, schedule=once)
-    [fired] = eventually(lambda: team.runs("monthly"))
+
+    def fire_once():
+        """A busy scheduler can miss the moment, and then gets another."""
+        soon = time.strftime("%Y%m%dT%H%M%S", time.gmtime(time.time() + 10))
+        once = {"rrule": f"DTSTART:{soon}\nRRULE:FREQ=MONTHLY;COUNT=1", "timezone": "UTC"}
+        path = f"/deployments/{monthly['id']}/schedules/{schedule['id']}"
+        team.call("PATCH", path, active=True, schedule=once)
+        time.sleep(15)
+        return team.runs("monthly")
+
+    [fired] = eventually(fire_once)
     assert fired["auto_scheduled"]
     eventually(lambda: team.runs("monthly")[0]["state_type"] != "SCHEDULED")
     (project.folder / "bad.tsv").write_text("a\tb\n")

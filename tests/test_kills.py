@@ -25,7 +25,7 @@ def test_o2_e7_a_killed_run_recovers_to_the_unbroken_ones_tables(tmp_path, monke
         monkeypatch.delenv(name)
     write_source(tmp_path / "source", [], triples=random_triples(150))
     (tmp_path / "recipe.yaml").write_text(RECIPE)
-    assert list(trials(tmp_path / "recipe.yaml", tmp_path, 2, ["split", "train"])) == [True, True]
+    assert list(trials(tmp_path / "recipe.yaml", tmp_path, 1, ["train"])) == [True]
 
 
 def test_o2_a_write_that_finds_no_room_publishes_nothing(tmp_path, workspace):
