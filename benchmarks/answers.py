@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,14 @@ def suggestions(kept: Path, scratch: Path) -> None:
         hidden = set(hide_test_triples(export))
         started = time.perf_counter()
         found = kgloom(scratch, "suggest", "--model", export, "--top", str(TOP))
-        hits = sum(tuple(row[part] for part in TRIPLE) in hidden for row in found)
-        print(f"{model}: {hits} of {len(found)} are hidden facts, in {time.perf_counter() - started:.0f} s")
+        hits = [row for row in found if tuple(row[part] for part in TRIPLE) in hidden]
+        print(
+            f"{model}: {len(hits)} of {len(found)} are hidden facts, in {time.perf_counter() - started:.0f} s"
+        )
+        for (relation, rule), count in Counter(
+            (row["relation_name"], row.get("rule")) for row in hits
+        ).most_common(3):
+            print(f"  {count} of {relation}" + (f", by {rule}" if rule else ""))
 
 
 def speed(kept: Path, scratch: Path) -> None:
