@@ -40,12 +40,16 @@ class KnownGraph:
             return np.empty((0, 3), dtype=np.int64)
         rows = read_table(self.stated / table)
         rows = rows.filter(pc.is_in(rows["split"], pa.array(splits)))
+        triples = self.number_ids(rows)
+        return triples[(triples >= 0).all(axis=1)]
+
+    def number_ids(self, rows: pa.Table) -> np.ndarray:
+        """[N, 3] from a table of ids, with -1 for a node that the model has never heard of."""
         numbers = [
             pc.index_in(rows[column], pa.array(names.ids)).fill_null(-1).to_numpy()
             for column, names in zip(TRIPLE, self.columns, strict=True)
         ]
-        triples = np.stack(numbers, axis=1).astype(np.int64)
-        return triples[(triples >= 0).all(axis=1)]
+        return np.stack(numbers, axis=1).astype(np.int64)
 
     def in_splits(self, splits: Sequence[str]) -> np.ndarray:
         return self._read("triples", splits)
@@ -59,7 +63,7 @@ class KnownGraph:
     def untrained(self) -> np.ndarray:
         """The facts that training did not have."""
         triples = np.unique(self.in_splits(["valid", "test", "context"]), axis=0)
-        return triples[~_among(triples, self.model.graph.answers)]
+        return triples[~self.trained_on(triples)]
 
     @cached_property
     def facts(self) -> np.ndarray:
@@ -72,6 +76,9 @@ class KnownGraph:
     @cached_property
     def _answers(self) -> Answers:
         return Answers(self.facts)
+
+    def trained_on(self, triples: np.ndarray) -> np.ndarray:
+        return _among(triples, self.model.graph.answers)
 
     def holds(self, triples: np.ndarray) -> np.ndarray:
         return _among(triples, self._answers)

@@ -31,10 +31,10 @@ class Collector:
         self.tracker = Tracker(workspace)
         self.registered = self.tracker.registered_models()
 
-    def _kept_runs(self) -> Iterator[RunRecord]:
+    def _kept(self, records: list[RunRecord]) -> Iterator[RunRecord]:
         """Only a finished run with the same steps pushes another out, so `--models` costs no other model."""
         later: Counter[object] = Counter()
-        for record in list_runs(self.workspace):
+        for record in records:
             is_finished = record.status == "finished"
             kind = (record.recipe, frozenset(stage.label for stage in record.stages))
             is_registered = any(stage.mlflow_model in self.registered for stage in record.stages)
@@ -43,8 +43,8 @@ class Collector:
                 yield record
             later.update([kind, record.recipe] if is_finished else [])
 
-    def _used(self) -> set[Path]:
-        return {self.workspace.root / stage.path for record in self._kept_runs() for stage in record.stages}
+    def _used(self, records: list[RunRecord]) -> set[Path]:
+        return {self.workspace.root / stage.path for record in self._kept(records) for stage in record.stages}
 
     def _logged(self, records: list[RunRecord], folder: Path | None = None) -> frozenset[str]:
         stages = (stage for record in records for stage in record.stages)
@@ -55,11 +55,11 @@ class Collector:
         )
 
     def find(self) -> list[Garbage]:
-        root, used, records = self.workspace.root, self._used(), list_runs(self.workspace)
+        root, records = self.workspace.root, list_runs(self.workspace)
         labels = {root / stage.path: stage.label for record in records for stage in record.stages}
-        spared = self._logged(list(self._kept_runs()))
+        spared = self._logged(list(self._kept(records)))
         found = []
-        for folder in sorted(set((root / "stages").glob("*/*")) - used):
+        for folder in sorted(set((root / "stages").glob("*/*")) - self._used(records)):
             models = self._logged(records, folder) - spared
             spared |= models
             size = sum(map(_size, [folder, *filter(None, map(self.tracker.own_folder, models))]))
@@ -80,7 +80,7 @@ class Collector:
         """Unless a run has taken it up since it was found."""
         workspace, folder = self.workspace, garbage.folder
         with workspace.unheld(garbage.key) as is_idle:
-            if not is_idle or folder in self._used() or not folder.exists():
+            if not is_idle or folder in self._used(list_runs(workspace)) or not folder.exists():
                 return False
             path = folder.relative_to(workspace.root)
             pointer = workspace.root / "keys" / f"{garbage.key}.json"

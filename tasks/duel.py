@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from kgmodels.graph import TRIPLE, Answers, Queries
+from kgmodels.graph import Answers, Queries
 from kgmodels.known import KnownGraph
 from kgmodels.parquet import read_table
 from kgmodels.predictor import Predictor
@@ -32,31 +31,17 @@ def duel(challenger: Path, holder: Path, split: Path) -> Duel:
     """Filtered MRRs of two model folders, on the split's validation triples that neither was trained on."""
     stated = read_table(split / "triples").filter(pc.field("split").isin(["train", "valid"]))
     graphs = [Predictor(folder).known for folder in (challenger, holder)]
-    facts = [_numbered(stated, known) for known in graphs]
+    facts = [known.number_ids(stated) for known in graphs]
     is_fair = pc.equal(stated["split"], "valid").to_numpy().copy()
     for known, triples in zip(graphs, facts, strict=True):
         is_named = (triples >= 0).all(axis=1)
-        # A bare model folder knows its training triples alone.
-        is_fair[is_named] &= ~known.model.graph.answers.hold(*_tail_queries(triples[is_named]))
+        is_fair[is_named] &= ~known.trained_on(triples[is_named])
     rows = np.random.default_rng(0).permutation(np.flatnonzero(is_fair))[:MOST_TRIPLES]
     if not len(rows):
         return Duel(0, None, None)
     return Duel(
         2 * len(rows), *(_mrr(known, triples, rows) for known, triples in zip(graphs, facts, strict=True))
     )
-
-
-def _tail_queries(triples: np.ndarray) -> tuple[Queries, np.ndarray]:
-    return Queries(triples[:, 0], triples[:, 1], np.zeros(len(triples), bool)), triples[:, 2]
-
-
-def _numbered(stated: pa.Table, known: KnownGraph) -> np.ndarray:
-    """-1 stands for a node that the model has never heard of."""
-    numbers = [
-        pc.index_in(stated[column], pa.array(names.ids)).fill_null(-1).to_numpy()
-        for column, names in zip(TRIPLE, known.columns, strict=True)
-    ]
-    return np.stack(numbers, axis=1).astype(np.int64)
 
 
 @torch.inference_mode()
