@@ -24,6 +24,7 @@ from flows.options import (
     print_json,
 )
 from kgmodels.errors import BadInput
+from kgmodels.startup import collect_garbage_rarely
 
 app = typer.Typer(
     help="From Wikipedia, or your own triples and text, to trained and honestly evaluated knowledge models.",
@@ -218,6 +219,7 @@ for command in (
 
 
 def main() -> None:
+    collect_garbage_rarely()
     set_defaults()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))

@@ -12,6 +12,8 @@ from prefect.runtime import flow_run
 from flows.environment import set_defaults
 from flows.options import DEFAULT_WORKSPACE
 from kgmodels.errors import BadInput
+from kgmodels.startup import collect_garbage_rarely
+from tasks.runs import ModelsFailed
 
 Stage = Literal["fetch", "parse", "graph", "split", "link", "examples", "train", "evaluate", "report"]
 
@@ -41,6 +43,7 @@ def run_recipe(
             same files.
     """
     set_defaults()
+    collect_garbage_rarely()
     from flows.launch import recorded
     from flows.pipeline import Pipeline
     from flows.plan import check_rerun, make_plan, stage_number
@@ -79,5 +82,6 @@ def run_recipe(
 def _train_elsewhere(deployment: str, parameters: dict[str, Any]) -> None:
     """The trained models come back through the workspace, as cached steps."""
     ended: Any = run_deployment(deployment, parameters=parameters | {"until": "train", "train_on": None})
-    if not ended.state.is_completed():
+    # If only some models failed, the run goes on: it tries those once more, and evaluates the others.
+    if not ended.state.is_completed() and ModelsFailed.__name__ not in str(ended.state.message):
         raise RuntimeError(f"The training on {deployment} ended as {ended.state.name}: {ended.state.message}")

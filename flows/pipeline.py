@@ -49,7 +49,6 @@ class Pipeline:
     built: set[str] = field(default_factory=set)
     task_runs: set[str] = field(default_factory=set)
     done: dict[Step, tuple[StageRecord, Output]] = field(default_factory=dict)
-    results: list[tuple[str, str, int | None, dict[str, Any]]] = field(default_factory=list)
 
     def run(self) -> None:
         """Call it inside a flow run."""
@@ -68,10 +67,16 @@ class Pipeline:
                 create_table_artifact(result_rows(record.results), description="Metrics")
             if self.plan.registers in self.done:
                 self._register(*self.done[self.plan.registers])
-            if errors and self._has_results():
+            if errors and self._spared_some():
                 raise ModelsFailed(" ".join(f"{found.step}: {found.error}" for found in record.failures))
             if errors:
                 raise errors[0]
+
+    def _spared_some(self) -> bool:
+        """Whether some model came as far as the run was to go."""
+        if list(self.plan.steps)[-1].stage == "train":
+            return any(step.stage == "train" for step in self.done)
+        return self._has_results()
 
     def _has_results(self) -> bool:
         return bool(self.record.results.keys() - {LINKER})
@@ -175,9 +180,11 @@ class Pipeline:
     def _note(self, step: Step, stage: StageRecord, output: Output) -> None:
         self.done[step] = stage, output
         self.record.stages = [stage for stage, _ in self.done.values()]
-        if stage.model and "result" in output.manifest.facts:
-            self.results.append((stage.model, step.name, stage.seed, output.manifest.facts["result"]))
-            self.record.results = collect_results(self.results)
+        self.record.results = collect_results(
+            (done.model, done.name, done.seed, found.manifest.facts["result"])
+            for done, found in self.done.values()
+            if done.model and "result" in found.manifest.facts
+        )
         self.record.save(self.workspace)
         console.print(stage_line(stage, output))
 

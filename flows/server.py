@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+from kgmodels.startup import collect_garbage_rarely
 from tasks.addresses import HOST, silence, uses_own_prefect
 from tasks.workspace import Workspace, read_json, write_json
 
@@ -115,4 +116,5 @@ def _serve(home: Path, descriptor: int) -> None:
 
 
 if __name__ == "__main__":
+    collect_garbage_rarely()
     _serve(Path(sys.argv[1]), int(sys.argv[2]))

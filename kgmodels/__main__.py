@@ -2,15 +2,19 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
-from kgmodels import jobs
 from kgmodels.errors import BadInput
+from kgmodels.startup import collect_garbage_rarely
 
 
 def main() -> None:
+    collect_garbage_rarely()
+    from kgmodels import jobs, processes
+
     parser = argparse.ArgumentParser(prog="python -m kgmodels", description=jobs.__doc__)
     parser.add_argument("action", choices=["train", "evaluate"])
     parser.add_argument("folder", type=Path)
@@ -19,10 +23,12 @@ def main() -> None:
 
     def report(event: dict[str, Any]) -> None:
         # Once the reader is gone this raises, so a job does not outlive a killed run.
-        print(json.dumps(event), file=events, flush=True)
+        if int(os.environ.get("RANK", 0)) == 0:
+            print(json.dumps(event), file=events, flush=True)
 
     try:
-        getattr(jobs, arguments.action)(arguments.folder, report)
+        with processes.process_group():
+            getattr(jobs, arguments.action)(arguments.folder, report)
     except BadInput as error:
         report({"event": "bad_input", "message": str(error)})
         sys.exit(2)

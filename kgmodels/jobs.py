@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from kgmodels import processes
 from kgmodels.calibration import calibrate
 from kgmodels.devices import choose_device, scoring_device
 from kgmodels.folder import load_model, open_encoder, save_model
@@ -21,6 +22,7 @@ from kgmodels.trainer import Report, Trainer
 from kgmodels.validation import Validation
 
 JOB_FILE = "job.json"
+CURVES = "curves.json"
 SCORING_BATCH = 64
 
 
@@ -51,11 +53,14 @@ class JobTraining:
     seed: int
     checkpoint_seconds: float
     report: Report
+    curves: dict[str, list[list[float]]] = field(default_factory=dict)
 
     def run(self, model: Model, part: str = "") -> dict[str, Any]:
         trainer = Trainer(model, self.examples, self.seed, self.report, part)
         name = f"checkpoint-{part}" if part else "checkpoint"
-        return trainer.train(self.folder / f"{name}.safetensors", self.checkpoint_seconds)
+        facts = trainer.train(self.folder / f"{name}.safetensors", self.checkpoint_seconds)
+        self.curves |= trainer.progress.curves
+        return facts
 
     def progress(self, unit: str, total: int) -> Callable[[int], None]:
         self.report({"event": "start", "total": total, "done": 0, "unit": unit})
@@ -75,11 +80,14 @@ def train(folder: Path, report: Report) -> None:
         encoder = open_encoder(reads, folder / job.encoder, getattr(settings, "dropout", None), attention)
     model = kind(settings, encoder, examples)
     model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
-    facts = model.fit(JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report))
+    training = JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report)
+    facts = model.fit(training)
     card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
     if isinstance(model, GraphModel):
         card["calibration"] = _calibration(model, examples, job.seed)
-    save_model(model, folder / job.out, examples, card)
+    if processes.is_first():
+        save_model(model, folder / job.out, examples, card)
+        (folder / job.out / CURVES).write_text(json.dumps(training.curves), encoding="utf-8")
 
 
 @torch.no_grad()

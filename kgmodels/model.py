@@ -82,6 +82,9 @@ class Model(nn.Module):
         """The vectors that it has learned for the entities of its first vocabulary, if any."""
         return None
 
+    def place(self, device: torch.device | str) -> None:
+        self.to(device)
+
     def clip(self) -> None:
         """Limits gradients in the model's own way, before a step."""
 

@@ -3,8 +3,7 @@
 import itertools
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,12 @@ from accelerate import Accelerator
 from torch import Tensor
 from torch.optim import Optimizer
 
-from kgmodels.checkpoint import load_checkpoint, save_checkpoint
+from kgmodels import processes
+from kgmodels.checkpoint import Progress, load_checkpoint, save_checkpoint
 from kgmodels.devices import choose_device, choose_precision
 from kgmodels.errors import BadInput
-from kgmodels.model import Arrays, Model
+from kgmodels.feeding import MicroBatch, count_targets, micro_batches, prefetched
+from kgmodels.model import Model
 from kgmodels.settings import TrainingSettings
 from kgmodels.stream import ExampleStream
 
@@ -52,7 +53,9 @@ class Trainer:
         self.accelerator = Accelerator(
             cpu=self.device == "cpu", mixed_precision="bf16" if self.precision == "bf16" else "no"
         )
-        self.network = self.accelerator.prepare(model)
+        model.place(self.accelerator.device)
+        self.progress = Progress()
+        self._validation_batches: list[MicroBatch] | None = None
         self.optimisers = self._optimisers()
         self.peak_rates = [
             (number, place, group["lr"])
@@ -62,7 +65,8 @@ class Trainer:
 
     def _optimisers(self) -> list[Optimizer]:
         settings, sparse = self.settings, self.model.sparse_group()
-        tables = set(sparse["params"]) if sparse else set()
+        self.sparse = sparse["params"] if sparse else []
+        tables = set(self.sparse)
         self.dense = [p for p in self.model.parameters() if p.requires_grad and p not in tables]
         groups = [
             {"params": [p for p in self.dense if p.ndim > 1], "weight_decay": settings.weight_decay},
@@ -89,44 +93,61 @@ class Trainer:
     def train(self, checkpoint: Path, checkpoint_seconds: float) -> dict[str, Any]:
         """Trains to the end, from the checkpoint if there is one. Returns facts about the training."""
         steps = self.total_steps()
-        done = load_checkpoint(checkpoint, self.model, self.optimisers) if checkpoint.exists() else 0
-        note = f"{self.device}, {self.precision}" + (f", resumed at step {done:,}" if done else "")
+        if checkpoint.exists():
+            self.progress = load_checkpoint(checkpoint, self.model, self.optimisers)
+        progress, done = self.progress, self.progress.step
+        note = self._hardware() + (f", resumed at step {done:,}" if done else "")
         unit = f"{self.part} steps".strip()
         self.report({"event": "start", "total": steps, "done": done, "unit": unit, "note": note})
         saved = time.monotonic()
-        recent: list[dict[str, float]] = []
-        batches = self.training.batches(self.settings.epochs, skip=done)
-        for step, rows in zip(range(done + 1, steps + 1), batches, strict=False):
+        numbered = zip(
+            range(done + 1, steps + 1), self.training.batches(self.settings.epochs, done), strict=False
+        )
+        for step, batches in prefetched((step, self.prepare(rows, step)) for step, rows in numbered):
             factor = rate_factor(self.settings, step - 1, steps)
-            recent.append(self._step(rows, step, factor))
+            progress.recent.append(self.step(batches, step, factor))
+            progress.step = step
             self.report({"event": "advance", "amount": 1})
             if step % math.ceil(steps / CURVE_POINTS) == 0 or step == steps:
+                recent, progress.recent = progress.recent, []
                 means = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
-                curve = _named("train", means) | {"learning_rate": factor * self.settings.learning_rate}
-                self._log(step, curve)
-                recent = []
+                self._log(
+                    step, _named("train", means) | {"learning_rate": factor * self.settings.learning_rate}
+                )
             if step % math.ceil(steps / VALIDATIONS) == 0 and step < steps:
                 self._validate(step)
             # A finished part is saved too, since a later one may fail.
-            if time.monotonic() - saved >= checkpoint_seconds or (self.part and step == steps):
-                save_checkpoint(checkpoint, step, self.model, self.optimisers)
+            is_due = time.monotonic() - saved >= checkpoint_seconds or (self.part and step == steps)
+            if is_due and processes.is_first():
+                save_checkpoint(checkpoint, progress, self.model, self.optimisers)
                 saved = time.monotonic()
         facts = {"steps": steps, "examples": self.training.rows, "device": self.device}
         return facts | {"precision": self.precision} | self._validate(steps)
 
+    def _hardware(self) -> str:
+        note, count = f"{self.device}, {self.precision}", processes.count()
+        busy = min(count, math.ceil(self.settings.batch_size / self.settings.micro_batch_size))
+        if busy < count:
+            return f"{note}, on {busy} of {count} processes: lower micro_batch_size to use all"
+        return f"{note}, {count} processes" if count > 1 else note
+
     def _log(self, step: int, metrics: dict[str, float]) -> None:
         named = {f"{self.part}_{name}".lstrip("_"): value for name, value in metrics.items()}
+        for name, value in named.items():
+            self.progress.curves.setdefault(name, []).append([step, value])
         self.report({"event": "metrics", "step": step, "metrics": named})
 
-    def _step(self, rows: pa.Table, step: int, factor: float) -> dict[str, float]:
+    def prepare(self, rows: pa.Table, step: int) -> list[MicroBatch]:
+        return micro_batches(self.model, [rows], self.seed, step, 2)
+
+    def step(self, batches: list[MicroBatch], step: int, factor: float) -> dict[str, float]:
         for number, place, peak in self.peak_rates:
             self.optimisers[number].param_groups[place]["lr"] = peak * factor
-        rng = np.random.default_rng([self.seed, step, 2])
-        torch.manual_seed(int(rng.integers(1 << 62)))
-        self.network.train()
-        losses = self._mean_losses([rows], rng, self.accelerator.backward)
+        self.model.train()
+        losses = self._mean_losses(batches, self.accelerator.backward)
         if not math.isfinite(sum(losses.values())):
             raise BadInput(f"The loss is no longer finite at step {step}. Lower the model's learning_rate.")
+        processes.add_up_gradients(self.dense, self.sparse)
         self.model.clip()
         if self.settings.max_gradient_norm:
             self.accelerator.clip_grad_norm_(self.dense, self.settings.max_gradient_norm)
@@ -140,35 +161,29 @@ class Trainer:
         """The losses on the same held-out examples, under the same masks, each time."""
         if not self.validation.rows:
             return {}
-        self.network.eval()
-        count = math.ceil(VALIDATION_EXAMPLES / self.settings.batch_size)
-        batches = itertools.islice(self.validation.batches(epochs=1), count)
-        metrics = _named(
-            "valid", self._mean_losses(batches, np.random.default_rng(self.seed), lambda _: None)
-        )
+        self.model.eval()
+        if self._validation_batches is None:
+            count = math.ceil(VALIDATION_EXAMPLES / self.settings.batch_size)
+            tables = itertools.islice(self.validation.batches(epochs=1), count)
+            self._validation_batches = micro_batches(self.model, tables, self.seed)
+        metrics = _named("valid", self._mean_losses(self._validation_batches, lambda _: None))
         self._log(step, metrics)
         return metrics
 
-    def _mean_losses(
-        self, tables: Iterable[pa.Table], rng: np.random.Generator, backward: Callable[[Tensor], None]
-    ) -> dict[str, float]:
-        """Each loss as a mean over all the tables' targets, accumulated over micro-batches."""
-        size = self.settings.micro_batch_size
-        batches: list[Arrays] = [
-            self.model.collate(rows.slice(first, size), rng)
-            for rows in tables
-            for first in range(0, rows.num_rows, size)
-        ]
-        targets = Counter[str]()
-        for batch in batches:
-            targets.update({name: len(array) for name, array in batch.items() if name.endswith("_labels")})
-        means: dict[str, float] = {}
-        for batch in batches:
-            sums = self.network(self.model.tensors(batch))
-            shares = {name: total / max(1, targets[f"{name}_labels"]) for name, total in sums.items()}
+    def _mean_losses(self, batches: list[MicroBatch], backward: Callable[[Tensor], None]) -> dict[str, float]:
+        """Each loss as a mean over all the targets, accumulated over micro-batches and processes."""
+        targets = count_targets(batches)
+        own: dict[str, Tensor] = {}
+        for arrays, dropout_seed in batches:
+            torch.manual_seed(dropout_seed)
+            with self.accelerator.autocast():
+                sums = self.model(self.model.tensors(arrays))
+            shares = {name: total.float() / max(1, targets[f"{name}_labels"]) for name, total in sums.items()}
             backward(torch.stack(list(shares.values())).sum())
-            means = {name: means.get(name, 0.0) + share.item() for name, share in shares.items()}
-        return means
+            own = {name: own.get(name, 0.0) + share.detach() for name, share in shares.items()}
+        # Only now is a GPU waited for.
+        found = processes.gathered({name: share.item() for name, share in own.items()})
+        return {name: sum(losses.get(name, 0.0) for losses in found) for name in found[0]}
 
 
 def _named(split: str, losses: dict[str, float]) -> dict[str, float]:

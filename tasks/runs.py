@@ -71,7 +71,7 @@ class Failure:
 
 
 class ModelsFailed(Exception):
-    """Some models failed, and others have results."""
+    """Some models failed, and others were trained."""
 
 
 @dataclass

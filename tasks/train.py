@@ -1,8 +1,6 @@
 """The `train` stage. Its output is a model folder."""
 
-import json
-from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -10,11 +8,10 @@ from kgmodels.jobs import TrainingJob
 from tasks.encoders import EncoderSource
 from tasks.jobs import run_job
 from tasks.stage import Build, Step
-from tasks.workspace import read_json, write_json
+from tasks.workspace import read_json
 
 # Each of these names an input, whose content is in the key.
 NAMES_OF_INPUTS = ("word_vectors", "start")
-CURVES = "curves.json"
 
 
 def train_step(
@@ -26,7 +23,7 @@ def train_step(
         # The revision stands for the encoder, so that a moved folder retrains nothing.
         keyed["encoder"] = encoder.revision if encoder else None
     function = partial(_build, model, settings, seed, encoder)
-    return Step("train", model, 1, keyed | {"seed": seed}, {"examples": examples} | others, function)
+    return Step("train", model, 2, keyed | {"seed": seed}, {"examples": examples} | others, function)
 
 
 def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, build: Build) -> None:
@@ -42,18 +39,5 @@ def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, 
         checkpoint_seconds=build.resources.checkpoint_seconds,
         start=folders.get("start", ""),
     )
-    # In the scratch folder, so that a resumed training has its earlier points.
-    points = build.scratch / "points"
-    points.mkdir(exist_ok=True)
-
-    def log_metrics(metrics: dict[str, float], step: int) -> None:
-        write_json(points / f"{next(iter(metrics))}-{step:012d}.json", [step, metrics])
-        build.log_metrics(metrics, step)
-
-    run_job(replace(build, log_metrics=log_metrics), job, model)
-    curves = defaultdict(list)
-    for step, metrics in map(read_json, sorted(points.glob("[!.]*.json"))):
-        for name, value in metrics.items():
-            curves[name].append([step, value])
-    (build.out / CURVES).write_text(json.dumps(curves), encoding="utf-8")
+    run_job(build, job, model)
     build.facts.update(read_json(build.out / "model.json")["training"])

@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from kgmodels import stream
+from kgmodels import stream, trainer
 from kgmodels.encoder import Encoder
 from kgmodels.errors import BadInput
 from kgmodels.jobs import TrainingJob
@@ -94,6 +94,30 @@ def test_a_diverging_training_says_so(make_examples, encoders, tmp_path):
         train_wklm(make_examples, encoders, tmp_path, learning_rate=1e30, batch_size=8)
 
 
+def test_a_training_resumed_between_two_points_of_its_curve_gives_the_same_curve(
+    make_examples, encoders, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(trainer, "CURVE_POINTS", 2)
+    settings = WklmSettings(**ON_CPU, max_steps=8, batch_size=4)
+    examples = examples_for(make_examples, Wklm, settings)
+
+    def curves(name, stop_after=None):
+        def report(event):
+            if event["event"] == "advance" and training.progress.step == stop_after:
+                raise KeyboardInterrupt
+
+        torch.manual_seed(0)
+        training = Trainer(Wklm(settings, Encoder(encoders["bert"]), examples), examples, 0, report)
+        training.train(tmp_path / name, checkpoint_seconds=0)
+        return training.progress.curves
+
+    with pytest.raises(KeyboardInterrupt):
+        curves("broken", stop_after=7)
+    resumed = curves("broken")
+    assert [step for step, _ in resumed["train_loss"]] == [4, 8]
+    assert resumed == curves("whole")
+
+
 def test_a_killed_training_resumes_to_the_same_weights(make_examples, encoders, tmp_path):
     settings = ColakeSettings(max_length=32, device="cpu", batch_size=8, epochs=12, schedule="linear")
     examples = examples_for(make_examples, Colake, settings)
@@ -107,7 +131,7 @@ def test_a_killed_training_resumes_to_the_same_weights(make_examples, encoders, 
     with start(tmp_path / "whole") as whole:
         whole.communicate()
     with start(tmp_path / "broken") as broken:
-        next(line for line in broken.stdout if json.loads(line).get("step") == 9)
+        next(line for line in broken.stdout if json.loads(line).get("step", 0) >= 9)
         broken.kill()
     with start(tmp_path / "broken") as resumed:
         first = json.loads(resumed.communicate()[0].splitlines()[0])
@@ -117,3 +141,5 @@ def test_a_killed_training_resumes_to_the_same_weights(make_examples, encoders, 
     for name in ("heads.safetensors", "encoder/model.safetensors"):
         weights = [load_file(tmp_path / folder / "model" / name) for folder in ("whole", "broken")]
         torch.testing.assert_close(*weights, rtol=0, atol=0)
+    curves = [(tmp_path / folder / "model/curves.json").read_text() for folder in ("whole", "broken")]
+    assert curves[0] == curves[1]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kgmodels.jobs import CURVES
 from kgmodels.parquet import read_table
 from tasks.database import Database
 from tasks.results import caveat, collect_results
 from tasks.runs import step_label
 from tasks.split import LEAKS
 from tasks.stage import Manifest, Output
-from tasks.train import CURVES
 from tasks.workspace import read_json
 
 MOST_RELATIONS = 500
