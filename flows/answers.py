@@ -31,6 +31,7 @@ def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
         "prefect_run",
         "code",
         "registered",
+        "gains",
     )
     return {name: getattr(record, name) for name in fields} | {
         "stages": [asdict(stage) | {"path": str(workspace.root / stage.path)} for stage in record.stages],
@@ -55,7 +56,7 @@ def plan_answer(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[s
         | {"path": str(cached[step].path) if step in cached else None}
         for step, model in plan.steps.items()
     ]
-    return {"run": None, "stages": stages, "metrics": {}, "report": None, "downloads": plan.downloads()}
+    return {"run": None, "stages": stages, "metrics": {}, "report": None, "downloads": plan.downloads(cached)}
 
 
 def show_plan(answer: dict[str, Any]) -> None:
@@ -64,4 +65,4 @@ def show_plan(answer: dict[str, Any]) -> None:
         for row in answer["stages"]
     )
     show_table(["step", "status"], rows)
-    print(f"\nTo download: {', '.join(answer['downloads']) or 'nothing'}")
+    print(f"\nTo download: {'; '.join(answer['downloads']) or 'nothing'}")

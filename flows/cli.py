@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from flows import answer_commands, operation_commands, picture_commands
+from flows import answer_commands, operation_commands, picture_commands, scale_commands
 from flows.environment import set_defaults
 from flows.options import (
     DEFAULT_WORKSPACE,
@@ -113,7 +113,9 @@ def inspect(
         str | None, typer.Option(help="Such as head,tail,relation; or head=company,relation=link,tail=other.")
     ] = None,
     subset: Annotated[str | None, typer.Option(help="Which graph, where the folder holds several.")] = None,
-    file_format: Annotated[str | None, typer.Option("--format", help="tsv, csv, jsonl or parquet.")] = None,
+    file_format: Annotated[
+        str | None, typer.Option("--format", help="tsv, csv, jsonl, parquet or wikidata.")
+    ] = None,
     workspace: Annotated[Path | None, typer.Option(hidden=True)] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -190,11 +192,7 @@ def link(
     from tasks.workspace import Workspace
 
     space = Workspace(workspace)
-    record = find_run(space, run)
-    stage = next((stage for stage in record.stages if stage.stage == "link"), None)
-    if not stage:
-        raise BadInput(f"Run {record.run} did not reach the link stage. Run that far, or name another --run.")
-    mentions = link_text(text, stage.output(space))
+    mentions = link_text(text, find_run(space, run).output_of("link", space))
     if as_json:
         print_json(mentions)
     elif mentions:
@@ -208,6 +206,8 @@ for command in (
     answer_commands.score,
     answer_commands.suggest,
     answer_commands.export,
+    scale_commands.dataset,
+    scale_commands.job,
     picture_commands.attention,
     picture_commands.mask,
     operation_commands.lineage,

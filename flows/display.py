@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tasks.results import result_rows
+from tasks.results import gain_row, result_rows
 from tasks.runs import RunRecord, StageRecord
 from tasks.stage import Output
 
@@ -16,6 +16,8 @@ TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
 MAIN_TABLES = {
     "parse": ("documents", "links", "given_mentions", "infoboxes"),
     "graph": ("entities", "relations", "triples", "negatives"),
+    "wikidata": ("wikidata_items", "wikidata_statements"),
+    "held_out": ("held_sentences",),
     "link": ("aliases", "sentences", "mentions"),
 }
 
@@ -55,7 +57,7 @@ def show_graph(found: dict[str, Any]) -> None:
 
 def stage_line(stage: StageRecord, output: Output) -> str:
     manifest = output.manifest
-    tables = MAIN_TABLES.get(stage.stage, [stage.name])
+    tables = MAIN_TABLES.get(stage.name if stage.stage != "fetch" else "", [stage.name])
     counts = [f"{manifest.rows[table]:,} {table}" for table in tables if manifest.rows.get(table)]
     counts += [f"{count:,} {split} triples" for split, count in manifest.facts.get("triples", {}).items()]
     if "valid_loss" in manifest.facts:
@@ -75,6 +77,10 @@ def show_results(record: RunRecord, target: Console) -> None:
         rows = [{key: value for key, value in row.items() if key != "lookup"} for row in rows]
     if rows:
         target.print(f"\nOn {record.settings['evaluate']['split']} data:")
+        show_table(list(rows[0]), (list(row.values()) for row in rows), target)
+    if record.gains:
+        target.print("\nGains over the controls, with paired 95% intervals:")
+        rows = [gain_row(found) for found in record.gains if found["slice"] == "all"]
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)
     if notes:
         target.print("\n".join(["\nMind:", *notes]), markup=False, highlight=False, soft_wrap=True)

@@ -21,6 +21,10 @@ def least_plausible(trained: Trained, workspace: Workspace, folds: int, top: int
     if not (origin := trained.origin):
         raise BadInput("--least-plausible trains the model again, so it needs a run's model, not a folder.")
     recipe = Recipe.model_validate(origin.record.settings)
+    if recipe.choice(trained.name).folder:
+        raise BadInput(
+            "--least-plausible trains the model again, so it needs one that the run trained itself."
+        )
     rows: list[Row] = []
     unjudged = 0
     for number in range(folds):

@@ -17,7 +17,12 @@ from tasks.workspace import Workspace
 
 @contextmanager
 def recorded(name: str, recipe: Recipe, plan: Plan, workspace: Workspace) -> Iterator[RunRecord]:
-    models = {name: {"model": choice.model} | asdict(choice.settings) for name, choice in plan.models.items()}
+    models = {
+        name: {"model": choice.model}
+        | asdict(choice.settings)
+        | ({"folder": choice.folder} if choice.folder else {})
+        for name, choice in plan.models.items()
+    }
     record = RunRecord(Path(name).stem, recipe.model_dump() | {"models": models}, code=code_version())
     console.print(f"Run {record.run} of {record.recipe}, in {workspace.root}")
     with record.running(workspace):

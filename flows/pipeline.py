@@ -11,6 +11,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run, task_run
 from prefect.states import Completed, State
 
+from flows.cluster import open_cluster
 from flows.display import stage_line
 from flows.faults import RETRY_AFTER_SECONDS, may_pass, settle_killed_runs
 from flows.plan import Plan
@@ -24,7 +25,7 @@ from tasks.registry import register
 from tasks.report import report_step
 from tasks.results import collect_results, result_rows
 from tasks.runs import REPORT, Failure, ModelsFailed, RunRecord, StageRecord, step_label
-from tasks.stage import Output, Step, produce
+from tasks.stage import Cluster, Output, Step, produce
 from tasks.tracking import TrackedRun, Tracker
 from tasks.workspace import Workspace
 
@@ -46,6 +47,7 @@ class Pipeline:
     record: RunRecord
     tracker: Tracker
     rerun: str | None
+    cluster: Cluster | None = None
     built: set[str] = field(default_factory=set)
     task_runs: set[str] = field(default_factory=set)
     done: dict[Step, tuple[StageRecord, Output]] = field(default_factory=dict)
@@ -60,7 +62,8 @@ class Pipeline:
             record.mlflow_run = parent.id
             create_link_artifact(tracker.link(parent.id), "This run in MLflow", description="MLflow")
             parent.log_settings(record.settings)
-            errors = self._run_steps(parent)
+            with open_cluster(self.recipe.resources, self.workspace) as self.cluster:
+                errors = self._run_steps(parent)
             parent.log_metrics(record.metrics)
             parent.describe(self._lineage().trees(), record)
             if record.results:
@@ -84,8 +87,9 @@ class Pipeline:
     def _lineage(self) -> Lineage:
         return Lineage(self.record, [(stage, output.manifest) for stage, output in self.done.values()])
 
-    def _split(self) -> Output:
-        return next(output for step, (_, output) in self.done.items() if step.stage == "split")
+    def _split(self) -> Output | None:
+        """A run that only probes encoders has none."""
+        return next((output for step, (_, output) in self.done.items() if step.stage == "split"), None)
 
     def _run_steps(self, parent: TrackedRun) -> list[Exception]:
         """A model's failure stops only the steps that need it."""
@@ -93,7 +97,11 @@ class Pipeline:
         errors: list[Exception] = []
         for step, model in self.plan.steps.items():
             if step.stage == "report" and errors and self._has_results():
-                step = report_step({found: self.plan.steps[found] for found in ends}, self.plan.seeds)
+                step = report_step(
+                    {found: self.plan.steps[found] for found in ends},
+                    self.plan.seeds,
+                    self.recipe.evaluate.controls,
+                )
             if not all(source in ends for source in step.inputs.values()):
                 continue
             label = step_label(step.stage, step.name, model, self.plan.seeds.get(step))
@@ -109,7 +117,7 @@ class Pipeline:
                     f"{'failed':>8}  {label}" + ("" if is_bad_input else f"\n{traceback.format_exc()}")
                 )
             if step.stage == "split":
-                self.plan.check_cost(self._split())
+                self.plan.check_cost(self.done[step][1])
         return errors
 
     def _run_task(self, step: Step, label: str, inputs: dict[str, Any], parent: TrackedRun) -> Output | State:
@@ -155,6 +163,7 @@ class Pipeline:
             rerun=step.stage == self.rerun and step.key(inputs) not in self.built,
             origin={"run": self.record.run, "mlflow_run": tracked.id, "code": str(self.record.code)},
             log_metrics=tracked.log_metrics,
+            cluster=self.cluster,
         )
         self.built.add(output.manifest.key)
         model = self.plan.steps.get(step)
@@ -185,6 +194,7 @@ class Pipeline:
             for done, found in self.done.values()
             if done.model and "result" in found.manifest.facts
         )
+        self.record.gains = output.manifest.facts.get("gains", [])
         self.record.save(self.workspace)
         console.print(stage_line(stage, output))
 
@@ -194,8 +204,10 @@ class Pipeline:
         @task(name="register", task_run_name=f"register {name}", **RETRIED)
         def register_model(model: Output) -> None:
             self.task_runs.add(task_run.id)
+            split = self._split()
+            assert split
             with self.workspace.lock("registry"):
-                found = register(self.tracker.client, name, str(training.mlflow_model), model, self._split())
+                found = register(self.tracker.client, name, str(training.mlflow_model), model, split)
             self.record.registered = found
             verdict = "the champion" if found["champion"] else "not the champion"
             get_run_logger().info(

@@ -1,21 +1,28 @@
 """From a recipe to its steps, in the order in which they run."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from flows.cluster import require_dask
+from flows.probe_plan import ProbePlanner
 from flows.recipe import LINKER, RERANKED, ModelChoice, Recipe
 from kgmodels.devices import choose_device
 from kgmodels.errors import BadInput, nearest
 from kgmodels.examples import Triples
+from kgmodels.folder import encoder_folder
 from kgmodels.graph_model import GraphModel
+from tasks.bundles import folder_step
 from tasks.encoders import EncoderSource, encoder_step, resolve_encoder
 from tasks.evaluate import EvaluateSettings, evaluate_step
 from tasks.evaluate.cost import Evaluation, refuse_costly
 from tasks.examples import examples_step
-from tasks.graph import graph_step
+from tasks.fetch.download import amount
+from tasks.graph import graph_step, wikidata_of
 from tasks.link import link_step, linking_evaluation_step
 from tasks.parse import parse_step
+from tasks.probes.exposure import hold_out_step
 from tasks.report import report_step
 from tasks.split import split_step
 from tasks.stage import STAGES, Output, Step, find
@@ -65,39 +72,68 @@ class Plan:
         if distinct:
             refuse_costly(list(distinct.values()), self.evaluate, split)
 
-    def downloads(self) -> list[str]:
-        return [name for name, source in self.encoders.items() if source.on_hub and not source.has_weights]
+    def downloads(self, cached: Container[Step] = ()) -> list[str]:
+        sources = [
+            f"{step.name}: {files[0]['name']}{' and more' * (len(files) > 1)} ({amount([file.get('bytes') for file in files])})"
+            for step in self.steps
+            if step not in cached and (files := step.settings.get("downloads"))
+        ]
+        return sources + [
+            name for name, source in self.encoders.items() if source.on_hub and not source.has_weights
+        ]
+
+
+def _add_data(plan: Plan, recipe: Recipe, needs_corpus: bool, probes: ProbePlanner) -> dict[str, Step]:
+    """Returns the steps that examples are made from."""
+    if not (recipe.has_data or needs_corpus):
+        raise BadInput("graph.path is not set. Name a file or folder of triples: --set graph.path=PATH.")
+    workspace, fetch, seed = probes.workspace, recipe.fetch, recipe.seed
+    wikidata = wikidata_of(recipe.wikidata_settings(), workspace, fetch)
+    parse = (
+        parse_step(recipe.corpus, workspace, fetch, wikidata)
+        if recipe.corpus.is_given or needs_corpus
+        else None
+    )
+    graph = graph_step(recipe.wikidata_settings(), parse, workspace, fetch, wikidata)
+    facts = probes.facts(recipe.split.hold_out, "split.hold_out") if recipe.split.hold_out else None
+    sources = {"split": (split := plan.add(split_step(recipe.split, seed, graph, parse, facts)))}
+    if parse:
+        link = link_step(recipe.link, parse, graph, split)
+        plan.add(
+            linking_evaluation_step(recipe.link, recipe.evaluate.split, seed, link, parse, graph, split),
+            LINKER,
+        )
+        sources |= {"parse": parse, "link": link}
+        sources |= {"held_out": plan.add(hold_out_step(sources))} if facts else {}
+    return sources
 
 
 def make_plan(
     recipe: Recipe, workspace: Workspace, models: Sequence[str] | None = None, until: str = STAGES[-1]
 ) -> Plan:
     last = stage_number(until, "--until")
+    require_dask(recipe.resources)
     choices = recipe.choose_models(models)
+    untrained = [choice for choice in choices.values() if choice.kind.is_trained and not choice.folder]
+    needs_data = recipe.has_data or untrained or not choices
     if last < STAGES.index("examples"):
-        choices = {}
-    needs_corpus = any(not issubclass(choice.kind, GraphModel) for choice in choices.values())
-    if not (recipe.graph.path or recipe.corpus.path or needs_corpus):
-        raise BadInput("graph.path is not set. Name a file or folder of triples: --set graph.path=PATH.")
-    parse = parse_step(recipe.corpus, workspace) if recipe.corpus.path or needs_corpus else None
-    graph = graph_step(recipe.graph, parse, workspace)
-    plan = Plan(recipe.evaluate)
-    seed = recipe.seed
-    sources = {"split": plan.add(split_step(recipe.split, seed, graph, parse))}
-    if parse:
-        link = link_step(recipe.link, parse, graph, sources["split"])
-        held_out = recipe.evaluate.split
-        plan.add(
-            linking_evaluation_step(recipe.link, held_out, seed, link, parse, graph, sources["split"]), LINKER
-        )
-        sources |= {"parse": parse, "link": link}
-    planner = ModelPlanner(plan, recipe, sources, workspace)
-    for name in choices:
-        for training_seed in recipe.seeds or [seed]:
-            planner.evaluate(name, training_seed)
+        choices, untrained = {}, []
+    needs_corpus = any(not issubclass(choice.kind, GraphModel) for choice in untrained)
+    plan, probes, seed = Plan(recipe.evaluate), ProbePlanner(recipe, workspace), recipe.seed
+    sources = _add_data(plan, recipe, needs_corpus, probes) if needs_data else {}
+    planner = ModelPlanner(plan, recipe, sources, workspace, last >= STAGES.index("train"))
+    for name, choice in choices.items():
+        is_fixed = choice.folder or not choice.kind.is_trained
+        for training_seed in (recipe.seeds or [seed])[: 1 if is_fixed else None]:
+            planner.evaluate(name, training_seed, probes)
+    if not plan.steps:
+        raise BadInput(f"--until {until} leaves this recipe nothing to do, since it has no corpus or graph.")
 
-    in_order = sorted(plan.steps, key=lambda step: STAGES.index(step.stage))
-    plan.steps = {step: plan.steps[step] for step in in_order if STAGES.index(step.stage) <= last}
+    # By stage, but each after its inputs: Wikidata is read before `parse`, which takes ids from it.
+    planned, plan.steps = plan.steps, {}
+    for step in sorted(planned, key=lambda step: STAGES.index(step.stage)):
+        if STAGES.index(step.stage) <= last:
+            plan.add(step, planned[step])
     if (
         recipe.registry.name
         and last >= STAGES.index("evaluate")
@@ -105,7 +141,7 @@ def make_plan(
     ):
         plan.registers = planner.train(name, (recipe.seeds or [seed])[0])
     if until == "report":
-        plan.add(report_step(plan.steps, plan.seeds))
+        plan.add(report_step(plan.steps, plan.seeds, recipe.evaluate.controls))
     return plan
 
 
@@ -123,18 +159,30 @@ def stage_number(stage: str, flag: str) -> int:
 class ModelPlanner:
     """Adds a model's steps to a plan, and those of the models that it needs, each once."""
 
-    def __init__(self, plan: Plan, recipe: Recipe, sources: dict[str, Step], workspace: Workspace) -> None:
+    def __init__(
+        self, plan: Plan, recipe: Recipe, sources: dict[str, Step], workspace: Workspace, trains: bool = True
+    ) -> None:
+        """Unless it `trains`, this machine need not have the models' devices."""
+        self.trains = trains
         self.plan, self.recipe, self.sources, self.workspace = plan, recipe, sources, workspace
         self.fetches: dict[tuple[str, str], Step] = {}
         self.examples: dict[str, Step] = {}
         self.trainings: dict[tuple[str, int], Step] = {}
 
-    def evaluate(self, name: str, seed: int) -> None:
+    def evaluate(self, name: str, seed: int, probes: ProbePlanner) -> None:
         recipe, model = self.recipe, self.train(name, seed)
         choice = self.plan.models[name]
         kind, settings = choice.kind, choice.settings
-        if not (tasks := recipe.tasks_of(name)) and recipe.evaluate.tasks:
-            log.warning("%s performs none of evaluate.tasks, so it is not evaluated.", name)
+        tasks, probed = recipe.tasks_of(name), recipe.probes_of(name)
+        if not tasks and not probed:
+            cause = (
+                "is judged only by `probes`" if choice.is_only_probed else "performs none of evaluate.tasks"
+            )
+            log.warning("%s %s, so it is not evaluated.", name, cause)
+        # What the run's data holds says nothing of a model that was trained on other data.
+        sources = {} if choice.folder and choice.is_only_probed else self.sources
+        for probe in probed:
+            self._add(probes.step(probe, model, sources, self._text_encoders), name, seed)
         for task in tasks:
             inputs = {"split": self.sources["split"], "model": model}
             if not issubclass(kind, GraphModel):
@@ -149,6 +197,11 @@ class ModelPlanner:
             if issubclass(kind, GraphModel):
                 self.plan.evaluations[step] = [self._evaluation(*part) for part in work]
 
+    def _text_encoders(self) -> list[Step]:
+        """Of the whole recipe, so that `--models` changes no model's figure."""
+        choices = [*self.recipe.choose_models().values(), *self.plan.models.values()]
+        return list(dict.fromkeys(self._fetch(choice) for choice in choices if choice.reads == "encoder"))
+
     def _evaluation(self, name: str, task: str) -> Evaluation:
         choice = self.plan.models[name]
         assert issubclass(choice.kind, GraphModel)
@@ -157,16 +210,22 @@ class ModelPlanner:
     def train(self, name: str, seed: int) -> Step:
         if (name, seed) not in self.trainings:
             choice = self.plan.models[name] = self.recipe.choice(name)
-            choose_device(getattr(choice.settings, "device", "cpu"))
-            if name not in self.examples:
+            if name not in self.examples and self.sources and not choice.is_only_probed:
                 self.examples[name] = self.plan.add(self._examples(choice), name)
-            examples = self.examples[name]
-            others = {"words": examples.inputs["encoder"]} if choice.reads == "words" else {}
-            if choice.kind.starts_from:
-                others["start"] = self.train(choice.settings.start, seed)
-            step = train_step(choice.model, choice.settings, seed, self._encoder(choice), examples, **others)
-            self.trainings[name, seed] = self._add(step, name, seed)
+            self.trainings[name, seed] = self._add(
+                self._training(choice, self.examples.get(name), seed), name, seed
+            )
         return self.trainings[name, seed]
+
+    def _training(self, choice: ModelChoice, examples: Step | None, seed: int) -> Step:
+        if choice.folder:
+            return folder_step(choice.model, choice.folder, self.workspace, examples)
+        if self.trains:
+            choose_device(getattr(choice.settings, "device", "cpu"))
+        others = {"words": examples.inputs["encoder"]} if examples and choice.reads == "words" else {}
+        if choice.kind.starts_from:
+            others["start"] = self.train(choice.settings.start, seed)
+        return train_step(choice.model, choice.settings, seed, self._encoder(choice), examples, **others)
 
     def _add(self, step: Step, name: str, seed: int) -> Step:
         if self.recipe.seeds:
@@ -185,6 +244,8 @@ class ModelPlanner:
         if not choice.reads or getattr(choice.settings, "word_vectors", None):
             return None
         name = choice.settings.encoder
+        if choice.folder and (choice.is_only_probed or not self.sources):
+            name = str(encoder_folder(Path(choice.folder)))
         if name not in self.plan.encoders:
             self.plan.encoders[name] = resolve_encoder(name, self.workspace)
         return self.plan.encoders[name]

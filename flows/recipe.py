@@ -2,6 +2,7 @@
 
 import dataclasses
 import glob
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,20 +13,26 @@ from pydantic import Field, field_validator
 
 from flows.catalogue import DEFAULT_MODEL, SAMPLE, SAMPLE_NAME, recipe_file
 from kgmodels.errors import BadInput, nearest
+from kgmodels.folder import read_card
 from kgmodels.model import Model, Reads, model_class, model_names
 from tasks.evaluate import TASKS, EvaluateSettings
+from tasks.fetch import FetchSettings
 from tasks.files import decode_lines
 from tasks.graph import GraphSettings
 from tasks.link import LinkSettings
 from tasks.parse import CorpusSettings
-from tasks.settings import Section, checked
+from tasks.probes.settings import SCHEMAS, Probe
+from tasks.settings import Listed, Section, checked
 from tasks.split import SplitSettings
 from tasks.stage import Resources
 
 LINKER = "linker"
 """The name under which the linker's metrics stand, beside the models'."""
 RERANKED = "link_prediction_reranked"
-PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path")}
+PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path"), ("split", "hold_out")}
+PROBES = "probes"
+"""In `evaluate.tasks`, it stands for all of them."""
+DATA = "$KGLOOM_DATA"
 Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
@@ -33,6 +40,14 @@ Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
 class ModelChoice:
     model: str
     settings: Any
+    folder: str | None = None
+    """Where it was trained already."""
+    is_bundled: bool = False
+
+    @property
+    def is_only_probed(self) -> bool:
+        """A folder's model may have seen any of the run's test data, unless it comes from the run's bundle."""
+        return not self.kind.is_trained or (self.folder is not None and not self.is_bundled)
 
     @property
     def kind(self) -> type[Model]:
@@ -50,7 +65,8 @@ class RegistrySettings(Section):
 
 class Recipe(Section):
     seed: Seed = 0
-    seeds: list[Seed] | None = Field(default=None, min_length=1)
+    seeds: Annotated[list[Seed] | None, Listed] = Field(default=None, min_length=1)
+    fetch: FetchSettings = FetchSettings()
     corpus: CorpusSettings = CorpusSettings()
     graph: GraphSettings = GraphSettings()
     split: SplitSettings = SplitSettings()
@@ -58,13 +74,9 @@ class Recipe(Section):
     encoder: str | None = None
     models: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     evaluate: EvaluateSettings = EvaluateSettings()
+    probes: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     registry: RegistrySettings = RegistrySettings()
     resources: Resources = Resources()
-
-    @field_validator("seeds", mode="before")
-    @classmethod
-    def _listed(cls, seeds: Any) -> Any:
-        return seeds.split(",") if isinstance(seeds, str) else seeds
 
     @field_validator("seeds")
     @classmethod
@@ -75,7 +87,9 @@ class Recipe(Section):
 
     def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
         """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
-        is_plain_graph = "models" not in self.model_fields_set and self.graph.path and not self.corpus.path
+        is_plain_graph = (
+            "models" not in self.model_fields_set and self.graph.is_given and not self.corpus.is_given
+        )
         valid = {name: self.choice(name) for name in ([DEFAULT_MODEL] if is_plain_graph else self.models)}
         for name in names or ():
             self._require_model(name, "--models")
@@ -83,7 +97,7 @@ class Recipe(Section):
         chosen = valid if names is None else {name: self.choice(name) for name in names}
         self._require_performers([*valid, *chosen])
         for name, choice in (valid | chosen).items():
-            if wanted := choice.kind.starts_from:
+            if (wanted := choice.kind.starts_from) and not choice.folder:
                 self._require_model(start := choice.settings.start, f"models.{name}.start")
                 if self.choice(start).model != wanted:
                     raise BadInput(
@@ -92,7 +106,10 @@ class Recipe(Section):
         return chosen
 
     def tasks_of(self, name: str) -> list[str]:
+        """The model's own, on the run's data."""
         kind, wanted = self.choice(name).kind, self.evaluate.tasks
+        if self.choice(name).is_only_probed or (self.choice(name).folder and not self.has_data):
+            return []
         tasks = list(kind.tasks)
         if wanted is not None:
             asked = {
@@ -100,6 +117,30 @@ class Recipe(Section):
             }
             tasks = [task for task in (*kind.tasks, *kind.other_tasks) if task in asked]
         return [RERANKED if task == "link_prediction" and self._reranks(name) else task for task in tasks]
+
+    @property
+    def has_data(self) -> bool:
+        return self.graph.is_given or self.corpus.is_given
+
+    def wikidata_settings(self) -> GraphSettings:
+        """The corpus says which wiki's articles count, unless the graph does."""
+        graph, corpus = self.graph, self.corpus
+        if corpus.wiki and not graph.wiki and not (corpus.path and graph.language):
+            return graph.model_copy(update={"wiki": corpus.wiki})
+        return (
+            graph if graph.wiki or graph.language else graph.model_copy(update={"language": corpus.language})
+        )
+
+    def probes_of(self, name: str) -> list[Probe]:
+        """A probe that is set to null is left out."""
+        wanted = self.evaluate.tasks
+        probes = [
+            Probe.read(key, given, self.evaluate.fine_tuning)
+            for key, given in self.probes.items()
+            if given is not None
+        ]
+        chosen = [probe for probe in probes if wanted is None or {PROBES, probe.name} & set(wanted)]
+        return chosen if self.choice(name).reads == "encoder" else []
 
     def to_register(self) -> str:
         only = next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL
@@ -122,6 +163,9 @@ class Recipe(Section):
 
     def _require_performers(self, names: Sequence[str]) -> None:
         performed = {task for name in names for task in self.tasks_of(name)}
+        performed |= {
+            task for name in names for probe in self.probes_of(name) for task in (probe.name, PROBES)
+        }
         if RERANKED in performed:
             performed.add("link_prediction")
         for task in self.evaluate.tasks or ():
@@ -132,9 +176,14 @@ class Recipe(Section):
                 )
 
     def _check_evaluation(self) -> None:
+        if taken := sorted(self.probes.keys() & {*TASKS, PROBES}):
+            raise BadInput(f"probes.{taken[0]}: that name is taken. Choose another.")
         for task in self.evaluate.tasks or ():
-            if task not in TASKS:
-                raise BadInput(f"evaluate.tasks: there is no task '{task}'. {nearest(task, TASKS)}")
+            if task not in (tasks := [*TASKS, *self.probes, PROBES]):
+                mend = f"Set probes.{task}.path." if task in SCHEMAS else nearest(task, tasks)
+                raise BadInput(f"evaluate.tasks: there is no task '{task}'. {mend}")
+        for name in self.evaluate.controls:
+            self._require_model(name, "evaluate.controls")
         for pair in self.evaluate.rerank.items():
             for name in filter(None, pair):
                 self._require_model(name, "evaluate.rerank")
@@ -149,6 +198,10 @@ class Recipe(Section):
                 f"models.{name}: choose a name of letters, digits, - and _, other than '{LINKER}'."
             )
         values = dict(self.models.get(name) or {})
+        if folder := values.pop("folder", None):
+            card = read_card(Path(str(folder)))
+            settings = checked(model_class(card["model"]).Settings, card["settings"], f"models.{name}.")
+            return ModelChoice(card["model"], settings, str(folder), "bundle" in card)
         model = str(values.pop("model", name))
         if model not in model_names():
             raise BadInput(
@@ -213,11 +266,17 @@ def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
         return value
     if value == SAMPLE_NAME:
         return str(SAMPLE)
+    if value.startswith(f"{DATA}/"):
+        if not (folder := os.environ.get(DATA[1:])):
+            raise BadInput(
+                f"{'.'.join(keys)} is {value}, and that variable is not set. Set it to your data's folder."
+            )
+        value, base = value.removeprefix(f"{DATA}/"), Path(folder).expanduser().absolute()
     given = Path(value).expanduser() if value.startswith("~/") else Path(value)
     if keys in PATH_KEYS:
         is_pattern = glob.escape(value) != value and not (base / given).exists()
         return str((Path(glob.escape(str(base))) if is_pattern else base) / given)
-    if keys[-1] == "word_vectors":
+    if keys[-1] in ("word_vectors", "folder", "vocabulary", "path"):
         return str(base / given)
     # These take a folder or a published name.
     if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):

@@ -1,6 +1,7 @@
-"""`python -m kgmodels train|evaluate DIR`. Standard output carries one JSON event per line."""
+"""`python -m kgmodels ACTION DIR`. Standard output carries one JSON event per line."""
 
 import argparse
+import importlib
 import json
 import os
 import sys
@@ -10,13 +11,18 @@ from typing import Any
 from kgmodels.errors import BadInput
 from kgmodels.startup import collect_garbage_rarely
 
+MODULES = dict.fromkeys(["train", "evaluate"], "kgmodels.jobs") | {
+    "rank": "kgmodels.ranking_job",
+    "probe": "kgmodels.probes.jobs",
+}
+
 
 def main() -> None:
     collect_garbage_rarely()
-    from kgmodels import jobs, processes
+    from kgmodels import processes
 
-    parser = argparse.ArgumentParser(prog="python -m kgmodels", description=jobs.__doc__)
-    parser.add_argument("action", choices=["train", "evaluate"])
+    parser = argparse.ArgumentParser(prog="python -m kgmodels", description="Runs the job in a folder.")
+    parser.add_argument("action", choices=list(MODULES))
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     events, sys.stdout = sys.stdout, sys.stderr
@@ -28,7 +34,9 @@ def main() -> None:
 
     try:
         with processes.process_group():
-            getattr(jobs, arguments.action)(arguments.folder, report)
+            getattr(importlib.import_module(MODULES[arguments.action]), arguments.action)(
+                arguments.folder, report
+            )
     except BadInput as error:
         report({"event": "bad_input", "message": str(error)})
         sys.exit(2)

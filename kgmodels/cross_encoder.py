@@ -44,9 +44,8 @@ class CrossEncoder(GraphModel):
     @torch.no_grad()
     def initialise(self, inputs: Mapping[str, Path]) -> None:
         """Takes the pretrained pooler and second segment, from an encoder that has them."""
-        segments = getattr(self.encoder.network.base_model.embeddings, "token_type_embeddings", None)
-        if segments is not None and segments.num_embeddings > 1:
-            self.second_segment.copy_(segments.weight[1] - segments.weight[0])
+        if (shift := self.encoder.segment_shift()) is not None:
+            self.second_segment.copy_(shift)
         for file in inputs["encoder"].glob("model*.safetensors"):
             with safe_open(file, "pt") as weights:
                 for name in weights.keys():  # noqa: SIM118

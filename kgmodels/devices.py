@@ -27,6 +27,11 @@ def choose_precision(wanted: str, device: str) -> str:
     return "bf16" if native else "fp32"
 
 
+def training_attention(device: str) -> str:
+    """Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16."""
+    return "eager" if choose_device(device) == "cpu" else "sdpa"
+
+
 def scoring_device(settings: object) -> str:
     """A model trained on a GPU may be scored where there is none."""
     return choose_device("cpu" if getattr(settings, "device", "cpu") == "cpu" else "auto")

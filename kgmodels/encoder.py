@@ -60,10 +60,17 @@ class Encoder(nn.Module):
             attn_implementation=attention,
         )
         self.width: int = self.config.hidden_size
+        self.positions: int = self.config.max_position_embeddings - first_position(self.config)
 
     @property
     def words(self) -> nn.Embedding:
         return self.network.get_input_embeddings()
+
+    def segment_shift(self) -> Tensor | None:
+        """What turns a word's vector into that of the second segment, for an encoder that has one."""
+        segments = getattr(self.network.base_model.embeddings, "token_type_embeddings", None)
+        has_two = segments is not None and segments.num_embeddings > 1
+        return segments.weight[1] - segments.weight[0] if segments is not None and has_two else None
 
     def forward(self, vectors: Tensor, visible: Tensor, positions: Tensor | None = None) -> Tensor:
         """Last-layer vectors [B, N, H] for input vectors [B, N, H].

@@ -8,7 +8,7 @@ MASKED = -1
 """In a WK graph, the id of a node that is hidden or unknown: it is read as its type's mask symbol."""
 
 EntityText = Literal["both", "name", "description"]
-Substitutes = Literal["aliases", "matched"]
+Substitutes = Literal["aliases", "matched", "mentions"]
 
 
 @dataclass(frozen=True)

@@ -51,16 +51,29 @@ def encoder_folder(folder: Path) -> Path:
     return folder / "encoder" if (folder / "encoder").is_dir() else folder
 
 
-def load_model(folder: Path) -> Model:
-    card = json.loads((folder / "model.json").read_bytes())
-    if card["format"] > FORMAT_VERSION:
+def read_card(folder: Path) -> dict[str, Any]:
+    try:
+        card = json.loads((folder / "model.json").read_bytes())
+        is_newer = card["format"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BadInput(
+            f"{folder} has no model.json, or a damaged one. Name a folder that a training or `kgloom export` wrote."
+        ) from error
+    if is_newer:
         raise BadInput(
             f"{folder} has model format {card['format']}, and this kgloom reads up to {FORMAT_VERSION}. "
             "Upgrade kgloom."
         )
+    return card
+
+
+def load_model(folder: Path, dropout: float | None = None, attention: str = "sdpa") -> Model:
+    card = read_card(folder)
     kind = model_class(card["model"])
     settings = kind.Settings(**card["settings"])
-    model = kind(settings, open_encoder(kind.reads(settings), encoder_folder(folder)), folder)
+    model = kind(
+        settings, open_encoder(kind.reads(settings), encoder_folder(folder), dropout, attention), folder
+    )
     encoder = model.encoder.state_dict(prefix="encoder.") if model.encoder else {}
     model.restore(encoder | load_file(folder / "heads.safetensors"))
     if isinstance(model, GraphModel) and card["calibration"]:

@@ -15,6 +15,7 @@ ENTITIES, RELATIONS, TRIPLES = "entity_texts", "relation_texts", "numbered_tripl
 UNSEEN = "unseen_"
 """The prefix of the tables of the nodes that only held-out triples have."""
 TRIPLE = ("head", "relation", "tail")
+TRIPLES_AT_ONCE = 1 << 20
 
 
 def triple_array(rows: pa.Table) -> np.ndarray:
@@ -101,6 +102,20 @@ class Answers:
     def __init__(self, triples: np.ndarray) -> None:
         queries, answers = Queries.of(triples)
         self.index = Index(queries.keys, answers)
+
+    @classmethod
+    def to(cls, queries: Queries, triples: np.ndarray) -> "Answers":
+        """Only for these queries, which takes far less memory."""
+        asked = np.unique(queries.keys)
+        pieces = np.split(triples, range(TRIPLES_AT_ONCE, len(triples), TRIPLES_AT_ONCE))
+        return cls(
+            np.concatenate(
+                [
+                    piece[places_in(Queries.of(piece)[0].keys, asked)[1].reshape(-1, 2).any(axis=1)]
+                    for piece in pieces
+                ]
+            )
+        )
 
     def among(self, queries: Queries, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The true cells of the table [queries, sorted candidates], as (rows, columns)."""

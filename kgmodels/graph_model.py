@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from kgmodels import processes
 from kgmodels.calibration import Calibration
 from kgmodels.examples import Triples
 from kgmodels.graph import ENTITIES, RELATIONS, TRIPLE, TRIPLES, UNSEEN, Graph
@@ -78,8 +78,17 @@ class GraphModel(Model):
         raise NotImplementedError
 
 
-def encode_all(encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray) -> Tensor:
-    """The vectors of many texts, encoded in batches of like length."""
+def encode_all(
+    encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray, shared: bool = False
+) -> Tensor:
+    """The vectors of many texts, encoded in batches of like length. All processes must ask for `shared` ones."""
     order = np.argsort(lengths[rows], kind="stable")
-    batches = np.split(rows[order], range(TEXTS_AT_ONCE, len(rows), TEXTS_AT_ONCE))
-    return torch.cat([encode(batch).float() for batch in batches])[np.argsort(order)]
+    first, *others = np.split(order, range(TEXTS_AT_ONCE, len(rows), TEXTS_AT_ONCE))
+    # Every process encodes the first batch, which tells the vectors' shape.
+    found = encode(rows[first]).float()
+    vectors = found.new_zeros(len(rows), *found.shape[1:])
+    for batch in processes.own(others) if shared else others:
+        vectors[batch] = encode(rows[batch]).float()
+    vectors = processes.add_up(vectors) if shared else vectors
+    vectors[first] = found
+    return vectors

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import torch
 
 from kgmodels import processes
 from kgmodels.calibration import calibrate
-from kgmodels.devices import choose_device, scoring_device
+from kgmodels.devices import scoring_device, training_attention
 from kgmodels.folder import load_model, open_encoder, save_model
 from kgmodels.graph_model import GraphModel
 from kgmodels.model import Model, model_class
@@ -28,6 +28,7 @@ SCORING_BATCH = 64
 
 @dataclass(frozen=True)
 class TrainingJob:
+    action: ClassVar[str] = "train"
     model: str
     settings: dict[str, Any]
     seed: int
@@ -37,10 +38,13 @@ class TrainingJob:
     out: str
     checkpoint_seconds: float
     start: str = ""
+    bundle: dict[str, str] | None = None
+    """For one that trains elsewhere: its run, and the digest of its examples."""
 
 
 @dataclass(frozen=True)
 class ScoringJob:
+    action: ClassVar[str] = "evaluate"
     model: str
     queries: str
     out: str
@@ -75,14 +79,14 @@ def train(folder: Path, report: Report) -> None:
     torch.manual_seed(job.seed)
     encoder = None
     if reads := kind.reads(settings):
-        # Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16.
-        attention = "eager" if choose_device(settings.device) == "cpu" else "sdpa"
+        attention = training_attention(getattr(settings, "device", "cpu"))
         encoder = open_encoder(reads, folder / job.encoder, getattr(settings, "dropout", None), attention)
     model = kind(settings, encoder, examples)
     model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
     training = JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report)
     facts = model.fit(training)
     card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
+    card |= {"bundle": job.bundle} if job.bundle else {}
     if isinstance(model, GraphModel):
         card["calibration"] = _calibration(model, examples, job.seed)
     if processes.is_first():
@@ -103,18 +107,20 @@ def evaluate(folder: Path, report: Report) -> None:
     """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
     job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
     model = load_model(folder / job.model)
-    model.to(scoring_device(model.settings))
+    model.place(scoring_device(model.settings))
     report({"event": "start", "total": row_count(folder / job.queries), "done": 0, "unit": "queries"})
     tables = (pq.ParquetFile(part).read().combine_chunks() for part in parts(folder / job.queries))
     scores = [_score(model, queries, report) for queries in tables if queries.num_rows]
-    np.save(folder / job.out, np.concatenate(scores), allow_pickle=False)
+    if processes.is_first():
+        np.save(folder / job.out, np.concatenate(scores), allow_pickle=False)
 
 
 @torch.inference_mode()
 def _score(model: Model, queries: pa.Table, report: Report) -> np.ndarray:
     order = np.argsort(queries["length"].to_numpy(), kind="stable")
-    scores = []
-    for first in range(0, len(order), SCORING_BATCH):
-        scores.append(model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy())
-        report({"event": "advance", "amount": len(scores[-1])})
-    return np.concatenate(scores)[np.argsort(order)]
+    own = {}
+    for first in processes.own(range(0, len(order), SCORING_BATCH)):
+        own[first] = model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy()
+        report({"event": "advance", "amount": len(own[first]) * processes.count()})
+    scores = {first: found for share in processes.gathered(own) for first, found in share.items()}
+    return np.concatenate([scores[first] for first in sorted(scores)])[np.argsort(order)]

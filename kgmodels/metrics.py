@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 RESAMPLES = 1000
+NO_CELLS = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
 
 
 def require_numbers(*scores: np.ndarray) -> None:
@@ -17,17 +18,23 @@ def filtered_ranks(scores: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray
 
     The `known` cells, distinct and given as (rows, columns), are true answers and so no rivals.
     """
-    own = scores[np.arange(len(gold)), gold]
+    return 1 + rivals_ahead(scores, scores[np.arange(len(gold)), gold], gold, known)
+
+
+def rivals_ahead(
+    scores: np.ndarray, own: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """How many of these candidates beat the gold ones' `own` scores, a tie as a half. `gold` may lie outside."""
     ahead, highest = np.empty(len(gold)), np.empty(len(gold))
     # Row by row, all three passes run in the processor's cache.
     for number, (row, score) in enumerate(zip(scores, own, strict=True)):
-        ahead[number] = (np.count_nonzero(row > score) + np.count_nonzero(row >= score) - 1) / 2
+        ahead[number] = (np.count_nonzero(row > score) + np.count_nonzero(row >= score)) / 2
         highest[number] = row.max()
-    require_numbers(highest)
-    rows, columns = known
-    others, level = scores[rows, columns], own[rows]
-    excused = ((others > level) + (others == level) / 2) * (columns != gold[rows])
-    return 1 + ahead - np.bincount(rows, excused, len(gold))
+    require_numbers(highest, own)
+    is_other, inside = known[1] != gold[known[0]], np.flatnonzero((gold >= 0) & (gold < scores.shape[1]))
+    rows, columns = np.append(known[0][is_other], inside), np.append(known[1][is_other], gold[inside])
+    excused, level = scores[rows, columns], own[rows]
+    return ahead - np.bincount(rows, (excused > level) + (excused == level) / 2, len(gold))
 
 
 def rank_metrics(ranks: np.ndarray) -> dict[str, float]:

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,13 @@ from kgmodels.settings import TextSettings, TrainingSettings
 Arrays = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
 Reads = Literal["encoder", "frozen", "words"] | None
+
+
+class EntityVectors(NamedTuple):
+    """Input vectors [entities, width], and each id's row."""
+
+    rows: dict[str, int]
+    vectors: np.ndarray
 
 
 class Training(Protocol):
@@ -49,6 +56,10 @@ class Model(nn.Module):
     starts_from: ClassVar[str | None] = None
     """The kind of trained model that its setting `start` must name."""
     optimiser: ClassVar[Literal["adamw", "adagrad"]] = "adamw"
+    is_trained: ClassVar[bool] = True
+    """If not, it needs no data."""
+    judges_mentions: ClassVar[bool] = False
+    """Whether `score` has a head of its own for a mention's truth, by which it then completes facts."""
 
     def __init__(self, settings: Any, encoder: Any, vocabularies: Path) -> None:
         super().__init__()
@@ -81,6 +92,10 @@ class Model(nn.Module):
     def embeddings(self) -> Tensor | None:
         """The vectors that it has learned for the entities of its first vocabulary, if any."""
         return None
+
+    def for_text(self) -> tuple[Any, EntityVectors | None]:
+        """Its `Encoder`, made to read plain text as the model would; and its entity nodes. This uses it up."""
+        return self.encoder, None
 
     def place(self, device: torch.device | str) -> None:
         self.to(device)

@@ -34,13 +34,11 @@ Advance = Callable[[int], None]
 class Predictor:
     def __init__(self, folder: Path, split: Path | None = None) -> None:
         """`split` is the folder of the run's held-out triples. An export has them itself."""
-        if not (folder / "model.json").is_file():
-            raise BadInput(f"{folder} has no model.json. Name a folder written by `kgloom export`.")
         try:
             self.model = load_model(folder)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again.") from error
-        self.model.to(scoring_device(self.model.settings))
+        self.model.place(scoring_device(self.model.settings))
         self.folder, self.stated = folder, split or folder
         self.tokenizer = encoder_folder(folder) / TOKENIZER
 

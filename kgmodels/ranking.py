@@ -1,26 +1,35 @@
 """Filtered ranks of held-out answers, a bounded block of scores at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from kgmodels import processes
 from kgmodels.graph import Answers, Index, Queries, places_in
-from kgmodels.metrics import filtered_ranks
+from kgmodels.metrics import NO_CELLS, filtered_ranks, rivals_ahead
 from kgmodels.scoring import Ranker, Scorer
 
 SCORES_AT_ONCE = 1 << 22
 QUERIES_AT_ONCE = 256
 
-Advance = Callable[[int], None]
+Advance = Callable[[Any], None]
 """Told how many queries have just been answered."""
 
 
-def query_blocks(order: np.ndarray, candidates: int, advance: Advance) -> Iterator[np.ndarray]:
+def query_blocks(
+    order: np.ndarray, candidates: int, advance: Advance = lambda _: None
+) -> Iterator[np.ndarray]:
     size = max(1, min(QUERIES_AT_ONCE, SCORES_AT_ONCE // max(1, candidates)))
     for first in range(0, len(order), size):
         yield (rows := order[first : first + size])
         advance(len(rows))
+
+
+def _added_up(ranks: np.ndarray) -> np.ndarray:
+    """Each process has left 0 for the others' queries."""
+    return np.sum(processes.gathered(ranks), axis=0)
 
 
 @dataclass(frozen=True)
@@ -32,30 +41,63 @@ class LinkQueries:
     candidates: np.ndarray
     known: Answers
 
+    @classmethod
+    def of(cls, triples: np.ndarray, candidates: np.ndarray, facts: np.ndarray) -> "LinkQueries":
+        queries, answers = Queries.of(triples)
+        return cls(queries, answers, candidates, Answers.to(queries, facts))
+
+    def _blocks(self, candidates: int) -> Sequence[np.ndarray]:
+        """This process's, in the order of their relations."""
+        return processes.own(list(query_blocks(np.argsort(self.queries.relation, kind="stable"), candidates)))
+
     def _scored(
         self, rank: Ranker, advance: Advance
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]]:
         """For each block: its rows, their scores, their gold columns and their known cells."""
         gold = np.searchsorted(self.candidates, self.answers)
-        for rows in query_blocks(
-            np.argsort(self.queries.relation, kind="stable"), len(self.candidates), advance
-        ):
+        for rows in self._blocks(len(self.candidates)):
             queries = self.queries.take(rows)
             yield rows, rank(queries), gold[rows], self.known.among(queries, self.candidates)
+            advance(len(rows))
 
     def ranks(self, scorer: Scorer, advance: Advance = lambda _: None) -> np.ndarray:
-        ranks = np.empty(len(self.answers))
+        if len(self.candidates) > scorer.candidates_at_once:
+            return _added_up(self._ranks_in_chunks(scorer, advance))
+        ranks = np.zeros(len(self.answers))
         for rows, scores, gold, known in self._scored(scorer.against(self.candidates), advance):
             ranks[rows] = filtered_ranks(scores, gold, known)
+        return _added_up(ranks)
+
+    def _ranks_in_chunks(self, scorer: Scorer, advance: Advance) -> np.ndarray:
+        """Each answer's score is first taken from its own chunk, so that it is rounded as its rivals' are."""
+        width = int(scorer.candidates_at_once)
+        firsts, blocks = range(0, len(self.candidates), width), self._blocks(width)
+        gold, asked = np.searchsorted(self.candidates, self.answers), np.concatenate([NO_CELLS[0], *blocks])
+        own, ranks = np.zeros(len(gold), dtype=np.float32), np.zeros(len(gold))
+        for first in np.unique(gold[asked] // width) * width:
+            rank = scorer.against(self.candidates[first : first + width])
+            for rows in query_blocks(asked[gold[asked] // width * width == first], width):
+                own[rows] = rank(self.queries.take(rows))[np.arange(len(rows)), gold[rows] - first]
+        ranks[asked] = 1
+        for first in firsts:
+            rank = scorer.against(chunk := self.candidates[first : first + width])
+            for rows in blocks:
+                queries = self.queries.take(rows)
+                ranks[rows] += rivals_ahead(
+                    rank(queries), own[rows], gold[rows] - first, self.known.among(queries, chunk)
+                )
+                advance(len(rows) / len(firsts))
         return ranks
 
     def ranks_with_parts(self, scorer: Scorer, advance: Advance) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The ranks, and those by each of the model's parts alone."""
-        parts, rank = scorer.parts_against(self.candidates)
-        ranks = np.empty((1 + len(parts), len(self.answers)))
-        for rows, planes, gold, known in self._scored(rank, advance):
+        if not scorer.parts:
+            return self.ranks(scorer, advance), {}
+        ranks = np.zeros((1 + len(scorer.parts), len(self.answers)))
+        for rows, planes, gold, known in self._scored(scorer.parts_against(self.candidates), advance):
             ranks[:, rows] = [filtered_ranks(scores, gold, known) for scores in planes]
-        return ranks[0], dict(zip(parts, ranks[1:], strict=True))
+        whole, *parts = _added_up(ranks)
+        return whole, dict(zip(scorer.parts, parts, strict=True))
 
     def reranked(
         self, first: Scorer, second: Scorer, length: int, advance: Advance

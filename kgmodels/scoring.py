@@ -1,6 +1,6 @@
 """What the evaluator asks of a graph model. Higher scores are likelier; -inf is "cannot tell"."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,9 @@ class Reasons(NamedTuple):
 class Scorer:
     neutral: float | None = None
     """The score above which the model itself calls a triple true, if it has one."""
+    parts: Sequence[str] = ()
     triples_at_once = 4096
+    candidates_at_once: float = 1 << 16
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -60,9 +62,8 @@ class Scorer:
 
         return rank
 
-    def parts_against(self, candidates: np.ndarray) -> tuple[list[str], PartRanker]:
-        rank = self.against(candidates)
-        return [], lambda queries: rank(queries)[None]
+    def parts_against(self, candidates: np.ndarray) -> PartRanker:
+        raise NotImplementedError
 
     def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons] | None:
         """Why each of some answers to one query scores as it does, if the model can say."""
@@ -76,7 +77,8 @@ class Scorer:
 
 def with_zero_rows(table: Tensor, rows: int) -> Tensor:
     """A learned table, extended for the entities or relations that training never met."""
-    return nn.functional.pad(table.detach(), (0, 0, 0, rows - len(table)))
+    missing = rows - len(table)
+    return nn.functional.pad(table.detach(), (0, 0, 0, missing)) if missing else table.detach()
 
 
 def products_with(keys: Tensor) -> Products:

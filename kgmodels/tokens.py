@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from tokenizers import Tokenizer
 
@@ -11,7 +12,15 @@ UNKNOWN_WORD = "[no vector]"
 
 @lru_cache(maxsize=2)
 def load_tokenizer(file: Path) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(file))
+    return _plain(Tokenizer.from_file(str(file)))
+
+
+def plain_tokenizer(wrapped: Any) -> Tokenizer:
+    """A copy of the one inside a tokenizer of transformers."""
+    return _plain(Tokenizer.from_str(wrapped.backend_tokenizer.to_str()))
+
+
+def _plain(tokenizer: Tokenizer) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     # A document that spells out "[MASK]" or "</s>" is still only text.

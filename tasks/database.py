@@ -10,8 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from kgmodels.errors import BadInput
-from tasks.stage import STAGES, Build, Resources
+from tasks.stage import STAGES, Build, Obstacle, Resources
 from tasks.tables import part_path, write_part
 
 BATCH_ROWS = 2048
@@ -48,6 +47,9 @@ class Database:
         """Holds a result as a temporary table, which spills to disk if it must."""
         self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{query_text(query)}", parameters)
 
+    def define(self, view: str, query: str) -> None:
+        self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{query_text(query)}")
+
     def stream(self, query: str, /, **parameters: Any) -> pa.RecordBatchReader:
         """The result in batches. Read it to the end before running another query."""
         return self.connection.sql(query_text(query), params=parameters).to_arrow_reader(BATCH_ROWS)
@@ -73,7 +75,7 @@ def open_database(build: Build) -> Iterator[Database]:
                 database.view(table, output.path / table)
         yield database
     except duckdb.OutOfMemoryException as error:
-        raise BadInput(
+        raise Obstacle(
             f"DuckDB needs more than its {build.resources.memory_mb} MB here. Raise resources.memory_mb."
         ) from error
     finally:

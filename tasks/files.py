@@ -1,20 +1,20 @@
 """Reading users' files: compression and lines, with errors that name the file and line."""
 
 import bz2
-import gzip
 import io
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
+
+from isal import igzip, isal_zlib
 
 from kgmodels.errors import BadInput
 
 MAX_LINE_CHARACTERS = 16 << 20
 # Real dumps and graphs stay far below this; a file made to fill the disk does not.
 MAX_UNPACKING_RATIO, ALWAYS_UNPACKED_BYTES = 300, 8 << 20
-COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {".gz": igzip.open, ".bz2": bz2.open}
 
 
 def plain_name(path: Path) -> Path:
@@ -58,7 +58,7 @@ def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
             unpacked = cast(BinaryIO, io.BufferedReader(_Bounded(path, COMPRESSED[suffix](raw), raw)))
         try:
             yield unpacked, raw
-        except (EOFError, OSError, zlib.error) as error:
+        except (EOFError, OSError, isal_zlib.IsalError) as error:
             # The decompressors' own errors carry no errno; a failing disk's do.
             if getattr(error, "errno", None):
                 raise

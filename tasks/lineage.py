@@ -38,7 +38,7 @@ class Lineage:
             "made_by": manifest.origin.get("run"),
             "code": manifest.origin.get("code", manifest.package_version),
             "mlflow_run": manifest.origin.get("mlflow_run"),
-            "settings": manifest.settings,
+            "settings": _settings(manifest),
             "metric": {result["main"]: result["metrics"][result["main"]]} if result else None,
             "inputs": [
                 self.tree(*self._source(stage, given["digest"])) for given in manifest.inputs.values()
@@ -56,8 +56,17 @@ class Lineage:
         found = {"code": self.record.code} | dict(flatten(settings))
         for stage, manifest in self.steps:
             if stage.stage == "fetch":
-                found |= {f"source {stage.name} {name}": value for name, value in _sources(manifest.settings)}
+                found |= {
+                    f"source {stage.name} {name}": value for name, value in _sources(_settings(manifest))
+                }
         return found
+
+
+def _settings(manifest: Manifest) -> dict[str, Any]:
+    """A download's SHA-256 is known only once it is here."""
+    return manifest.settings | (
+        {"files": manifest.facts["files"]} if "downloads" in manifest.settings else {}
+    )
 
 
 def _sources(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -17,6 +17,7 @@ from kgmodels.model import model_class
 from kgmodels.pyfunc import ANSWER, QUERY, TOP
 from tasks.answers.export import copy_stated
 from tasks.stage import Output, hash_json
+from tasks.tracking import LONGEST_VALUE
 
 REQUIREMENTS = ("numpy", "pandas", "pyarrow", "safetensors", "scipy", "tokenizers", "torch", "transformers")
 
@@ -34,15 +35,15 @@ def _signature(is_graph_model: bool) -> ModelSignature:
 
 
 def log_model(
-    client: MlflowClient, experiment: str, run: str, name: str, model: Output, split: Output
+    client: MlflowClient, experiment: str, run: str, name: str, model: Output, split: Output | None
 ) -> str:
     """Returns the model's URI. The same weights on the same split are logged once, for all runs."""
-    digest = hash_json([name, model.manifest.digest, split.manifest.digest])
+    digest = hash_json([name, model.manifest.digest, split and split.manifest.digest])
     earlier = client.search_logged_models([experiment], f"tags.`kgloom.digest` = '{digest}'")
     if ready := [found for found in earlier if found.status == LoggedModelStatus.READY]:
         return ready[0].model_uri
 
-    settings = {key: str(value) for key, value in model.manifest.settings.items()}
+    settings = {key: str(value)[:LONGEST_VALUE] for key, value in model.manifest.settings.items()}
     logged = client.create_logged_model(experiment, name, run, {"kgloom.digest": digest}, settings)
     is_graph_model = issubclass(model_class(model.manifest.name), GraphModel)
     with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
@@ -58,7 +59,7 @@ def log_model(
             pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in REQUIREMENTS],
             mlflow_model=Model(run_id=run, model_id=logged.model_id),
         )
-        if is_graph_model:
+        if is_graph_model and split:
             copy_stated(split.path, folder)
         for source in (model.path, folder):
             client.log_model_artifacts(logged.model_id, str(source))

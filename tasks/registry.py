@@ -11,13 +11,14 @@ from mlflow.artifacts import download_artifacts
 from tasks.duel import duel
 from tasks.results import figure
 from tasks.stage import Output
+from tasks.tracking import model_id
 
 CHAMPION = "champion"
 
 
 def register(client: MlflowClient, name: str, uri: str, model: Output, split: Output) -> dict[str, Any]:
     """`uri` is the logged model's. One that is registered already is left as it is."""
-    logged = client.get_logged_model(uri.removeprefix("models:/"))
+    logged = client.get_logged_model(model_id(uri))
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name)
     holder = client.get_registered_model(name).aliases.get(CHAMPION)

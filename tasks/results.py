@@ -30,18 +30,39 @@ def over_seeds(results: Mapping[int, dict[str, Any]]) -> dict[str, Any]:
     for name in first["metrics"]:
         values = [result["metrics"].get(name) for result in results.values()]
         metrics[name] = None if None in values else statistics.mean(values)
-        if name in SPREAD_OF:
-            metrics[f"{name}_std"] = None if None in values or len(values) < 2 else statistics.stdev(values)
     main = first["main"]
+    for name in [name for name in first["metrics"] if name in (main, *SPREAD_OF)]:
+        values = [result["metrics"].get(name) for result in results.values()]
+        metrics[f"{name}_std"] = None if None in values or len(values) < 2 else statistics.stdev(values)
     metrics |= {f"seed_{seed}_{main}": result["metrics"][main] for seed, result in results.items()}
     return first | {"metrics": metrics}
 
 
 def figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}".removeprefix("0")
+    return "-" if value is None else f"{value:z.3f}".replace("0.", ".", abs(value) < 1)
+
+
+def signed(value: float) -> str:
+    return f"{value:+z.3f}".replace("0.", ".", abs(value) < 1)
+
+
+def gain_row(found: Mapping[str, Any]) -> dict[str, str]:
+    gain = f"{found['metric']} {signed(found['gain'])} ({signed(found['low'])} to {signed(found['high'])})"
+    return {
+        "task": found["task"],
+        "model": found["model"],
+        "over": found["control"],
+        "gain": gain,
+        "is": found["verdict"],
+    }
 
 
 def caveat(main: str, metrics: dict[str, Any]) -> str:
+    is_cut = metrics.get("comparable") == 0
+    return "; ".join(filter(None, [_doubt(main, metrics), "not comparable with published scores" * is_cut]))
+
+
+def _doubt(main: str, metrics: dict[str, Any]) -> str:
     if metrics["queries"] < ENOUGH_QUERIES:
         return "too few queries"
     if metrics.get("in_sample"):
@@ -62,7 +83,7 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
             main, metrics = result["main"], result["metrics"]
             score = f"{main} {figure(metrics[main])}"
             if metrics[main] is not None:
-                score += f" ({figure(metrics[f'{main}_low'])}-{figure(metrics[f'{main}_high'])})"
+                score += f" ({figure(low := metrics[f'{main}_low'])}{' to ' if low < 0 else '-'}{figure(metrics[f'{main}_high'])})"
             if metrics.get(f"{main}_std") is not None:
                 score += f" sd {figure(metrics[f'{main}_std'])}"
             rows.append(

@@ -21,7 +21,7 @@ REPORT = "report.html"
 
 def step_label(stage: str, name: str, model: str | None, seed: int | None = None) -> str:
     """Such as "parse", "fetch corpus", "train wklm" or "evaluate colake wk_completion"."""
-    detail = name if stage in ("fetch", "evaluate") else None
+    detail = name if stage in ("fetch", "evaluate") or (not model and name != stage) else None
     return " ".join(filter(None, [stage, model, detail, None if seed is None else f"(seed {seed})"]))
 
 
@@ -89,6 +89,7 @@ class RunRecord:
     code: str | None = None
     failures: list[Failure] = field(default_factory=list)
     registered: dict[str, Any] | None = None
+    gains: list[dict[str, Any]] = field(default_factory=list)
     settled: bool = False
     """Whether Prefect and MLflow have been told that it was killed."""
 
@@ -102,6 +103,15 @@ class RunRecord:
             model: {task: result["metrics"] for task, result in tasks.items()}
             for model, tasks in self.results.items()
         }
+
+    def output_of(self, stage: str, workspace: Workspace) -> Output:
+        """Of a stage's main step, which has the stage's name."""
+        for step in self.stages:
+            if step.stage == step.name == stage:
+                return step.output(workspace)
+        raise BadInput(
+            f"Run {self.run} did not reach the {stage} stage. Run that far, or name another --run."
+        )
 
     def report(self, workspace: Workspace) -> Path | None:
         pages = (workspace.root / stage.path / REPORT for stage in self.stages if stage.stage == "report")

@@ -4,11 +4,15 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
 from kgmodels.errors import BadInput, nearest
 
 Schema = TypeVar("Schema")
+Listed = BeforeValidator(
+    lambda given: [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+)
+"""Lets `--set` give a list as A,B."""
 
 
 class Section(BaseModel):

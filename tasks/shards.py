@@ -1,23 +1,28 @@
-"""Work in shards, on a process pool. A finished shard is committed, and survives a crash."""
+"""Work in shards, on a process pool or a cluster. A finished shard is committed, and survives a crash."""
 
 import itertools
 import multiprocessing
 import os
 import signal
 import threading
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from kgmodels.parquet import parts
+from kgmodels.startup import collect_garbage_rarely
 from tasks.drops import Drops
 from tasks.progress import progress
-from tasks.stage import Build
+from tasks.stage import Build, Cluster
 from tasks.tables import ROW_GROUP_ROWS, part_path, regroup, write_part
 from tasks.workspace import read_json, write_json
 
@@ -48,45 +53,71 @@ def run_shards(
     folder.mkdir(exist_ok=True)
     shards = iter(shards)
     first = list(itertools.islice(shards, 2))
-    # Starting a pool costs more than a single shard does.
-    workers = build.resources.worker_count if len(first) > 1 else 1
-    pool = None
-    if workers > 1:
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
     pending: deque[tuple[int, float, Future[None] | None]] = deque()
 
-    with progress(name, total, unit) as advance:
+    # Starting a pool costs more than a single shard does.
+    with _workers(build, len(first) > 1) as workers, progress(name, total, unit) as advance:
 
         def collect() -> None:
-            number, size, future = pending.popleft()
+            number, size, future = pending[0]
             if future:
                 future.result()
+            pending.popleft()
             build.drops.merge(Drops(**read_json(_receipt(folder, number))))
             advance(size)
 
         try:
             for number, (shard, size) in enumerate(itertools.chain(first, shards)):
                 future = None
-                if not _receipt(folder, number).exists():
-                    if pool:
-                        future = pool.submit(_commit, work, shard, folder, number)
-                    else:
-                        _commit(work, shard, folder, number)
+                if workers and not _receipt(folder, number).exists():
+                    future = workers.submit(_commit, work, shard, folder, number)
+                else:
+                    _commit(work, shard, folder, number)
                 pending.append((number, size, future))
-                if len(pending) > 2 * (workers - 1):
+                while len(pending) > (2 * workers.size() if workers and future else 0):
                     collect()
             while pending:
                 collect()
         finally:
-            if pool:
-                pool.shutdown(cancel_futures=True)
+            for _, _, future in pending:
+                if future:
+                    future.cancel()
     return folder
 
 
-def publish_parts(parts: Path, folder: Path) -> None:
+@dataclass
+class _ProcessPool:
+    executor: ProcessPoolExecutor
+    count: int
+
+    def submit(self, function: Callable[..., None], *arguments: Any) -> Future[None]:
+        return self.executor.submit(function, *arguments)
+
+    def size(self) -> int:
+        return self.count
+
+
+@contextmanager
+def _workers(build: Build, are_needed: bool) -> Iterator[Cluster | None]:
+    count = build.resources.worker_count
+    if not are_needed or build.cluster or count == 1:
+        yield build.cluster if are_needed else None
+        return
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker) as executor:
+        yield _ProcessPool(executor, count)
+
+
+def join_parts(scratch_table: Path, folder: Path) -> None:
+    """Makes a scratch table of very many small parts one part of the output."""
+    files = parts(scratch_table)
+    batches = (batch for file in files for batch in pq.ParquetFile(file).read().to_batches())
+    write_part(part_path(folder), pq.ParquetFile(files[0]).schema_arrow, batches)
+
+
+def publish_parts(scratch_table: Path, folder: Path) -> None:
     """Makes a scratch table part of the output. Hard links keep the shards committed until all is whole."""
     folder.mkdir()
-    for part in parts.iterdir():
+    for part in parts(scratch_table):
         (folder / part.name).hardlink_to(part)
 
 
@@ -116,9 +147,13 @@ def _receipt(folder: Path, number: int) -> Path:
 
 
 def _commit(work: Callable[[Shard], ShardResult], shard: Shard, folder: Path, number: int) -> None:
-    result = work(shard)
+    """A cluster may give a shard to a second worker, if it has lost touch with the first."""
+    if _receipt(folder, number).exists():
+        return
+    result, temporary = work(shard), folder / f".{uuid.uuid4().hex}"
     for name, table in result.tables.items():
-        write_part(part_path(folder / name, number), table.schema, table.to_batches(), result.group_rows)
+        write_part(temporary, table.schema, table.to_batches(), result.group_rows)
+        temporary.replace(part_path(folder / name, number))
     write_json(_receipt(folder, number), asdict(result.drops))
 
 
@@ -126,6 +161,7 @@ def _start_worker() -> None:
     # The parent handles Ctrl-C, and the pool is the only parallelism.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    collect_garbage_rarely()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

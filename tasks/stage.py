@@ -13,10 +13,11 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import Field
 
@@ -34,12 +35,26 @@ FREED = "freed"
 log = logging.getLogger("kgloom")
 
 
+class Obstacle(BadInput):
+    """One that is mended outside the step's key, so the step's finished shards and downloads are kept."""
+
+
+class Cluster(Protocol):
+    """Workers that share the workspace's file system."""
+
+    def submit(self, function: Callable[..., None], *arguments: Any) -> Future[None]: ...
+
+    def size(self) -> int: ...
+
+
 class Resources(Section):
     """How much of the machine to use. These never enter a key, and never change a table."""
 
     workers: int | None = Field(default=None, ge=1)
     memory_mb: int = Field(default=1024, ge=128)
     checkpoint_seconds: float = Field(default=120, ge=0)
+    cluster: str | None = Field(default=None, pattern=r"^(local|(\w+://)?\S+:\d+)$")
+    devices: int = Field(default=1, ge=1)
 
     @property
     def worker_count(self) -> int:
@@ -100,6 +115,7 @@ class Build:
     """Outlives a crash, so finished shards and checkpoints are found again. Removed on success."""
     resources: Resources
     log_metrics: Callable[[dict[str, float], int], None]
+    cluster: Cluster | None = None
     drops: Drops = field(default_factory=Drops)
     facts: dict[str, Any] = field(default_factory=dict)
     """Small findings for the manifest and for later steps. They are part of the digest."""
@@ -151,6 +167,7 @@ def produce(
     rerun: bool = False,
     origin: Mapping[str, str] | None = None,
     log_metrics: Callable[[dict[str, float], int], None] = lambda metrics, step: None,
+    cluster: Cluster | None = None,
 ) -> tuple[Output, bool]:
     """The step's output, and whether it had to be built."""
     key = step.key(inputs)
@@ -162,12 +179,12 @@ def produce(
         partial = workspace.folder("partial") / key
         shutil.rmtree(partial if rerun else partial / "out", ignore_errors=True)
         out, scratch = workspace.folder("partial", key, "out"), workspace.folder("partial", key, "scratch")
-        build = Build(inputs, out, scratch, resources, log_metrics)
+        build = Build(inputs, out, scratch, resources, log_metrics, cluster)
         started = time.perf_counter()
         try:
             step.function(build)
-        except BadInput:
-            shutil.rmtree(partial)
+        except BadInput as error:
+            shutil.rmtree(out if isinstance(error, Obstacle) else partial)
             raise
         manifest = _describe(step, build, workspace, time.perf_counter() - started, dict(origin or {}))
         write_json(out / MANIFEST, asdict(manifest))

@@ -93,7 +93,7 @@ class TrackedRun:
         """`scored` is the URI of the model that an evaluation is of."""
         manifest = output.manifest
         if scored:
-            self.client.log_inputs(self.id, models=[LoggedModelInput(_model_id(scored))])
+            self.client.log_inputs(self.id, models=[LoggedModelInput(model_id(scored))])
         tags = {"kgloom.status": status, "kgloom.key": manifest.key, "kgloom.digest": manifest.digest}
         tags["kgloom.path"] = str(output.path)
         tags |= {f"kgloom.made_by.{name}": value for name, value in manifest.origin.items()}
@@ -110,7 +110,7 @@ class TrackedRun:
         self.client.log_artifact(self.id, str(file))
 
 
-def _model_id(uri: str) -> str:
+def model_id(uri: str) -> str:
     return uri.removeprefix("models:/")
 
 
@@ -156,14 +156,14 @@ class Tracker:
 
     def own_folder(self, model: str) -> Path | None:
         """Of a logged model, if the workspace's store holds it."""
-        folder = self.artifacts / "models" / _model_id(model) if self.artifacts else None
+        folder = self.artifacts / "models" / model_id(model) if self.artifacts else None
         return folder if folder and folder.is_dir() else None
 
     def delete_model(self, model: str) -> None:
         """A team's server keeps its copy."""
         if folder := self.own_folder(model):
             with suppress(MlflowException):
-                self.client.delete_logged_model(_model_id(model))
+                self.client.delete_logged_model(model_id(model))
             shutil.rmtree(folder)
 
     @contextmanager

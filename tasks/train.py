@@ -15,7 +15,7 @@ NAMES_OF_INPUTS = ("word_vectors", "start")
 
 
 def train_step(
-    model: str, settings: Any, seed: int, encoder: EncoderSource | None, examples: Step, **others: Step
+    model: str, settings: Any, seed: int, encoder: EncoderSource | None, examples: Step | None, **others: Step
 ) -> Step:
     """The `others` are `words`, which stand in for an encoder, and the model to `start` from."""
     keyed = {name: value for name, value in asdict(settings).items() if name not in NAMES_OF_INPUTS}
@@ -23,7 +23,8 @@ def train_step(
         # The revision stands for the encoder, so that a moved folder retrains nothing.
         keyed["encoder"] = encoder.revision if encoder else None
     function = partial(_build, model, settings, seed, encoder)
-    return Step("train", model, 2, keyed | {"seed": seed}, {"examples": examples} | others, function)
+    inputs = ({"examples": examples} if examples else {}) | others
+    return Step("train", model, 2, keyed | {"seed": seed}, inputs, function)
 
 
 def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, build: Build) -> None:
@@ -34,7 +35,7 @@ def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, 
         seed=seed,
         encoder=folders.get("words") or (str(encoder.download()) if encoder else ""),
         revision=encoder.revision if encoder else "",
-        examples=folders["examples"],
+        examples=folders.get("examples", ""),
         out=str(build.out),
         checkpoint_seconds=build.resources.checkpoint_seconds,
         start=folders.get("start", ""),

@@ -28,7 +28,9 @@ class Trained:
 
     @classmethod
     def of(cls, workspace: Workspace, record: RunRecord, training: StageRecord) -> "Trained":
-        split = next(stage for stage in record.stages if stage.stage == "split").output(workspace)
+        if not any(stage.stage == "split" for stage in record.stages):
+            return cls(str(training.model), Predictor(training.output(workspace).path))
+        split = record.output_of("split", workspace)
         predictor = Predictor(training.output(workspace).path, split.path)
         return cls(str(training.model), predictor, Origin(record, training, split))
 

@@ -7,7 +7,7 @@ import pytest
 from kgmodels.errors import BadInput
 from tasks import fetch
 from tasks.drops import Drops
-from tasks.fetch import fetch_source, list_files
+from tasks.fetch.local import list_files, local_step
 from tasks.shards import ShardResult, publish_parts, run_shards, text_shards
 from tasks.stage import Resources, Step, produce
 from tasks.tables import write_part, write_table
@@ -83,7 +83,7 @@ def test_o1_a_source_is_known_by_its_content(workspace, tmp_path, monkeypatch, r
     def key(text, modified):
         file.write_text(text)
         os.utime(file, (modified, modified))
-        return fetch_source("corpus", [file], workspace).step.key({})
+        return local_step("corpus", [file], workspace).key({})
 
     assert key("one", 1) == key("one", 2) != key("two", 3)
 

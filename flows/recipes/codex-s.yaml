@@ -5,6 +5,7 @@
 seed: 0
 graph:
   path:                         # CoDEx's data folder
+  benchmark: codex              # downloaded unless there is a path
   subset: codex-s
 encoder: google/bert_uncased_L-2_H-128_A-2
 

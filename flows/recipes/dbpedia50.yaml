@@ -5,6 +5,7 @@
 seed: 0
 graph:
   path:                         # train.txt, valid.txt and test.txt; descriptions go in entities.tsv
+  benchmark: dbpedia50          # downloaded unless there is a path
   columns: [head, tail, relation]
 encoder: google/bert_uncased_L-2_H-128_A-2
 evaluate:

@@ -7,6 +7,7 @@
 seed: 0
 graph:
   path:                         # KG-BERT's folder of the data set
+  benchmark: wn18rr             # downloaded unless there is a path
 evaluate:
   rerank: {kgbert: transe}      # null ranks all entities, as the paper does: days, so raise max_hours
   shortlist: 1000

@@ -5,6 +5,7 @@
 seed: 0
 graph:
   path:                         # GraIL's data folder, with KG-BERT's texts in text/
+  benchmark: grail              # downloaded unless there is a path
   subset: WN18RR_v1
 encoder: google/bert_uncased_L-2_H-128_A-2
 

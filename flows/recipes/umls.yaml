@@ -5,6 +5,7 @@
 seed: 0
 graph:
   path:                         # KG-BERT's folder of the data set
+  benchmark: umls               # downloaded unless there is a path
 encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a CPU; the defaults are the papers'

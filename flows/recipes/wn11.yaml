@@ -5,6 +5,7 @@
 seed: 0
 graph:
   path:                         # KG-BERT's folder of the data set
+  benchmark: wn11               # downloaded unless there is a path
 encoder: google/bert_uncased_L-2_H-128_A-2
 evaluate:
   tasks: [triple_classification]

@@ -1,6 +1,6 @@
 """Fusion's scores, and the reasons for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -29,6 +29,8 @@ class FusionScorer(Scorer):
     """A candidate's score is its log-probability among the answers that are not yet known."""
 
     triples_at_once = 1 << 16
+    # Its shares are of all entities, so a chunk of them would cost as much.
+    candidates_at_once = np.inf
 
     def __init__(self, evidence: Evidence, network: Network, graph: Graph, parts: list[str]) -> None:
         self.evidence, self.network, self.parts = evidence, network, parts
@@ -45,10 +47,10 @@ class FusionScorer(Scorer):
         rank = self._ranker(candidates, [])
         return lambda queries: rank(queries)[0]
 
-    def parts_against(self, candidates: np.ndarray) -> tuple[list[str], PartRanker]:
-        return self.parts, self._ranker(candidates, self.parts)
+    def parts_against(self, candidates: np.ndarray) -> PartRanker:
+        return self._ranker(candidates, self.parts)
 
-    def _ranker(self, candidates: np.ndarray, parts: list[str]) -> PartRanker:
+    def _ranker(self, candidates: np.ndarray, parts: Sequence[str]) -> PartRanker:
         columns = slice(None) if len(candidates) == self.entities else candidates
 
         def rank(queries: Queries) -> np.ndarray:

@@ -17,7 +17,7 @@ from kgmodels.encoder import Encoder
 from kgmodels.examples import ENTITY, MASKED, RELATION, WORD, WkGraphs
 from kgmodels.graph_batch import GRAPH_COLUMNS, GraphBatch
 from kgmodels.masking import corrupt
-from kgmodels.model import Arrays, Batch, Model
+from kgmodels.model import Arrays, Batch, EntityVectors, Model
 from kgmodels.parquet import read_table
 from kgmodels.settings import TextSettings, setting
 
@@ -42,6 +42,7 @@ class ColakeSettings(TextSettings):
     masking: Literal["paper", "code"] = "paper"
     entity_negatives: int = setting(200, ge=1)
     entity_candidates: Literal["paper", "code"] = "paper"
+    entities_on_cpu: bool = False
 
 
 def _head(width: int) -> nn.Module:
@@ -57,8 +58,9 @@ class Colake(Model):
 
     def __init__(self, settings: ColakeSettings, encoder: Encoder, vocabularies: Path) -> None:
         super().__init__(settings, encoder, vocabularies)
-        entities = read_table(vocabularies / "entity_vocabulary", ["name", "frequency"])
+        entities = read_table(vocabularies / "entity_vocabulary", ["id", "name", "frequency"])
         relations = read_table(vocabularies / "relation_vocabulary", ["name"])
+        self.entity_ids = entities["id"]
         self.names = {ENTITY: entities["name"], RELATION: relations["name"]}
         self.sizes = {WORD: encoder.words.num_embeddings, ENTITY: len(entities), RELATION: len(relations)}
         # The row after the last entity, and after the last relation, is that type's mask symbol.
@@ -98,6 +100,24 @@ class Colake(Model):
     def embeddings(self) -> Tensor:
         return self.entities.weight[:-1]
 
+    @torch.no_grad()
+    def for_text(self) -> tuple[Encoder, EntityVectors]:
+        """Every node has a position, so the words' type vector can be folded into those."""
+        word_type, entity_type = self.types.weight[WORD], self.types.weight[ENTITY]
+        self.encoder.network.base_model.embeddings.position_embeddings.weight += word_type
+        rows = {entity: row for row, entity in enumerate(self.entity_ids.to_pylist())}
+        return self.encoder, EntityVectors(
+            rows, self.entities.weight.add_(entity_type - word_type).detach().numpy()
+        )
+
+    def place(self, device: torch.device | str) -> None:
+        table = self._modules.pop("entities") if self.settings.entities_on_cpu else self.entities
+        self.to(device)
+        self.add_module("entities", table)
+
+    def _entity_vectors(self, ids: Tensor) -> Tensor:
+        return self.entities(ids.to(self.entities.weight.device)).to(ids.device)
+
     def sparse_group(self) -> dict[str, Any]:
         return {"params": [self.entities.weight], "lr": self.settings.entity_learning_rate}
 
@@ -121,7 +141,7 @@ class Colake(Model):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         vectors = self.encode(batch)
         entity_logits = (
-            self.entity_head(vectors[batch["entity_targets"]]) @ self.entities(batch["candidates"]).T
+            self.entity_head(vectors[batch["entity_targets"]]) @ self._entity_vectors(batch["candidates"]).T
         )
         if "own_candidates" in batch:
             own = batch["own_candidates"]
@@ -147,7 +167,7 @@ class Colake(Model):
         """Last-layer vectors [B, N, H] for the fields of a GraphBatch."""
         ids, types = batch["ids"], batch["types"]
         vectors = self.encoder.words(ids * (types == WORD))
-        for kind, table in ((ENTITY, self.entities), (RELATION, self.relations)):
+        for kind, table in ((ENTITY, self._entity_vectors), (RELATION, self.relations)):
             vectors = vectors.index_put((types == kind,), table(ids[types == kind]))
         return self.encoder(vectors + self.types(types.clamp(min=0)), batch["visible"], batch["positions"])
 

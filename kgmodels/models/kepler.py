@@ -161,7 +161,9 @@ class Kepler(GraphModel):
     def scorer(self, graph: Graph) -> Scorer:
         texts = graph.entities.texts
         everyone = np.arange(len(graph.entities))
-        entities = encode_all(lambda rows: self.encode(self._framed(texts[rows])), everyone, texts.lengths)
+        entities = encode_all(
+            lambda rows: self.encode(self._framed(texts[rows])), everyone, texts.lengths, shared=True
+        )
         if self.settings.variant == "rel":
             relations = self.encode(self._relation_texts(graph, np.arange(len(graph.relations))))
         else:

@@ -33,6 +33,7 @@ class WklmSettings(TextSettings):
 class Wklm(Model):
     Settings = WklmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
+    judges_mentions = True
     columns = (*SPAN_COLUMNS, "is_original", "is_replaceable")
 
     def __init__(self, settings: WklmSettings, encoder: Encoder, vocabularies: Path) -> None:

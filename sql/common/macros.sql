@@ -8,3 +8,6 @@ CREATE MACRO split_of(drawn, valid, test) AS
     CASE WHEN drawn < test THEN 'test' WHEN drawn < test + valid THEN 'valid' ELSE 'train' END;
 
 CREATE MACRO entity_split(seed, id, valid, test) AS split_of(draw(seed, ['entity', id]), valid, test);
+
+-- Whether a text holds one of some names, which are in lower case.
+CREATE MACRO names_any(text, names) AS len(list_filter(names, lambda one: contains(lower(text), one))) > 0;

@@ -5,7 +5,7 @@ WITH seen AS (
     UNION ALL SELECT DISTINCT entity, target, NULL, 1 FROM infobox_links
     UNION ALL SELECT DISTINCT entity, NULL, NULL, 2 FROM given_mentions
 )
-SELECT DISTINCT ON (id) id, title, lead::VARCHAR AS lead
+SELECT id, title, lead::VARCHAR AS lead
 FROM seen
 WHERE id IS NOT NULL
-ORDER BY id, preference, title
+QUALIFY row_number() OVER (PARTITION BY id ORDER BY preference, title) = 1

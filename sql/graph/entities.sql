@@ -18,7 +18,7 @@ known AS (
 SELECT
     id,
     coalesce(name, title, first_alias, id) AS name,
-    coalesce(description, lead, '') AS description,
+    coalesce(CASE WHEN $prefers_lead THEN lead END, description, lead, '') AS description,
     coalesce(aliases, []) AS aliases,
     coalesce(types, []) AS types
 FROM known

@@ -1,6 +1,11 @@
 -- Where each redirect ends. `target` is NULL for a loop, and for a chain that leaves the articles.
 WITH RECURSIVE
-    steps AS (SELECT title, target FROM pages WHERE kind = 'redirect'),
+    steps AS (
+        SELECT title, target FROM pages WHERE kind = 'redirect'
+        UNION ALL
+        SELECT sql_page.value, sql_redirect.value
+        FROM sql_page JOIN sql_redirect USING (page) ANTI JOIN pages ON pages.title = sql_page.value
+    ),
     walk AS (
         SELECT title, target, 1 AS hops FROM steps
         UNION ALL

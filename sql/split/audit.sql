@@ -2,7 +2,7 @@ WITH shown AS (SELECT *, head || ' | ' || relation || ' | ' || tail AS example F
 train AS (FROM shown WHERE split = 'train'),
 held AS (FROM shown WHERE split IN ('valid', 'test')),
 seen AS (SELECT head AS id FROM train UNION SELECT tail FROM train),
-typed AS (SELECT id AS head, unnest(types) AS tail FROM source_entities),
+typed AS (SELECT id AS head, unnest(types) AS tail FROM source_entities WHERE NOT $types_are_triples),
 ends AS (SELECT split, head AS id FROM triples UNION SELECT split, tail FROM triples),
 -- Lower case with single spaces round every word, so that a name is found only as whole words.
 worded AS (

@@ -4,13 +4,26 @@ WITH stated AS (
     SELECT head AS id, list_sort(list(tail)) AS stated_types
     FROM triples WHERE split = 'train' AND relation = $type_relation GROUP BY head
 ),
+-- Wikidata's types are its triples too, and those of other splits are withheld.
+withheld AS (
+    SELECT head AS id, list(tail) AS withheld_types
+    FROM placed WHERE split IS DISTINCT FROM 'train' AND relation = 'P31' AND $types_are_triples GROUP BY head
+),
+given AS (
+    SELECT * REPLACE (list_filter(types, lambda type: NOT coalesce(list_contains(withheld_types, type), false)) AS types)
+    FROM source_entities LEFT JOIN withheld USING (id)
+),
 implied AS (
     SELECT tail AS id, list_sort(list(DISTINCT 'value of ' || relation)) AS implied_types
     FROM triples WHERE split = 'train' AND $implied_types GROUP BY tail
 )
 SELECT
     id, name, description, aliases,
-    CASE WHEN len(types) > 0 THEN types ELSE coalesce(stated_types, implied_types, []) END AS types,
+    CASE
+        WHEN $implied_first AND implied_types IS NOT NULL THEN implied_types
+        WHEN len(types) > 0 THEN types
+        ELSE coalesce(stated_types, implied_types, [])
+    END AS types,
     (row_number() OVER (ORDER BY id) - 1)::INTEGER AS number
-FROM source_entities LEFT JOIN stated USING (id) LEFT JOIN implied USING (id)
+FROM given LEFT JOIN stated USING (id) LEFT JOIN implied USING (id)
 ORDER BY id

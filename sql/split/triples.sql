@@ -1,4 +1,4 @@
 SELECT DISTINCT head, relation, tail, split
 FROM placed
-WHERE is_true = $is_true AND split IS NOT NULL
+WHERE is_true = $is_true AND split <> 'held out'
 ORDER BY head, relation, tail, split

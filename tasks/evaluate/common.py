@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from kgmodels.jobs import ScoringJob
 from tasks.jobs import run_job
-from tasks.settings import Section
+from tasks.settings import Listed, Section
 from tasks.stage import Build
 
 RANKS = pa.schema(
@@ -23,15 +23,12 @@ RANK_METRICS = ["mr", "hits_at_1", "hits_at_3", "hits_at_10"]
 class EvaluateSettings(Section):
     split: Literal["valid", "test"] = "test"
     max_documents: int = Field(default=10_000, ge=1)
-    tasks: list[str] | None = None
+    tasks: Annotated[list[str] | None, Listed] = None
     rerank: dict[str, str | None] = Field(default_factory=dict)
     shortlist: int = Field(default=50, ge=1)
     max_hours: float = Field(default=4, gt=0)
-
-    @field_validator("tasks", mode="before")
-    @classmethod
-    def _listed(cls, tasks: Any) -> Any:
-        return [task.strip() for task in tasks.split(",")] if isinstance(tasks, str) else tasks
+    controls: Annotated[list[str], Listed] = Field(default_factory=list)
+    fine_tuning: dict[str, Any] = Field(default_factory=dict)
 
 
 def model_scores(build: Build, queries: Path) -> np.ndarray:

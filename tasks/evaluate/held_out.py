@@ -11,7 +11,7 @@ import torch
 
 from kgmodels.devices import scoring_device
 from kgmodels.examples import Triples
-from kgmodels.folder import load_model
+from kgmodels.folder import encoder_folder, load_model
 from kgmodels.graph import TRIPLE, Answers, Graph, Nodes, triple_array
 from kgmodels.graph_model import GraphModel
 from kgmodels.models.frequency import FrequencyScorer
@@ -92,7 +92,7 @@ class Trial:
     models: dict[str, GraphModel] = field(default_factory=dict)
 
     def _graph(self, request: Triples, role: str) -> Graph:
-        file = self.build.inputs[role].path / "encoder" / "tokenizer.json"
+        file = encoder_folder(self.build.inputs[role].path) / "tokenizer.json"
         tokenizer = load_tokenizer(file) if request.text else None
         nodes = (
             Nodes(
@@ -117,8 +117,13 @@ class Trial:
 
     def scorer(self, role: str = "model") -> Scorer:
         model = self.model(role)
-        model.to(scoring_device(model.settings))
-        return model.scorer(self._graph(model.examples(model.settings), role))
+        model.place(scoring_device(model.settings))
+        return model.scorer(self.graph_for(role))
+
+    def graph_for(self, role: str) -> Graph:
+        """With the texts that this model reads."""
+        model = self.model(role)
+        return self._graph(model.examples(model.settings), role)
 
     def baselines(self) -> dict[str, Scorer]:
         """Counts of the training triples, and of the edges that are seen only at evaluation."""

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from kgmodels.graph import Queries
 from kgmodels.ranking import LinkQueries
+from kgmodels.ranking_job import RankingJob
 from tasks.evaluate.held_out import Trial
 from tasks.evaluate.summary import no_ranks, summarise_ranks
+from tasks.jobs import run_job
 from tasks.progress import progress
 
 
 def _asked(trial: Trial) -> LinkQueries:
     held = trial.held
-    return LinkQueries(*Queries.of(held.triples), held.candidates(held.split), held.known)
+    return LinkQueries.of(held.triples, held.candidates(held.split), held.facts)
 
 
 def _baselines(trial: Trial, asked: LinkQueries) -> dict[str, np.ndarray]:
@@ -46,8 +47,16 @@ def predict_links(trial: Trial) -> dict[str, Any]:
     asked = _asked(trial)
     if not len(asked.answers):
         return no_ranks(trial)
-    with progress("ranking", len(asked.answers), "queries") as advance:
-        ranks, parts = asked.ranks_with_parts(trial.scorer(), advance)
+    if (build := trial.build).resources.devices > 1:
+        job = RankingJob(str(build.inputs["model"].path))
+        job.write(
+            build.scratch, trial.graph_for("model"), trial.held.triples, asked.candidates, trial.held.facts
+        )
+        run_job(build, job, "ranking")
+        ranks, parts = job.read(build.scratch)
+    else:
+        with progress("ranking", len(asked.answers), "queries") as advance:
+            ranks, parts = asked.ranks_with_parts(trial.scorer(), advance)
     alone = {f"{part}_mrr": float(np.mean(1 / found)) for part, found in parts.items()}
     return _summarise(
         trial, asked, ranks, _baselines(trial, asked), candidates=len(asked.candidates), **alone

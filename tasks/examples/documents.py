@@ -41,6 +41,8 @@ def run_documents(
     build: Build, database: Database, name: str, work: Callable[[pa.Table], ShardResult], seed: int
 ) -> Path:
     """Runs `work` over the documents in the table `chosen`, with their mentions from the table `marked`."""
+    if "held_out" not in build.inputs:
+        database.define("held_sentences", "probes/no_held_sentences")
     total = database.rows("examples/count_chosen")[0]["count"]
     shards = text_shards(database.stream("examples/documents", seed=seed), SHARD_CHARACTERS)
     return run_shards(build, name, work, shards, total, "documents") / "rows"
@@ -54,11 +56,31 @@ def shard_result(rows: pa.Table, drops: Drops) -> ShardResult:
     return ShardResult({"rows": rows}, drops, GROUP_ROWS)
 
 
+def read_documents(shard: pa.Table) -> list[dict[str, Any]]:
+    """Without the sentences that are held out."""
+    documents = shard.to_pylist()
+    for document in documents:
+        for start, stop in reversed(document.pop("held_out") or ()):
+            gone = stop - start
+            document["text"] = document["text"][:start] + document["text"][stop:]
+            document["sentence_starts"] = [
+                at - gone * (at > start) for at in document["sentence_starts"] if at != start
+            ]
+            document["mentions"] = [
+                one
+                if one["start"] < start
+                else one | {"start": one["start"] - gone, "stop": one["stop"] - gone}
+                for one in document["mentions"]
+                if not start <= one["start"] < stop
+            ]
+    return [document for document in documents if document["sentence_starts"]]
+
+
 def cut_passages(
     shard: pa.Table, tokens: Tokens, enough: int, max_length: int, drops: Drops
 ) -> Iterator[Passage]:
     """Joins sentences up to `enough` tokens, or until the next would not fit. Each passage has a mention."""
-    documents = shard.to_pylist()
+    documents = read_documents(shard)
     encodings = tokens.tokenizer.encode_batch([row["text"] for row in documents], add_special_tokens=False)
     room = max_length - 2
     for document, encoding in zip(documents, encodings, strict=True):

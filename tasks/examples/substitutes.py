@@ -16,7 +16,7 @@ from tasks.stage import Build
 from tasks.tables import open_shared, write_shared
 
 # A matched draw is never repeated: only then is each string as likely to be put in as to be taken out.
-ATTEMPTS = {"aliases": 10, "matched": 1}
+ATTEMPTS = {"aliases": 10, "matched": 1, "mentions": 10}
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""Builds the graph's tables from its files, or else from a corpus's infoboxes."""
+"""Builds the graph's tables from its files, from Wikidata's, or else from a corpus's infoboxes."""
 
 from tasks.database import Database, count_drops
 from tasks.graph.checks import check_graph
 from tasks.graph.layouts import GraphFiles
 from tasks.graph.reader import GraphReader
 from tasks.graph.settings import GraphSettings
+from tasks.graph.wikidata import state_wikidata
 from tasks.stage import Build
 
 
@@ -13,12 +14,15 @@ def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, datab
     for file in source.skipped:
         build.drops.add("file that is not part of the graph", file.name)
     reader = GraphReader(source.by_role, settings, build.drops)
-    for table, folder in reader.write(build.scratch).items():
-        database.view(f"given_{table}", folder)
+    if "wikidata" not in build.inputs:
+        for table, folder in reader.write(build.scratch).items():
+            database.view(f"given_{table}", folder)
     database.keep(
         "corpus_entities", "graph/corpus_entities" if "parse" in build.inputs else "graph/no_corpus_entities"
     )
-    if source.by_role:
+    if "wikidata" in build.inputs:
+        warnings = state_wikidata(settings, build, database)
+    elif source.by_role:
         database.keep("stated", "graph/given_triples")
         warnings = check_graph(database, reader)
     else:
@@ -31,11 +35,12 @@ def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, datab
     for table, is_true in (("triples", True), ("negatives", False)):
         database.write(build.out / table, "graph/triples", is_true=is_true)
     database.write(build.out / "relations", "graph/relations")
-    database.write(build.out / "entities", "graph/entities")
+    database.write(build.out / "entities", "graph/entities", prefers_lead=settings.descriptions == "article")
     count_drops(build, database, "graph/drops")
     splits = [row["split"] for row in database.rows("graph/splits")]
     build.facts["splits"] = list(filter(None, splits))
     if not splits:
         mend = "Check the labels." if source.by_role else "The corpus has no infobox links; set graph.path."
+        mend = "Loosen its filters." if "wikidata" in build.inputs else mend
         warnings.append(f"The graph has no true triple. {mend}")
     return warnings

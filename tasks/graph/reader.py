@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from tasks.drops import Drops
 from tasks.graph import texts
 from tasks.graph.layouts import TRIPLE_ROLES, Files
 from tasks.graph.records import RecordFile
-from tasks.graph.settings import GraphSettings
+from tasks.graph.settings import Format, GraphSettings
 from tasks.graph.triples import Statement, read_triples
 from tasks.progress import progress
 from tasks.tables import ROW_GROUP_ROWS, write_rows
@@ -69,7 +69,7 @@ class GraphReader:
         return {table: scratch / table for table in tables}
 
     def _triples(self, role: str, file: RecordFile) -> Iterator[Statement]:
-        file.format = self.settings.format
+        file.format = cast(Format | None, self.settings.format)
         split = None if role == "triples" else role.removesuffix("_negatives")
         statement = None
         for statement in read_triples(file, self.settings, split, not role.endswith("_negatives")):

@@ -1,21 +1,55 @@
 """The `graph` section of a recipe."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
-from tasks.settings import Section
+from tasks.fetch.wikimedia import WIKI, Date
+from tasks.settings import Listed, Section
 
 Format = Literal["tsv", "csv", "jsonl", "parquet"]
 TRIPLE = ("head", "relation", "tail")
 OPTIONAL = ("label", "split")
+FILTERS = {"properties", "without_properties", "types", "without_types", "min_degree"}
+# The wikis whose labels Wikidata keeps under another code.
+LABEL_LANGUAGES = {"simple": "en", "no": "nb", "als": "gsw", "zh-yue": "yue", "zh-min-nan": "nan"}
+LABEL_LANGUAGES |= {"zh-classical": "lzh", "be-x-old": "be-tarask", "bat-smg": "sgs", "fiu-vro": "vro"}
+
+Item = Annotated[str, Field(pattern=r"^Q\d+$")]
+Property = Annotated[str, Field(pattern=r"^P\d+$")]
 
 
 class GraphSettings(Section):
     path: str | None = None
-    format: Format | None = None
+    format: Format | Literal["wikidata"] | None = None
     columns: list[str] | dict[str, str] | None = None
     subset: str | None = None
+    benchmark: str | None = None
+    descriptions: Literal["source", "article"] = "source"
+
+    date: Date = "latest"
+    compression: Literal["bz2", "gz"] = "bz2"
+    language: str | None = Field(default=None, pattern=r"^[a-z]+(-[a-z0-9]+)*$")
+    wiki: str | None = Field(default=None, pattern=WIKI)
+    items: Literal["with_article", "all"] = "with_article"
+    properties: Annotated[list[Property] | None, Listed] = None
+    without_properties: Annotated[list[Property], Listed] = Field(default_factory=list)
+    types: Annotated[list[Item] | None, Listed] = None
+    without_types: Annotated[list[Item], Listed] = Field(default_factory=list)
+    min_degree: int = Field(default=0, ge=0)
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.path or self.benchmark or self.format == "wikidata")
+
+    @property
+    def wiki_name(self) -> str:
+        return self.wiki or f"{(self.language or 'en').replace('-', '_')}wiki"
+
+    @property
+    def language_code(self) -> str:
+        code = self.wiki_name.removesuffix("wiki").replace("_", "-")
+        return self.language or LABEL_LANGUAGES.get(code, code)
 
     @field_validator("columns", mode="before")
     @classmethod

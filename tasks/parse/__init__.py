@@ -1,10 +1,14 @@
 """The `parse` stage: a corpus becomes documents, hyperlinks, redirects and infobox fields."""
 
+from pathlib import Path
+
 from pydantic import Field
 
 from kgmodels.errors import BadInput
-from tasks.fetch import fetch_source, list_files
-from tasks.parse.formats import choose_files
+from tasks.fetch import FetchSettings, Source, Web, is_url, list_files
+from tasks.fetch.download import at_url
+from tasks.fetch.wikimedia import WIKI, Date, Dumps, Layout
+from tasks.parse.formats import choose_files, choose_title_files
 from tasks.settings import Section
 from tasks.stage import Build, Step
 from tasks.workspace import Workspace
@@ -12,29 +16,75 @@ from tasks.workspace import Workspace
 
 class CorpusSettings(Section):
     path: str | None = None
+    wiki: str | None = Field(default=None, pattern=WIKI)
+    date: Date = "latest"
+    layout: Layout = "auto"
     titles: str | None = None
+    sql_titles: bool = False
     limit: int | None = Field(default=None, ge=1)
     language: str | None = Field(default=None, min_length=1)
 
+    @property
+    def is_given(self) -> bool:
+        return bool(self.path or self.wiki)
 
-def parse_step(settings: CorpusSettings, workspace: Workspace) -> Step:
-    if not settings.path:
-        raise BadInput(
-            "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files: "
-            "--set corpus.path=FILE"
-        )
-    title_files = list_files(settings.titles, "corpus.titles") if settings.titles else []
-    files, skipped = choose_files(list_files(settings.path, "corpus.path"), title_files, settings.path)
-    inputs = {"corpus": fetch_source("corpus", files, workspace).step}
-    if title_files:
-        inputs["titles"] = fetch_source("titles", title_files, workspace).step
+
+def parse_step(
+    settings: CorpusSettings,
+    workspace: Workspace,
+    fetch: FetchSettings | None = None,
+    wikidata: Step | None = None,
+) -> Step:
+    """The sitelinks of `wikidata` give the articles their ids."""
+    web = Web(fetch or FetchSettings(), workspace)
+    titles = _titles(settings, web)
+    corpus = _corpus(settings, _title_files(titles.path if titles else None), web)
+    inputs = {source.role: source.step for source in (corpus, titles) if source}
+    inputs |= {"wikidata": wikidata} if wikidata else {}
 
     def parse(build: Build) -> None:
         # Imported late: planning a run needs neither DuckDB nor the scanner.
         from tasks.parse.build import parse_corpus
 
+        title_files = _title_files(titles.location(build) if titles else None)
+        files, skipped = _files(corpus.location(build), title_files)
         for file in skipped:
             build.drops.add("file that is not part of the corpus", file.name)
         parse_corpus(build, files, title_files, settings.limit, settings.language)
 
-    return Step("parse", "parse", 1, settings.model_dump(exclude={"path", "titles"}), inputs, parse)
+    return Step("parse", "parse", 1, settings.model_dump(include={"limit", "language"}), inputs, parse)
+
+
+def _files(location: str, title_files: list[Path]) -> tuple[list[Path], list[Path]]:
+    return choose_files(list_files(location, "corpus.path"), title_files, location)
+
+
+def _title_files(location: str | None) -> list[Path]:
+    return choose_title_files(list_files(location, "corpus.titles")) if location else []
+
+
+def _corpus(settings: CorpusSettings, title_files: list[Path], web: Web) -> Source:
+    if path := settings.path:
+        if is_url(path):
+            return Source.remote("corpus", [at_url(path, web)], web)
+        return Source.local("corpus", path, _files(path, title_files)[0], web.workspace)
+    if not settings.wiki:
+        raise BadInput(
+            "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files "
+            "(--set corpus.path=FILE), or a wiki to download (--set corpus.wiki=simplewiki)."
+        )
+    return Source.remote("corpus", Dumps(web).articles(settings.wiki, settings.date, settings.layout), web)
+
+
+def _titles(settings: CorpusSettings, web: Web) -> Source | None:
+    if path := settings.titles:
+        if is_url(path):
+            return Source.remote("titles", [at_url(path, web)], web)
+        return Source.local("titles", path, _title_files(path), web.workspace)
+    if not settings.sql_titles:
+        return None
+    if not settings.wiki:
+        raise BadInput(
+            "corpus.sql_titles downloads a wiki's tables. Set corpus.wiki, or name yours in corpus.titles."
+        )
+    return Source.remote("titles", Dumps(web).title_tables(settings.wiki, settings.date), web)

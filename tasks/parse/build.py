@@ -10,7 +10,9 @@ from kgmodels.errors import BadInput
 from tasks.database import Database, count_drops, open_database
 from tasks.drops import Drops
 from tasks.parse.corpus import Corpus
+from tasks.parse.formats import is_sql
 from tasks.parse.shard import SCHEMAS, parse_shard
+from tasks.parse.sql_dumps import write_sql_tables
 from tasks.parse.titles import write_titles
 from tasks.shards import run_shards
 from tasks.stage import Build
@@ -27,8 +29,15 @@ def parse_corpus(
 ) -> None:
     with open_database(build) as database, closing(Corpus(files, language)) as corpus:
         build.facts["language"] = corpus.site.language
-        write_titles(build.scratch / "raw_titles", title_files, corpus.site)
-        database.view("raw_titles", build.scratch / "raw_titles")
+        write_titles(
+            build.scratch / "titles", [file for file in title_files if not is_sql(file)], corpus.site
+        )
+        database.view("listed_titles", build.scratch / "titles")
+        for table, folder in write_sql_tables(build.scratch, list(filter(is_sql, title_files))).items():
+            database.view(table, folder)
+        if "wikidata" not in build.inputs:
+            database.define("sitelinks", "parse/no_sitelinks")
+        database.define("raw_titles", "parse/given_titles")
         database.write(build.out / "titles", "parse/titles")
 
         folders = _scan(build, database, corpus, limit)

@@ -1,9 +1,11 @@
-"""Reads a corpus's files in order, and cuts their records into shards."""
+"""Reads a corpus's files in order, and cuts them into shards."""
 
+import itertools
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
+from tasks import bz2_spans
 from tasks.files import open_unpacked
 from tasks.parse.formats import format_of
 from tasks.parse.mediawiki import read_pages
@@ -15,22 +17,46 @@ from tasks.wikitext.site import Site
 SHARD_CHARACTERS = 4 << 20
 # Gives a weight to records with little text, so that no shard holds too many.
 RECORD_CHARACTERS = 100
+# How many pages a span holds is known only to its worker, so it gets more numbers than it can use.
+NUMBERS_PER_SPAN = 1 << 32
+
+Named = tuple[Path, str]
 
 
 class Corpus:
     def __init__(self, files: Sequence[Path], language: str | None) -> None:
         self.megabytes = sum(file.stat().st_size for file in files) / 1e6
-        self.site = _first_site(files, language)
+        self._files, self._language = list(_named(files)), language
+        self.site = _first_site(self._files, language)
         self.exhausted = False
-        self._records = _read(files, language)
+        self._records = _read(self._files, language)
         self._count = 0
         self._megabytes_read = 0.0
 
     def shards(self, wanted: int | None) -> Iterator[tuple[Shard, float]]:
-        """Reads on, to the end or through `wanted` records that may be documents.
+        """Reads everything, or on through `wanted` records that may be documents.
 
         A shard's size is its megabytes on disk or, with `wanted`, its number of such records.
         """
+        if wanted:
+            yield from self._read_shards(wanted)
+            return
+        for is_packed, files in itertools.groupby(self._files, lambda named: _is_for_workers(named[0])):
+            if is_packed:
+                yield from itertools.chain.from_iterable(map(self._packed_shards, files))
+            else:
+                self._records, self._megabytes_read = _read(list(files), self._language), 0.0
+                self.exhausted = False
+                yield from self._read_shards(None)
+        self.exhausted = True
+
+    def _packed_shards(self, named: Named) -> Iterator[tuple[Shard, float]]:
+        site = _first_site([named], self._language)
+        for span in bz2_spans.cut(named[0]):
+            yield Shard(self._count, site, [], (span, named[1])), span.megabytes
+            self._count += NUMBERS_PER_SPAN
+
+    def _read_shards(self, wanted: int | None) -> Iterator[tuple[Shard, float]]:
         while True:
             shard = Shard(self._count, self.site, [])
             characters = candidates = 0
@@ -57,14 +83,23 @@ class Corpus:
         self._records.close()
 
 
-def _read(files: Sequence[Path], language: str | None) -> Generator[tuple[Record, int]]:
-    """Each record, with the bytes on disk read so far."""
-    finished = 0
+def _is_for_workers(file: Path) -> bool:
+    """Unpacking bz2 is a large part of the work, so they do that too."""
+    return format_of(file) == "xml" and bz2_spans.is_worth_cutting(file)
+
+
+def _named(files: Sequence[Path]) -> Iterator[Named]:
+    """Files in different folders may share a name, and ids are made from it."""
     names: Counter[str] = Counter()
     for file in files:
-        # Files in different folders may share a name, and ids are made from it.
         names[file.name] += 1
-        name = file.name if names[file.name] == 1 else f"{file.name}#{names[file.name]}"
+        yield file, file.name if names[file.name] == 1 else f"{file.name}#{names[file.name]}"
+
+
+def _read(files: Sequence[Named], language: str | None) -> Generator[tuple[Record, int]]:
+    """Each record, with the bytes on disk read so far."""
+    finished = 0
+    for file, name in files:
         with open_unpacked(file) as (stream, raw):
             records: Iterator[Record]
             match format_of(file):
@@ -79,8 +114,8 @@ def _read(files: Sequence[Path], language: str | None) -> Generator[tuple[Record
         finished += file.stat().st_size
 
 
-def _first_site(files: Sequence[Path], language: str | None) -> Site:
-    for record, _ in _read([file for file in files if format_of(file) == "xml"], language):
+def _first_site(files: Sequence[Named], language: str | None) -> Site:
+    for record, _ in _read([named for named in files if format_of(named[0]) == "xml"], language):
         assert isinstance(record, WikiPage)
         return record.site
     return Site(language or "en")

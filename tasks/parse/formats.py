@@ -27,6 +27,15 @@ def format_of(file: Path) -> Format | None:
     return None
 
 
+def is_sql(file: Path) -> bool:
+    return plain_name(file).suffix == ".sql"
+
+
+def choose_title_files(found: Sequence[Path]) -> list[Path]:
+    """Beside SQL dumps, other files are the rest of a download."""
+    return list(filter(is_sql, found)) or list(found)
+
+
 def choose_files(
     found: Sequence[Path], title_files: Sequence[Path], location: str
 ) -> tuple[list[Path], list[Path]]:

@@ -1,11 +1,13 @@
 """Streams the pages of a MediaWiki XML export, of any schema version."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 from xml.parsers import expat
 
 from kgmodels.errors import BadInput
+from tasks.bz2_spans import Records, Span
 from tasks.parse.records import WikiPage
 from tasks.wikitext.site import Site
 
@@ -24,25 +26,40 @@ _FIELDS = {
 
 
 def read_pages(path: Path, name: str, stream: BinaryIO, language: str | None) -> Iterator[WikiPage]:
-    reader = _Reader(path, name, language)
-    while True:
-        chunk = stream.read(CHUNK_BYTES)
+    return _read(_Reader(str(path), name, language), iter(lambda: stream.read(CHUNK_BYTES), b""))
+
+
+def read_span(span: Span, name: str, site: Site) -> Iterator[WikiPage]:
+    """The pages that start in it. Lines are counted from the first of those."""
+
+    def chunks() -> Iterator[bytes]:
+        records = Records(span, b"<page>", b"</page>")
+        if span.start:
+            yield b"<mediawiki>"
+        for text in records:
+            yield from (text[first : first + CHUNK_BYTES] for first in range(0, len(text), CHUNK_BYTES))
+        if not records.reaches_end:
+            yield b"</mediawiki>"
+
+    return _read(_Reader(str(span), f"{name}@{span.start}", site.language, site), chunks())
+
+
+def _read(reader: "_Reader", chunks: Iterable[bytes]) -> Iterator[WikiPage]:
+    for chunk in itertools.chain(chunks, [b""]):
         reader.feed(chunk)
         # The pages before a fault come first, since a limit may stop the reading short of it.
         yield from reader.pages
         reader.pages.clear()
         if reader.fault:
             raise reader.fault
-        if not chunk:
-            return
 
 
 class _Reader:
-    def __init__(self, path: Path, name: str, language: str | None) -> None:
+    def __init__(self, path: str, name: str, language: str | None, site: Site | None = None) -> None:
         self.pages: list[WikiPage] = []
         self.fault: BadInput | None = None
         self._path, self._name, self._language = path, name, language
-        self._site: Site | None = None
+        self._site = site
         self._namespaces: list[tuple[int, str]] = []
         self._namespace_key = ""
         self._fields: dict[str, str] = {}

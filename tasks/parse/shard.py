@@ -6,7 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from tasks.bz2_spans import Span
 from tasks.drops import Drops
+from tasks.parse.mediawiki import read_span
 from tasks.parse.records import PlainDocument, Record, WikiPage
 from tasks.shards import ShardResult
 from tasks.tables import table_of
@@ -39,12 +41,15 @@ class Shard:
     site: Site
     """Normalises the titles of plain documents as the titles file's are."""
     records: list[Record]
+    packed: tuple[Span, str] | None = None
+    """In place of `records`: a part of a dump, and the dump's name."""
 
 
 def parse_shard(shard: Shard) -> ShardResult:
     rows: _Rows = {name: [] for name in SCHEMAS}
     drops = Drops()
-    for number, record in enumerate(shard.records, start=shard.first_number):
+    records = read_span(*shard.packed, shard.site) if shard.packed else shard.records
+    for number, record in enumerate(records, start=shard.first_number):
         if isinstance(record, WikiPage):
             _add_page(rows, drops, number, record)
         else:

@@ -1,15 +1,16 @@
 """The `report` stage: one self-contained HTML page. It depends on the run's outputs alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tasks.database import open_database
+from tasks.probes.gains import gains
 from tasks.report import figures, samples
 from tasks.report.figures import Done
-from tasks.results import figure
+from tasks.results import figure, signed
 from tasks.runs import REPORT, step_label
 from tasks.stage import Build, Step, hash_json
 
@@ -17,7 +18,9 @@ Roles = dict[str, tuple[str | None, int | None]]
 """Each input's model and seed."""
 
 
-def report_step(steps: Mapping[Step, str | None], seeds: Mapping[Step, int]) -> Step:
+def report_step(
+    steps: Mapping[Step, str | None], seeds: Mapping[Step, int], controls: Sequence[str] = ()
+) -> Step:
     """`steps` are all the run's others, each with its model."""
     inputs: dict[str, Step] = {}
     for step, model in steps.items():
@@ -26,13 +29,22 @@ def report_step(steps: Mapping[Step, str | None], seeds: Mapping[Step, int]) -> 
     roles = {role: (steps[step], seeds.get(step)) for role, step in inputs.items()}
     # A digest leaves out the settings, which the page shows too.
     shown = hash_json([[role, step.settings] for role, step in inputs.items()])
-    return Step("report", "report", 1, {"settings": shown}, inputs, partial(_build, roles))
+    return Step(
+        "report",
+        "report",
+        1,
+        {"settings": shown, "controls": list(controls)},
+        inputs,
+        partial(_build, roles, controls),
+    )
 
 
-def _build(roles: Roles, build: Build) -> None:
+def _build(roles: Roles, controls: Sequence[str], build: Build) -> None:
     done = [Done(output, *roles[role]) for role, output in build.inputs.items()]
     with open_database(build) as database:
         sections = figures.sections(done, database) | samples.sections(done, database)
+    found = build.facts["gains"] = gains(((str(one.model), one.output) for one in done), controls)
+    sections["gains"] = figures.gain_tables(found)
     templates = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -40,6 +52,6 @@ def _build(roles: Roles, build: Build) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"figure": figure, "count": "{:,}".format}
+    templates.filters |= {"figure": figure, "signed": signed, "count": "{:,}".format}
     page = templates.get_template("page.html").render(sections, version=version("kgloom"))
     (build.out / REPORT).write_text(page, encoding="utf-8")

@@ -27,6 +27,14 @@ ASIDES = {
     "lookup_auc": "lookup",
     "hits_at_1": "hits@1",
     "hits_at_10": "hits@10",
+    "strict_hits_at_10": "strict rule",
+    "trex_precision_at_1": "T-REx",
+    "google_re_precision_at_1": "Google-RE",
+    "unhelpful_names_precision_at_1": "unhelpful names",
+    "macro_f1": "macro-F1",
+    "exact_match": "exact match",
+    "f1_without_ranking": "without ranking",
+    "spearman": "Spearman",
     "calibration_error": "calibration error",
 }
 
@@ -51,21 +59,23 @@ def of_stage(done: Sequence[Done], stage: str) -> list[Done]:
 
 
 def sections(done: Sequence[Done], database: Database) -> dict[str, Any]:
-    [split] = of_stage(done, "split")
+    split = next(iter(of_stage(done, "split")), None)
     evaluations = [step for step in done if "result" in step.manifest.facts]
     trainings = of_stage(done, "train")
     return {
         "files": [
-            file for step in of_stage(done, "fetch") for file in step.manifest.settings.get("files", ())
+            file
+            for step in of_stage(done, "fetch")
+            for file in step.manifest.facts.get("files") or step.manifest.settings.get("files", ())
         ],
-        "sizes": _sizes(done, split),
+        "sizes": _sizes(done, split) if split else {},
         "held_out": next(
             (step.manifest.settings.get("split", "test") for step in reversed(evaluations)), None
         ),
         "tasks": _tasks(evaluations),
         "by_relation": _by_relation(evaluations, database),
         "charts": [chart for step in trainings for chart in _charts(step)],
-        "audit": _audit(split),
+        "audit": _audit(split) if split else {},
         "splits": ("train", "valid", "test"),
         "leaks": LEAKS,
         "most_relations": MOST_RELATIONS,
@@ -76,12 +86,25 @@ def sections(done: Sequence[Done], database: Database) -> dict[str, Any]:
     }
 
 
+def gain_tables(gains: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """For each control: the models, and their gains by task and slice."""
+    tables: dict[str, dict[str, Any]] = {}
+    for found in gains:
+        table = tables.setdefault(found["control"], {"models": {}, "rows": {}})
+        table["models"][found["model"]] = None
+        table["rows"].setdefault((found["task"], found["slice"], found["metric"], found["queries"]), {})[
+            found["model"]
+        ] = found
+    return tables
+
+
 def _sizes(done: Sequence[Done], split: Done) -> dict[str, int]:
     sizes = {name: split.manifest.rows[name] for name in ("entities", "relations")}
     sizes |= {f"{name} triples": count for name, count in split.manifest.facts["triples"].items()}
     for stage, table in (("parse", "documents"), ("link", "mentions")):
-        for step in of_stage(done, stage):
-            sizes[table] = step.manifest.rows[table]
+        for step in done:
+            if step.manifest.stage == step.manifest.name == stage:
+                sizes[table] = step.manifest.rows[table]
     return sizes
 
 
@@ -94,7 +117,11 @@ def _tasks(evaluations: Sequence[Done]) -> dict[str, list[dict[str, Any]]]:
     for model, results in collect_results(found).items():
         for task, result in results.items():
             main, metrics = result["main"], result["metrics"]
-            asides = ASIDES | {f"{main}_std": "deviation over seeds"}
+            asides = {key: word for key, word in ASIDES.items() if key != main} | {
+                f"{main}_std": "deviation over seeds"
+            }
+            if "held_out_queries" in metrics:
+                asides |= {f"seen_{main}": "seen facts", f"held_out_{main}": "held-out facts"}
             tasks[task].append(
                 {"model": model, "main": main, "value": metrics[main], "queries": metrics["queries"]}
                 | {end: metrics[f"{main}_{end}"] for end in ("low", "high")}

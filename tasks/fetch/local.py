@@ -1,22 +1,30 @@
-"""The `fetch` stage: fingerprints local source files, so that later keys follow their content."""
+"""Local source files: finding them, and their fingerprints."""
 
 import glob
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from kgmodels.errors import BadInput
-from tasks.stage import Build, Step, hash_file, hash_json
+from tasks.stage import Build, Obstacle, Step, hash_file, hash_json
 from tasks.workspace import MARKER, Workspace, read_json, write_json
 
 # Below this size a file is simply hashed again: its timestamps could miss a quick rewrite.
 REMEMBER_FROM_BYTES = 64 << 20
 
 
-@dataclass(frozen=True)
-class Source:
-    files: Sequence[Path]
-    step: Step
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def require_room(folder: Path, needed: int) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise Obstacle(
+            f"The download needs {decimal(needed)} more, and the workspace's disk has {decimal(free)} free. "
+            "Make room, perhaps with `kgloom gc`, or choose another --workspace."
+        )
 
 
 def list_files(location: str, setting: str) -> list[Path]:
@@ -24,7 +32,7 @@ def list_files(location: str, setting: str) -> list[Path]:
     path = Path(location)
     if path.is_file():
         return [path]
-    if "://" in location:
+    if is_url(location):
         raise BadInput(f"{setting}: {location} is a URL. Download the file and give its path.")
     pattern = f"{glob.escape(location)}/**" if path.is_dir() else location
     found = sorted(filter(Path.is_file, map(Path, glob.glob(pattern, recursive=True))))  # noqa: PTH207
@@ -37,14 +45,14 @@ def list_files(location: str, setting: str) -> list[Path]:
     return found
 
 
-def fetch_source(role: str, files: Sequence[Path], workspace: Workspace) -> Source:
+def local_step(role: str, files: Sequence[Path], workspace: Workspace) -> Step:
     """Where the files lie stays out of the key, so a moved or touched source reruns nothing."""
     listing = [fingerprint(file, workspace) for file in files]
 
     def record(build: Build) -> None:
         build.facts["files"] = listing
 
-    return Source(files, Step("fetch", role, 1, {"files": listing}, {}, record))
+    return Step("fetch", role, 1, {"files": listing}, {}, record)
 
 
 def fingerprint(file: Path, workspace: Workspace) -> dict[str, str | int]:

@@ -1,0 +1,33 @@
+# A Wikidata5M-style data set from the dumps of your choice. Without paths, it downloads about 130 GB.
+#
+#   kgloom run wikidata5m --set fetch.contact=YOUR-EMAIL --plan
+#   kgloom run wikidata5m --set fetch.contact=YOUR-EMAIL --until split
+#   kgloom dataset my-wikidata5m
+#
+# With --set split.kind=inductive, the same two commands add the inductive split, and read no dump again.
+
+seed: 0
+corpus:
+  path:                         # a Wikipedia dump that you have
+  wiki: enwiki                  # or the one to download; it also chooses the graph's language
+  date: latest                  # or a month, such as 2026-11
+graph:
+  path:                         # a Wikidata dump that you have
+  format: wikidata
+  date: latest
+  descriptions: article         # the article's lead, as in Wikidata5M
+  min_degree: 1
+  without_types: [Q4167410, Q4167836, Q11266439]   # disambiguation pages, categories, templates
+split:
+  kind: transductive            # or inductive
+  max_triples: 5000             # about this many each for validation and test
+  valid_documents: 0.001
+  test_documents: 0.001
+resources:
+  memory_mb: 8192
+evaluate:
+  tasks: [link_prediction]
+
+models:                         # at full size, these need a GPU
+  frequency:
+  kepler: {variant: cond}

@@ -1,0 +1,26 @@
+"""The other control: an encoder as it was downloaded. It is only probed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kgmodels.model import Model, Reads
+from kgmodels.settings import TextSettings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class UntouchedSettings:
+    encoder: str = TextSettings.encoder
+    max_length: int = setting(512, ge=8)
+
+
+class Untouched(Model):
+    Settings = UntouchedSettings
+    tasks = ()
+    is_trained = False
+
+    @classmethod
+    def reads(cls, settings: Any) -> Reads:
+        return "encoder"
+
+
+MODEL = Untouched

@@ -1,0 +1,1 @@
+"""What an encoder knows and can learn: cloze questions, and fine-tuning on labelled tasks."""

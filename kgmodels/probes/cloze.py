@@ -1,0 +1,103 @@
+"""Zero-shot scores for the gap in a sentence."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from kgmodels.encoder import Encoder
+from kgmodels.metrics import NO_CELLS, filtered_ranks
+from kgmodels.model import Model
+from kgmodels.parquet import padded
+from kgmodels.tokens import token_ids
+
+AT_ONCE = 256
+
+
+class Gaps:
+    """The tokens before and after the gaps of one template, with the opening and closing symbols."""
+
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, rows: pa.Table) -> None:
+        self.encoder, self.tokenizer = encoder, tokenizer
+        before, after = rows["before"].to_pylist(), rows["after"].to_pylist()
+        # RoBERTa's space belongs to the word after it.
+        self.space = " " * before[0].endswith(" ")
+        side, symbols = encoder.positions // 3, encoder.tokenizer
+        self.before = [
+            [symbols.cls_token_id, *ids[-side:]]
+            for ids in token_ids(self.tokenizer, [text.rstrip() for text in before])
+        ]
+        self.after = [[*ids[:side], symbols.sep_token_id] for ids in token_ids(self.tokenizer, after)]
+
+    def answers(self, texts: Sequence[str]) -> list[list[int]]:
+        unknown, most = self.encoder.tokenizer.unk_token_id, self.encoder.positions // 3 - 2
+        return [
+            ids[:most] or [unknown]
+            for ids in token_ids(self.tokenizer, [self.space + text for text in texts])
+        ]
+
+    def masked(self, length: int) -> Iterator[tuple[slice, Tensor]]:
+        """Log-probabilities [rows, length, vocabulary] with that many masks in the gap."""
+        encoder, device = self.encoder, self.encoder.network.device
+        masks, size = [encoder.tokenizer.mask_token_id] * length, max(1, AT_ONCE // length)
+        for first in range(0, len(self.before), size):
+            rows = slice(first, first + size)
+            filled = [
+                [*before, *masks, *after]
+                for before, after in zip(self.before[rows], self.after[rows], strict=True)
+            ]
+            ids, real = (torch.from_numpy(part).to(device) for part in padded(pa.array(filled), 0))
+            places = torch.tensor([len(before) for before in self.before[rows]])[:, None] + torch.arange(
+                length
+            )
+            vectors = encoder.read(ids, real)[torch.arange(len(ids))[:, None], places]
+            yield rows, encoder.word_logits(vectors).log_softmax(dim=-1)
+
+
+def masked_scores(gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
+    """[rows, candidates]: the mean log-probability of a candidate's tokens, all masked at once."""
+    answers = gaps.answers(candidates)
+    scores = np.empty((len(gaps.before), len(answers)), dtype=np.float32)
+    for length in set(map(len, answers)):
+        columns = [column for column, ids in enumerate(answers) if len(ids) == length]
+        tokens = torch.tensor([answers[column] for column in columns])
+        for rows, found in gaps.masked(length):
+            scores[rows, columns] = found[:, torch.arange(length), tokens].mean(dim=-1).cpu().numpy()
+    return scores
+
+
+def judged_scores(model: Model, gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
+    """[rows, candidates]: the model's belief that the candidate, written into the gap, is the original."""
+    answers = gaps.answers(candidates)
+    scores = np.empty((len(gaps.before), len(answers)), dtype=np.float32)
+    lengths = np.add.outer(
+        [len(a) + len(b) for a, b in zip(gaps.before, gaps.after, strict=True)], list(map(len, answers))
+    )
+    order = np.argsort(lengths, axis=None, kind="stable")
+    for cells in np.array_split(order, -(-len(order) // AT_ONCE)):
+        rows, columns = np.unravel_index(cells, scores.shape)
+        pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
+        batch = {
+            "token_ids": [gaps.before[row] + answers[column] + gaps.after[row] for row, column in pairs],
+            "token_starts": [[len(gaps.before[row])] for row, _ in pairs],
+            "token_stops": [[len(gaps.before[row]) + len(answers[column])] for row, column in pairs],
+        }
+        scores[rows, columns] = model.score(pa.table(batch)).cpu().numpy()
+    return scores
+
+
+def best_words(gaps: Gaps, words: Sequence[int], gold: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Among some words' tokens: each row's likeliest, and the rank of its gold one, with ties at their mean.
+
+    Words that the encoder cannot tell apart, such as Paris and paris, count as one.
+    """
+    tokens, first = np.unique(words, return_index=True)
+    own = np.searchsorted(tokens, [ids[0] for ids in gaps.answers(gold)])
+    best, ranks = np.empty(len(gold), dtype=np.int64), np.empty(len(gold))
+    for rows, found in gaps.masked(1):
+        scores = found[:, 0].cpu().numpy().take(tokens, axis=1)
+        best[rows], ranks[rows] = first[scores.argmax(axis=1)], filtered_ranks(scores, own[rows], NO_CELLS)
+    return best, ranks

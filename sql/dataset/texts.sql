@@ -1,0 +1,4 @@
+SELECT [id, description] AS cells
+FROM entities
+WHERE description <> '' AND id IN (SELECT unnest([head, tail]) FROM source_triples)
+ORDER BY id

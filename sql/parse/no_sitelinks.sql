@@ -1,0 +1,1 @@
+SELECT NULL::VARCHAR AS title, NULL::VARCHAR AS entity WHERE false

@@ -1,0 +1,17 @@
+WITH pairs AS (
+    SELECT one.number, one.id, other.id AS other
+    FROM fact_ends AS one JOIN fact_ends AS other ON other.number = one.number AND other.is_subject <> one.is_subject
+),
+joined AS (SELECT number FROM pairs SEMI JOIN (FROM triples WHERE split = 'train') ON head = id AND tail = other),
+described AS (
+    SELECT fact_ends.number
+    FROM fact_ends JOIN probe_facts USING (number) JOIN entities USING (id)
+    WHERE names_any(description, [lower(CASE WHEN is_subject THEN object ELSE subject END)])
+)
+SELECT
+    number, relation, subject, object,
+    number IN (SELECT number FROM stating) AS in_sentence,
+    number IN (FROM joined) AS in_triple,
+    number IN (FROM described) AS in_description
+FROM probe_facts
+ORDER BY number

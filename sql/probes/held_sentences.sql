@@ -1,0 +1,1 @@
+SELECT DISTINCT document, start, stop, text FROM stating ORDER BY document, start

@@ -1,0 +1,182 @@
+"""The fine-tuned tasks that label a text: entity typing, relation classification and GLUE."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.errors import BadInput
+from kgmodels.probes.classifiers import QUERIES_PER_WAY, episodes
+from tasks.probes import measures
+from tasks.probes.layouts import glue_layout, read_glue, read_relations, read_typing
+from tasks.probes.splits import Example, Parts, files_by_split, read_parts
+from tasks.probes.trial import Metric, Trial, mean_of
+
+Measure = Callable[[np.ndarray, np.ndarray], float]
+GLUE_MEASURES: dict[str, dict[str, Measure]] = {
+    "accuracy": {"accuracy": measures.accuracy},
+    "matthews": {"matthews": measures.pearson, "accuracy": measures.accuracy},
+    "f1": {"f1": measures.f1, "accuracy": measures.accuracy},
+    "pearson": {"pearson": measures.pearson, "spearman": measures.spearman},
+}
+
+
+def _table(rows: Sequence[Example], labels: np.ndarray) -> pa.Table:
+    columns = {
+        "text": [row.text for row in rows],
+        "mentions": [row.mentions for row in rows],
+        "label": labels.tolist(),
+    }
+    return pa.table(columns | {"other": pa.array([row.other for row in rows], pa.string())})
+
+
+def _shown(row: Example) -> str:
+    marked = [row.text[mention["start"] : mention["stop"]] for mention in row.mentions]
+    return " | ".join(filter(None, [row.text, row.other, *marked]))
+
+
+def _metric(measure: Measure, gold: np.ndarray, predicted: np.ndarray) -> Metric:
+    return lambda rows: measure(gold[rows], predicted[rows])
+
+
+def _judged(
+    trial: Trial,
+    parts: Parts,
+    labels: Callable[[Sequence[Example]], np.ndarray],
+    classes: int,
+    decide: Callable[[np.ndarray], np.ndarray],
+    spell: Callable[[Any], str],
+    wanted: Mapping[str, Measure],
+) -> dict[str, Any]:
+    """`labels` puts examples' labels in numbers, `decide` does so for logits, and `spell` undoes it."""
+    train, gold = labels(parts.train), labels(parts.asked)
+    outputs = trial.ask({"train": _table(parts.train, train), "asked": _table(parts.asked, gold)}, classes)
+    answers = [decide(outputs[f"asked {repeat}"]) for repeat in range(trial.probe.settings.repeats)]
+    trial.write_answers(
+        [
+            {"query": _shown(row), "answer": spell(right), "predicted": spell(said), "repeat": repeat}
+            | {"credit": None if classes == 1 and gold.ndim == 1 else float(np.all(right == said))}
+            for repeat, predicted in enumerate(answers)
+            for row, right, said in zip(parts.asked, gold, predicted, strict=True)
+        ]
+    )
+    # An empty set of types would score 0, and so flatter the model.
+    stated = train[train.any(axis=1)] if train.ndim == 2 and train.any() else train
+    values, counts = np.unique(stated, axis=0, return_counts=True)
+    majority = np.broadcast_to(values[counts.argmax()], gold.shape)
+    repeats = [
+        {name: _metric(measure, gold, predicted) for name, measure in wanted.items()} for predicted in answers
+    ]
+    found = trial.summarise(
+        len(gold), repeats, {"majority": _metric(next(iter(wanted.values())), gold, majority)}
+    )
+    return with_counts(found, parts, outputs)
+
+
+def with_counts(found: dict[str, Any], parts: Parts, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    found["metrics"] |= {"training_examples": len(parts.train), "comparable": int(parts.is_comparable)}
+    found["metrics"] |= {"entity_nodes": int(outputs["entity_nodes"])} if "entity_nodes" in outputs else {}
+    return found
+
+
+def _one_class(trial: Trial, parts: Parts, wanted: Mapping[str, Measure]) -> dict[str, Any]:
+    names = sorted({row.label for row in parts.train + parts.asked})
+    numbers = {name: number for number, name in enumerate(names)}
+
+    def labels(rows: Sequence[Example]) -> np.ndarray:
+        return np.array([numbers[row.label] for row in rows])
+
+    return _judged(
+        trial,
+        parts,
+        labels,
+        max(2, len(names)),
+        lambda logits: logits[:, : len(names)].argmax(axis=1),
+        names.__getitem__,
+        wanted,
+    )
+
+
+def type_entities(trial: Trial) -> dict[str, Any]:
+    parts = read_parts(trial, read_typing)
+    names = np.array(sorted({name for row in parts.train + parts.asked for name in row.label}) or [""])
+    is_always_typed = all(row.label for row in parts.train)
+
+    def labels(rows: Sequence[Example]) -> np.ndarray:
+        return np.array([np.isin(names, row.label) for row in rows])
+
+    def decide(logits: np.ndarray) -> np.ndarray:
+        return (logits > 0) | (is_always_typed & (logits == logits.max(axis=1, keepdims=True)))
+
+    wanted = {"micro_f1": measures.f1, "macro_f1": measures.loose_macro_f1, "accuracy": measures.accuracy}
+    return _judged(trial, parts, labels, len(names), decide, lambda chosen: ", ".join(names[chosen]), wanted)
+
+
+def classify_relations(trial: Trial) -> dict[str, Any]:
+    wanted = {"accuracy": measures.accuracy, "macro_f1": measures.class_macro_f1}
+    return _one_class(trial, read_parts(trial, read_relations), wanted)
+
+
+def run_glue(trial: Trial) -> dict[str, Any]:
+    parts = read_parts(trial, read_glue)
+    main = next(layout.main for file in files_by_split(trial).values() if (layout := glue_layout(file)[0]))
+    if main != "pearson":
+        return _one_class(trial, parts, GLUE_MEASURES[main])
+    # Centred scores are reached sooner, and no correlation minds.
+    centre = np.mean([row.label for row in parts.train])
+
+    def labels(rows: Sequence[Example]) -> np.ndarray:
+        return np.array([row.label for row in rows]) - centre
+
+    return _judged(
+        trial,
+        parts,
+        labels,
+        1,
+        lambda logits: logits[:, 0],
+        lambda score: f"{score + centre:.6g}",
+        GLUE_MEASURES[main],
+    )
+
+
+def classify_few_shot(trial: Trial) -> dict[str, Any]:
+    """No relation is in two parts. A query is an episode, with QUERIES_PER_WAY sentences for each way."""
+    ways, shots = trial.probe.settings.ways, trial.probe.settings.shots
+    parts = read_parts(
+        trial, lambda file: (row._replace(group=row.label) for row in read_relations(file)), ways
+    )
+    if shared := {row.label for row in parts.train} & {row.label for row in parts.asked}:
+        raise BadInput(
+            f"probes.{trial.probe.name}: '{min(shared)}' is trained on and asked. Give one file, or parts with other relations."
+        )
+    tables = {}
+    for name, rows in (("train", parts.train), ("asked", parts.asked)):
+        sizes = Counter(row.label for row in rows)
+        if len(sizes) < ways or min(sizes.values()) < shots + QUERIES_PER_WAY:
+            raise BadInput(
+                f"probes.{trial.probe.name}: each part needs {ways} relations, and each relation "
+                f"{shots + QUERIES_PER_WAY} sentences. Lower ways or shots, or give more data."
+            )
+        tables[name] = _table(rows, np.unique([row.label for row in rows], return_inverse=True)[1])
+    outputs = trial.ask(tables, ways)
+    rng = np.random.default_rng(trial.seed)
+    drawn = episodes(tables["asked"]["label"].to_numpy(), ways, shots, trial.probe.settings.episodes, rng)
+    repeats = [
+        {
+            "accuracy": mean_of(
+                np.array([episode_accuracy(outputs[f"asked {repeat}"][rows], shots) for rows in drawn])
+            )
+        }
+        for repeat in range(trial.probe.settings.repeats)
+    ]
+    return with_counts(
+        trial.summarise(len(drawn), repeats, {"majority": lambda rows: 1 / ways}), parts, outputs
+    )
+
+
+def episode_accuracy(vectors: np.ndarray, shots: int) -> float:
+    """From [ways, shots + queries, width]."""
+    distances = np.square(vectors[:, shots:, None] - vectors[:, :shots].mean(axis=1)).sum(axis=-1)
+    return float(np.mean(distances.argmin(axis=-1) == np.arange(len(vectors))[:, None]))

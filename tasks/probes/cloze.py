@@ -1,0 +1,243 @@
+"""The zero-shot probes: WKLM's fact completion, and LAMA."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.errors import BadInput, nearest
+from kgmodels.metrics import NO_CELLS, filtered_ranks
+from kgmodels.parquet import read_table
+from kgmodels.probes.jobs import WORDS
+from kgmodels.tokens import load_tokenizer, token_ids
+from tasks.evaluate.common import empty_result
+from tasks.examples.triples import UNKNOWN_TOKENS
+from tasks.probes.records import text_lines
+from tasks.probes.trial import Metric, Trial, drawn, mean_over_groups
+from tasks.workspace import write_json
+
+VALID_SHARE = 0.2
+TOP = 10
+Fact = dict[str, Any]
+
+
+def _facts(trial: Trial) -> dict[str, list[Fact]]:
+    """By relation. A fact is `seen` if the run's training data has it, and None if the run has no such data."""
+    inputs, wanted = trial.build.inputs, trial.probe.settings.relations
+    facts = read_table(inputs["facts"].path / "probe_facts").to_pylist()
+    exposure = read_table(inputs["exposure"].path / "exposure").to_pylist() if "exposure" in inputs else None
+    by_relation = defaultdict(list)
+    for fact in facts:
+        found = exposure and exposure[fact["number"]]
+        seen = found and any(found[f"in_{place}"] for place in ("sentence", "triple", "description"))
+        is_valid = drawn(trial.seed, "valid", fact["subject"]) < VALID_SHARE
+        by_relation[fact["relation"]].append(fact | {"seen": seen, "is_valid": is_valid})
+    for relation in wanted or ():
+        if relation not in by_relation:
+            raise BadInput(
+                f"probes.{trial.probe.name}.relations: there is no '{relation}'. {nearest(relation, by_relation)}"
+            )
+    return {relation: by_relation[relation] for relation in wanted or by_relation}
+
+
+def _gaps(asked: Sequence[Sequence[Fact]]) -> pa.Table:
+    rows = []
+    for number, facts in enumerate(asked):
+        for fact in facts:
+            before, after = (part.replace("[X]", fact["subject"]) for part in fact["template"].split("[Y]"))
+            rows.append({"relation": number, "before": before, "after": after, "answer": fact["object"]})
+    return pa.Table.from_pylist(rows)
+
+
+def _answer_row(fact: Fact, predicted: str, credit: float, rank: float) -> dict[str, Any]:
+    query = fact["template"].replace("[X]", fact["subject"])
+    shown = {"query": query, "relation": fact["relation"], "answer": fact["object"], "predicted": predicted}
+    return shown | {"credit": credit, "rank": rank, "seen": fact["seen"]}
+
+
+def _by_exposure(seen: Sequence[bool | None]) -> dict[str, np.ndarray]:
+    return {} if seen[0] is None else {"seen": np.array(seen), "held_out": ~np.array(seen)}
+
+
+def _per_relation(
+    metric: Metric, name: str, relations: Sequence[str], groups: np.ndarray
+) -> dict[str, float]:
+    return {
+        f"{relation}_{name}": metric(np.flatnonzero(groups == number))
+        for number, relation in enumerate(relations)
+    }
+
+
+def _ranks(scores: np.ndarray, gold: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Of one query's answers: among all candidates, and with its other answers filtered out."""
+    copies, columns = np.tile(scores, (len(gold), 1)), np.array(gold)
+    known = np.arange(len(gold)).repeat(len(gold)), np.tile(columns, len(gold))
+    return filtered_ranks(copies, columns, NO_CELLS), filtered_ranks(copies, columns, known)
+
+
+def _queries(trial: Trial, facts: Sequence[Fact]) -> list[list[Fact]]:
+    """A query is a subject, with all its objects."""
+    by_subject = defaultdict(list)
+    for fact in facts:
+        if fact["is_valid"] == (trial.split == "valid"):
+            by_subject[fact["subject"]].append(fact)
+    subjects = sorted(by_subject, key=lambda subject: drawn(trial.seed, "query", subject))
+    limit = trial.probe.settings.max_queries
+    trial.build.drops.add("query beyond max_queries", facts[0]["relation"], len(subjects[limit:]))
+    return [by_subject[subject] for subject in subjects[:limit]]
+
+
+def complete_facts(trial: Trial) -> dict[str, Any]:
+    by_relation = _facts(trial)
+    queries = {
+        relation: asked for relation, facts in by_relation.items() if (asked := _queries(trial, facts))
+    }
+    if not queries:
+        return empty_result("hits_at_10", ["strict_hits_at_10"], f"there is no {trial.split} fact")
+    counts = [Counter(fact["object"] for fact in by_relation[relation]) for relation in queries]
+    candidates = [sorted(objects) for objects in counts]
+    write_json(trial.build.scratch / WORDS, candidates)
+    outputs = trial.ask({"asked": _gaps([[facts[0] for facts in asked] for asked in queries.values()])})
+
+    rows, outcomes = [], []
+    for number, asked in enumerate(queries.values()):
+        names = candidates[number]
+        columns, frequency = (
+            {name: column for column, name in enumerate(names)},
+            np.array([counts[number][name] for name in names]),
+        )
+        for facts, scores in zip(asked, outputs[f"scores {number}"], strict=True):
+            gold = [columns[fact["object"]] for fact in facts]
+            lenient, strict = _ranks(scores, gold)
+            # The query's own facts are left out of the counts.
+            counted = _ranks(frequency - np.bincount(gold, minlength=len(names)), gold)[0]
+            is_hit, seen = (
+                lenient.min() <= TOP,
+                facts[0]["seen"] is not None and any(fact["seen"] for fact in facts),
+            )
+            outcomes.append(
+                (
+                    number,
+                    is_hit,
+                    counted.min() <= TOP,
+                    (strict <= TOP).sum(),
+                    (1 / strict).sum(),
+                    len(gold),
+                    seen,
+                )
+            )
+            rows += [
+                _answer_row(fact, names[scores.argmax()], float(is_hit), rank)
+                for fact, rank in zip(facts, strict, strict=True)
+            ]
+    trial.write_answers(rows)
+
+    groups, hits, counted_hits, strict_hits, reciprocals, sizes, are_seen = map(
+        np.array, zip(*outcomes, strict=True)
+    )
+
+    def per_fact(totals: np.ndarray) -> Metric:
+        return lambda rows: mean_over_groups((totals / sizes), groups)(rows.repeat(sizes[rows]))
+
+    metrics = {
+        "hits_at_10": mean_over_groups(hits, groups),
+        "strict_hits_at_10": per_fact(strict_hits),
+        "mrr": per_fact(reciprocals),
+    }
+    slices = _by_exposure(are_seen.tolist()) if "exposure" in trial.build.inputs else {}
+    found = trial.summarise(
+        len(groups), [metrics], {"frequency": mean_over_groups(counted_hits, groups)}, slices
+    )
+    found["metrics"] |= _per_relation(metrics["hits_at_10"], "hits_at_10", list(queries), groups)
+    return found
+
+
+def shared_words(
+    tokenizers: Sequence[Path], listed: Sequence[str] | None, answers: Sequence[str]
+) -> list[str]:
+    """The words that are one token for every encoder: of a list, or else of their own vocabularies."""
+    loaded = [load_tokenizer(file) for file in tokenizers]
+    spelt = (
+        tokenizer.decode([token]).strip()
+        for tokenizer in loaded
+        for token in range(tokenizer.get_vocab_size())
+    )
+    words = sorted(set(filter(None, listed or itertools.chain(spelt, answers))))
+    for tokenizer in loaded:
+        unknown = set(map(tokenizer.token_to_id, UNKNOWN_TOKENS))
+        tokens = token_ids(tokenizer, [f" {word}" for word in words])
+        words = [
+            word for word, ids in zip(words, tokens, strict=True) if len(ids) == 1 and ids[0] not in unknown
+        ]
+    return words
+
+
+def _askable(trial: Trial, facts: Sequence[Fact], words: set[str]) -> Iterator[Fact]:
+    """As published, the test has every fact."""
+    for fact in facts:
+        if fact["object"] not in words:
+            trial.build.drops.add("fact whose object is not a word of the shared vocabulary", fact["object"])
+        elif fact["is_valid"] or trial.split == "test":
+            yield fact
+
+
+def probe_lama(trial: Trial) -> dict[str, Any]:
+    by_relation, file = _facts(trial), trial.probe.settings.vocabulary
+    tokenizers = [
+        output.path / "tokenizer.json"
+        for role, output in trial.build.inputs.items()
+        if role.startswith("encoder")
+    ]
+    listed = [line.strip() for _, line in text_lines(Path(file))] if file else None
+    words = shared_words(
+        tokenizers, listed, [fact["object"] for facts in by_relation.values() for fact in facts]
+    )
+    known = set(words)
+    asked = {
+        relation: kept
+        for relation, facts in by_relation.items()
+        if (kept := list(_askable(trial, facts, known)))
+    }
+    if not asked:
+        return empty_result(
+            "precision_at_1", ["precision_at_10"], f"no {trial.split} fact has an object of one token"
+        )
+    write_json(trial.build.scratch / WORDS, words)
+    outputs = trial.ask({"asked": _gaps(list(asked.values()))})
+    best, ranks = (
+        np.concatenate([outputs[f"{kind} {number}"] for number in range(len(asked))])
+        for kind in ("best", "ranks")
+    )
+    facts = [fact for own in asked.values() for fact in own]
+    trial.write_answers(
+        [
+            _answer_row(fact, words[word], float(rank <= 1), rank)
+            for fact, word, rank in zip(facts, best, ranks, strict=True)
+        ]
+    )
+
+    groups = np.arange(len(asked)).repeat([len(own) for own in asked.values()])
+    commonest = {
+        relation: Counter(fact["object"] for fact in own).most_common(1)[0][0]
+        for relation, own in asked.items()
+    }
+    is_commonest = np.array([fact["object"] == commonest[fact["relation"]] for fact in facts])
+    collections = np.array([fact["collection"] for fact in facts])
+    slices = {
+        "unhelpful_names": np.array([fact["object"].lower() not in fact["subject"].lower() for fact in facts])
+    }
+    slices |= _by_exposure([fact["seen"] for fact in facts])
+    if len(names := np.unique(collections).tolist()) > 1:
+        slices |= {name: collections == name for name in names}
+    metrics = {f"precision_at_{top}": mean_over_groups(ranks <= top, groups) for top in (1, TOP)}
+    found = trial.summarise(
+        len(facts), [metrics], {"frequency": mean_over_groups(is_commonest, groups)}, slices
+    )
+    found["metrics"] |= {"vocabulary": len(words)} | _per_relation(
+        metrics["precision_at_1"], "precision_at_1", list(asked), groups
+    )
+    return found

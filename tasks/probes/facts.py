@@ -1,0 +1,104 @@
+"""Facts and their templates, in LAMA's layout."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from kgmodels.errors import BadInput
+from tasks.drops import Drops
+from tasks.fetch import fingerprint, list_files
+from tasks.files import plain_name
+from tasks.probes.records import json_lines
+from tasks.stage import Build, Step
+from tasks.tables import write_rows
+from tasks.workspace import Workspace
+
+TEMPLATES = "relations.jsonl"
+# LAMA keeps these in its code.
+GOOGLE_RE = {
+    "place_of_birth_test": "[X] was born in [Y] .",
+    "date_of_birth_test": "[X] (born [Y]).",
+    "place_of_death_test": "[X] died in [Y] .",
+}
+COLUMNS = ("collection", "relation", "template", "subject", "subject_id", "object", "object_id")
+SCHEMA = pa.schema({"number": pa.int64()} | dict.fromkeys(COLUMNS, pa.string()))
+
+
+class _Template(msgspec.Struct):
+    relation: str
+    template: str
+
+
+class _Judgment(msgspec.Struct):
+    judgment: str
+
+
+class _Fact(msgspec.Struct):
+    sub_label: str
+    obj_label: str
+    sub_uri: str | None = None
+    obj_uri: str | None = None
+    sub_w: str | None = None
+    obj_w: str | None = None
+    judgments: list[_Judgment] = []
+
+
+def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
+    """Each file is a relation. The templates lie among those files, or in the folder above."""
+    found = [file for file in list_files(location, setting) if plain_name(file).suffix == ".jsonl"]
+    files = [file for file in found if file.name != TEMPLATES]
+    if not files:
+        raise BadInput(
+            f"{setting}: {location} holds no .jsonl file of facts. Give LAMA's data folder, or a part of it."
+        )
+    beside = [folder / TEMPLATES for file in files for folder in (file.parent, file.parent.parent)]
+    templates = list(dict.fromkeys(filter(Path.is_file, beside)))
+    listing = [fingerprint(file, workspace) for file in [*templates, *files]]
+    return Step("fetch", "facts", 1, {"files": listing}, {}, partial(_build, templates, files))
+
+
+def _build(template_files: Sequence[Path], files: Sequence[Path], build: Build) -> None:
+    templates = dict(GOOGLE_RE)
+    for file in template_files:
+        for number, row in json_lines(file, _Template, f"LAMA's {TEMPLATES}"):
+            if row.template.count("[Y]") != 1 or "[X]" not in row.template:
+                raise BadInput(f"{file}, line {number}: a template needs [X] for the subject, and one [Y].")
+            templates[row.relation] = row.template
+    rows = list(dict.fromkeys(fact for file in files for fact in _facts(file, templates, build.drops)))
+    if not rows:
+        raise BadInput(
+            f"{files[0].parent} holds no fact with a template. List each file's stem in {TEMPLATES}."
+        )
+    write_rows(build.out / "probe_facts", SCHEMA, ((number, *row) for number, row in enumerate(rows)))
+
+
+def _facts(file: Path, templates: dict[str, str], drops: Drops) -> Iterator[tuple[str | None, ...]]:
+    relation = file.name.partition(".")[0]
+    if relation not in templates:
+        drops.add("file of facts without a template", file.name)
+        return
+    collection, stated = "google_re" if relation in GOOGLE_RE else "trex", set()
+    for _, fact in json_lines(file, _Fact, "LAMA's facts, with sub_label and obj_label"):
+        pair = subject, answer = fact.sub_label.strip(), fact.obj_label.strip()
+        example = f"{subject} | {relation} | {answer}"
+        if not subject or not answer:
+            drops.add("fact without a label", example)
+        elif 2 * sum(given.judgment == "yes" for given in fact.judgments) < len(fact.judgments):
+            drops.add("fact that most of its raters denied", example)
+        elif pair in stated:
+            drops.add("repeated fact", example)
+        else:
+            stated.add(pair)
+            ids = fact.sub_uri or fact.sub_w, fact.obj_uri or fact.obj_w
+            yield (
+                collection,
+                relation.removesuffix("_test"),
+                templates[relation],
+                subject,
+                ids[0],
+                answer,
+                ids[1],
+            )

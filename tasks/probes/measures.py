@@ -1,0 +1,61 @@
+"""The labelled tasks' metrics. One that is undefined, as for a constant answer, is 0."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def _ratio(above: Any, below: Any) -> float:
+    return float(above / below) if below else 0.0
+
+
+def accuracy(gold: np.ndarray, predicted: np.ndarray) -> float:
+    """Of label sets, the share that are exactly right."""
+    return float((gold == predicted).reshape(len(gold), -1).all(axis=1).mean())
+
+
+def f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    """Of class 1; over label sets, the micro-average."""
+    return _ratio(
+        2 * np.count_nonzero(gold & predicted), np.count_nonzero(gold) + np.count_nonzero(predicted)
+    )
+
+
+def loose_macro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    """Ling and Weld's: from the mean precision and the mean recall of the mentions."""
+    right = (gold & predicted).sum(axis=1)
+    precision, recall = (np.mean(right / np.maximum(1, labels.sum(axis=1))) for labels in (predicted, gold))
+    return _ratio(2 * precision * recall, precision + recall)
+
+
+def class_macro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    return float(np.mean([f1(gold == label, predicted == label) for label in np.union1d(gold, predicted)]))
+
+
+def pearson(gold: np.ndarray, predicted: np.ndarray) -> float:
+    """Of two classes, this is Matthews' correlation."""
+    return float(np.corrcoef(gold, predicted)[0, 1]) if np.ptp(gold) and np.ptp(predicted) else 0.0
+
+
+def spearman(gold: np.ndarray, predicted: np.ndarray) -> float:
+    return pearson(rankdata(gold), rankdata(predicted))
+
+
+def _words(text: str) -> list[str]:
+    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_PUNCTUATION)).split()
+
+
+def answer_scores(answers: Sequence[str], predicted: str) -> tuple[float, float]:
+    """SQuAD's F1 and exact match, each against the kindest of the answers."""
+    said, meant = _words(predicted), list(map(_words, answers))
+    overlaps = (
+        _ratio(2 * (Counter(said) & Counter(words)).total(), len(said) + len(words)) for words in meant
+    )
+    return max(overlaps), float(said in meant)

@@ -1,0 +1,37 @@
+"""Typed records from JSON and JSON Lines, with errors that name the file and line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kgmodels.errors import BadInput
+from tasks.files import decode_lines, open_unpacked
+
+
+def text_lines(file: Path) -> Iterator[tuple[int, str]]:
+    with open_unpacked(file) as (stream, _):
+        yield from enumerate((line.removesuffix("\n") for line in decode_lines(file, stream)), start=1)
+
+
+def json_lines(file: Path, kind: Any, layout: str) -> Iterator[tuple[int, Any]]:
+    decoder = msgspec.json.Decoder(kind)
+    for number, line in text_lines(file):
+        if line.strip():
+            yield number, _decoded(decoder, line, f"{file}, line {number}", layout)
+
+
+def json_value(file: Path, kind: Any, layout: str) -> Any:
+    """A whole file, which may be one very long line."""
+    with open_unpacked(file) as (stream, _):
+        return _decoded(
+            msgspec.json.Decoder(kind), stream.read().removeprefix(b"\xef\xbb\xbf"), str(file), layout
+        )
+
+
+def _decoded(decoder: msgspec.json.Decoder[Any], text: str | bytes, place: str, layout: str) -> Any:
+    try:
+        return decoder.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise BadInput(f"{place}: {error}. Expected UTF-8 JSON in the layout of {layout}.") from error

@@ -1,0 +1,61 @@
+"""The `probes` section of a recipe: tasks that test a text model on data from outside the run."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from kgmodels.errors import BadInput, nearest
+from kgmodels.probes.jobs import TUNED
+from kgmodels.settings import setting
+from tasks.settings import Listed, checked
+
+
+@dataclass(frozen=True, kw_only=True)
+class FactSettings:
+    relations: Annotated[list[str] | None, Listed] = None
+    max_queries: int = setting(1000, ge=1)
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LamaSettings:
+    relations: Annotated[list[str] | None, Listed] = None
+    vocabulary: str | None = None
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+
+
+SCHEMAS = {"fact_completion": FactSettings, "lama": LamaSettings} | {
+    task: kinds[1] for task, kinds in TUNED.items()
+}
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    task: str
+    path: str
+    settings: Any
+
+    @classmethod
+    def read(cls, name: str, given: Mapping[str, Any], fine_tuning: Mapping[str, Any]) -> "Probe":
+        """`fine_tuning` holds settings for every task that has them."""
+        values = dict(given)
+        task, path = str(values.pop("task", name)), values.pop("path", None)
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise BadInput(f"probes.{name}: choose a name of letters, digits, - and _.")
+        if task not in SCHEMAS:
+            raise BadInput(
+                f"probes.{name}: there is no task '{task}'. {nearest(task, SCHEMAS)} A name of your own needs the key `task`."
+            )
+        if not path:
+            raise BadInput(f"probes.{name}.path is not set. Name the data set's file or folder.")
+        known = {field.name for _, schema in TUNED.values() for field in dataclasses.fields(schema)}
+        if unknown := sorted(fine_tuning.keys() - known):
+            raise BadInput(
+                f"Unknown setting 'evaluate.fine_tuning.{unknown[0]}'. {nearest(unknown[0], known)}"
+            )
+        own = {field.name for field in dataclasses.fields(SCHEMAS[task])} if task in TUNED else set()
+        shared = {key: value for key, value in fine_tuning.items() if key in own}
+        return cls(name, task, str(path), checked(SCHEMAS[task], shared | values, f"probes.{name}."))

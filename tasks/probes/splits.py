@@ -1,0 +1,83 @@
+"""Labelled examples, and their training, validation and test parts."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kgmodels.errors import BadInput
+from tasks.files import plain_name
+from tasks.probes.trial import Trial, drawn
+
+_SPLIT = re.compile(r"(?<![a-z])(?:(train)|(dev|val)|(test))")
+
+
+class Example(NamedTuple):
+    text: str
+    label: Any
+    group: str
+    """Its article, entity or relation. A cut keeps a group whole."""
+    other: Any = None
+    mentions: Sequence[dict[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Parts:
+    train: list[Example]
+    valid: list[Example]
+    asked: list[Example]
+    is_comparable: bool
+
+
+def files_by_split(trial: Trial) -> dict[str, Path]:
+    """By their names. A lone file is the whole set, whatever its name."""
+    if len(trial.files) == 1:
+        return {"test": trial.files[0]}
+    found: dict[str, Path] = {}
+    for file in trial.files:
+        if not (match := _SPLIT.search(plain_name(file).name)):
+            continue
+        split = ("train", "valid", "test")[(match.lastindex or 1) - 1]
+        if split in found:
+            raise BadInput(
+                f"probes.{trial.probe.name}.path: {found[split]} and {file} are both the {split} part. Keep one."
+            )
+        found[split] = file
+    return found
+
+
+def read_parts(trial: Trial, read: Callable[[Path], Iterable[Example]], fewest_groups: int = 1) -> Parts:
+    """A published validation part stands in for a test part without labels. What lacks is cut by group."""
+    given = {split: rows for split, file in files_by_split(trial).items() if (rows := list(read(file)))}
+    if not given:
+        raise BadInput(
+            f"probes.{trial.probe.name}.path: {trial.probe.path} holds no labelled train, dev or test file."
+        )
+    is_whole = len(given) == 3
+    if is_whole:
+        train, valid, test = given["train"], given["valid"], given["test"]
+    elif len(given) == 1:
+        train, valid, test = _cut(trial, next(iter(given.values())), (0.2, 0.2), fewest_groups)
+    else:
+        first, test = (given[split] for split in ("train", "valid", "test") if split in given)
+        train, valid = _cut(trial, first, (0.1,), fewest_groups)
+    limit = trial.probe.settings.max_examples or len(train)
+    if len(train) > limit:
+        trial.build.drops.add("training example beyond max_examples", train[limit].text, len(train) - limit)
+        train, is_whole = sorted(train, key=lambda row: drawn(trial.seed, "kept", row.text))[:limit], False
+    return Parts(train, valid, valid if trial.split == "valid" else test, is_whole)
+
+
+def _cut(trial: Trial, rows: list[Example], shares: Sequence[float], fewest: int) -> list[list[Example]]:
+    """The training part, and then one with each share of the groups."""
+    groups = sorted({row.group for row in rows}, key=lambda group: drawn(trial.seed, "group", group))
+    sizes = [max(fewest, round(share * len(groups))) for share in shares]
+    if len(groups) - sum(sizes) < fewest:
+        raise BadInput(
+            f"probes.{trial.probe.name}.path: {len(groups)} articles, entities or relations are too few to cut "
+            f"{len(shares) + 1} parts of {fewest} from. Give more data, or files for train, dev and test."
+        )
+    places = [place for place, size in enumerate([len(groups) - sum(sizes), *sizes]) for _ in range(size)]
+    part_of = dict(zip(groups, places, strict=True))
+    return [[row for row in rows if part_of[row.group] == place] for place in range(len(shares) + 1)]
