@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -91,6 +92,11 @@ class Project:
                 if any(str(self.workspace) in word for word in process.cmdline()):
                     found.append(process)
         return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return str(probe.getsockname()[1])
 
 
 def having(status, answer):

@@ -13,7 +13,7 @@ import pytest
 from prefect.client.base import PrefectHttpxSyncClient
 
 from flows.environment import DEFAULTS
-from tests.project import KGLOOM, Project, eventually, having
+from tests.project import KGLOOM, Project, eventually, free_port, having
 
 PREFECT, MLFLOW = KGLOOM.with_name("prefect"), KGLOOM.with_name("mlflow")
 RECIPE = """
@@ -23,11 +23,6 @@ evaluate: {tasks: [link_prediction]}
 registry: {name: agents}
 """
 ENDED = ("COMPLETED", "FAILED", "CRASHED")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return str(probe.getsockname()[1])
 
 
 def answers(url):

@@ -214,3 +214,18 @@ def test_a_rare_or_absent_relation_takes_the_overall_threshold():
     *columns, counts = zip(*groups, strict=True)
     relations, scores, labels = (np.repeat(column, counts) for column in columns)
     assert fit_thresholds(scores, labels, relations, 4).tolist() == [2, 15, 2, 2]
+
+
+@pytest.mark.parametrize("width", [1, 7, 49])
+def test_ranking_in_chunks_gives_the_same_ranks_ties_included(width):
+    rng = np.random.default_rng(width)
+    table = np.where(rng.random((50, 3, 50)) < 0.1, -np.inf, rng.integers(6, size=(50, 3, 50)))
+
+    class Table(Scorer):
+        def _triples(self, triples):
+            return table[tuple(triples.T)]
+
+    facts = rng.integers([50, 3, 50], size=(900, 3))
+    whole = LinkQueries(*Queries.of(facts[:200]), np.arange(50), Answers(facts)).ranks(scorer := Table())
+    scorer.candidates_at_once = width
+    np.testing.assert_array_equal(LinkQueries.of(facts[:200], np.arange(50), facts).ranks(scorer), whole)

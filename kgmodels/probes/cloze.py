@@ -31,6 +31,7 @@ class Gaps:
             for ids in token_ids(self.tokenizer, [text.rstrip() for text in before])
         ]
         self.after = [[*ids[:side], symbols.sep_token_id] for ids in token_ids(self.tokenizer, after)]
+        self.lengths = [len(a) + len(b) for a, b in zip(self.before, self.after, strict=True)]
 
     def answers(self, texts: Sequence[str]) -> list[list[int]]:
         unknown, most = self.encoder.tokenizer.unk_token_id, self.encoder.positions // 3 - 2
@@ -39,20 +40,15 @@ class Gaps:
             for ids in token_ids(self.tokenizer, [self.space + text for text in texts])
         ]
 
-    def masked(self, length: int) -> Iterator[tuple[slice, Tensor]]:
+    def masked(self, length: int) -> Iterator[tuple[np.ndarray, Tensor]]:
         """Log-probabilities [rows, length, vocabulary] with that many masks in the gap."""
         encoder, device = self.encoder, self.encoder.network.device
-        masks, size = [encoder.tokenizer.mask_token_id] * length, max(1, AT_ONCE // length)
-        for first in range(0, len(self.before), size):
-            rows = slice(first, first + size)
-            filled = [
-                [*before, *masks, *after]
-                for before, after in zip(self.before[rows], self.after[rows], strict=True)
-            ]
+        masks, size = [encoder.tokenizer.mask_token_id] * length, max(1, AT_ONCE // 4 // length)
+        order = np.argsort(self.lengths, kind="stable")
+        for rows in np.split(order, range(size, len(order), size)):
+            filled = [[*self.before[row], *masks, *self.after[row]] for row in rows]
             ids, real = (torch.from_numpy(part).to(device) for part in padded(pa.array(filled), 0))
-            places = torch.tensor([len(before) for before in self.before[rows]])[:, None] + torch.arange(
-                length
-            )
+            places = torch.tensor([len(self.before[row]) for row in rows])[:, None] + torch.arange(length)
             vectors = encoder.read(ids, real)[torch.arange(len(ids))[:, None], places]
             yield rows, encoder.word_logits(vectors).log_softmax(dim=-1)
 
@@ -65,7 +61,7 @@ def masked_scores(gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
         columns = [column for column, ids in enumerate(answers) if len(ids) == length]
         tokens = torch.tensor([answers[column] for column in columns])
         for rows, found in gaps.masked(length):
-            scores[rows, columns] = found[:, torch.arange(length), tokens].mean(dim=-1).cpu().numpy()
+            scores[np.ix_(rows, columns)] = found[:, torch.arange(length), tokens].mean(dim=-1).cpu().numpy()
     return scores
 
 
@@ -73,9 +69,7 @@ def judged_scores(model: Model, gaps: Gaps, candidates: Sequence[str]) -> np.nda
     """[rows, candidates]: the model's belief that the candidate, written into the gap, is the original."""
     answers = gaps.answers(candidates)
     scores = np.empty((len(gaps.before), len(answers)), dtype=np.float32)
-    lengths = np.add.outer(
-        [len(a) + len(b) for a, b in zip(gaps.before, gaps.after, strict=True)], list(map(len, answers))
-    )
+    lengths = np.add.outer(gaps.lengths, list(map(len, answers)))
     order = np.argsort(lengths, axis=None, kind="stable")
     for cells in np.array_split(order, -(-len(order) // AT_ONCE)):
         rows, columns = np.unravel_index(cells, scores.shape)

@@ -2,7 +2,6 @@
 
 import http.client
 import logging
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -10,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from importlib.metadata import version
+from time import sleep, time
 from typing import Any, TypeVar
 
 from pydantic import Field
@@ -89,7 +89,7 @@ class Web:
                     ) from fault
                 wait = max(fault.wait, PAUSES_SECONDS[failures - 1])
                 log.warning("%s: %s. Trying again in %.0f s.", url, fault, wait)
-                time.sleep(wait)
+                sleep(wait)
 
     def text(self, url: str) -> str | None:
         """A listing, or None if the server has none."""
@@ -148,4 +148,4 @@ def _explained(url: str, error: urllib.error.HTTPError) -> Exception:
 def _seconds(retry_after: str) -> float:
     if retry_after.strip().isdecimal():
         return float(retry_after)
-    return max(0.0, mktime_tz(date) - time.time()) if (date := parsedate_tz(retry_after)) else 0.0
+    return max(0.0, mktime_tz(date) - time()) if (date := parsedate_tz(retry_after)) else 0.0
