@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-SAMPLE_SECONDS = 0.5
+SAMPLE_SECONDS = 0.2
 
 
 def data_folder() -> Path:

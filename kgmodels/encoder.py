@@ -28,6 +28,14 @@ def read_config(folder: Path) -> Any:
     return config
 
 
+def read_size(folder: Path) -> tuple[int, int]:
+    """Its width and its layers, without the seconds of importing transformers."""
+    config = json.loads((folder / "config.json").read_bytes())
+    return config.get("hidden_size") or config.get("dim", 768), config.get("num_hidden_layers") or config.get(
+        "n_layers", 12
+    )
+
+
 def read_tokenizer(folder: Path) -> Any:
     from transformers import AutoTokenizer
 
@@ -115,8 +123,7 @@ class FrozenEncoder(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.folder = folder
-        config = json.loads((folder / "config.json").read_bytes())
-        self.width: int = config.get("hidden_size") or config["dim"]
+        self.width = read_size(folder)[0]
 
     @cached_property
     def loaded(self) -> Encoder:

@@ -8,13 +8,11 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import disable_progress_bars
-from tokenizers import Tokenizer
 
 from kgmodels.encoder import first_position, read_config, read_tokenizer
 from kgmodels.errors import BadInput
-from kgmodels.tokens import load_tokenizer
 from tasks.fetch import fingerprint
-from tasks.stage import Build, Output, Step, hash_json
+from tasks.stage import Build, Step, hash_json
 from tasks.workspace import Workspace
 
 WEIGHTS = "model*.safetensors"
@@ -80,29 +78,3 @@ def _build(source: EncoderSource, build: Build) -> None:
     build.facts["revision"] = source.revision
     build.facts["positions"] = config.max_position_embeddings - first_position(config)
     build.facts["ends"] = [tokenizer.cls_token_id, tokenizer.sep_token_id]
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """What a worker needs of a fetched encoder."""
-
-    file: Path
-    positions: int
-    opening: int
-    closing: int
-
-    @classmethod
-    def of(cls, encoder: Output) -> "Tokens":
-        facts = encoder.manifest.facts
-        return cls(encoder.path / "tokenizer.json", facts["positions"], *facts["ends"])
-
-    @property
-    def tokenizer(self) -> Tokenizer:
-        return load_tokenizer(self.file)
-
-    def framed(self, ids: list[int], max_length: int) -> list[int]:
-        """The ids between the opening and closing symbols, cut to fit."""
-        return [self.opening, *ids[: max_length - 2], self.closing]
-
-    def label(self, token: int) -> str:
-        return self.tokenizer.id_to_token(token) or ""

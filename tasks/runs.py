@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -118,7 +118,9 @@ class RunRecord:
         return next(filter(Path.is_file, pages), None)
 
     def save(self, workspace: Workspace) -> None:
-        write_json(workspace.folder("runs") / f"{self.run}.json", asdict(self))
+        """After every step, so it spares deep copies and the slow indenting encoder."""
+        lists = {name: list(map(vars, getattr(self, name))) for name in ("stages", "failures")}
+        write_json(workspace.folder("runs") / f"{self.run}.json", vars(self) | lists, indent=None)
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[None]:

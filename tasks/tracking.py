@@ -42,6 +42,11 @@ def _flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     return ((re.sub(r"[^\w. -]", "_", key), value) for key, value in flatten(values))
 
 
+def _points(metrics: Mapping[str, Any], step: int = 0) -> list[Metric]:
+    now = int(time.time() * 1000)
+    return [Metric(key, value, now, step) for key, value in _flatten(metrics) if value is not None]
+
+
 def _steps(trees: Sequence[Node]) -> Iterator[Node]:
     for node in trees:
         yield node
@@ -75,9 +80,7 @@ class TrackedRun:
         self.client.log_batch(self.id, params=params)
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
-        now = int(time.time() * 1000)
-        points = [Metric(key, value, now, step) for key, value in _flatten(metrics) if value is not None]
-        self.client.log_batch(self.id, metrics=points)
+        self.client.log_batch(self.id, metrics=_points(metrics, step))
 
     def log_inputs(self, inputs: Mapping[str, Output]) -> None:
         datasets = [
@@ -97,11 +100,11 @@ class TrackedRun:
         tags = {"kgloom.status": status, "kgloom.key": manifest.key, "kgloom.digest": manifest.digest}
         tags["kgloom.path"] = str(output.path)
         tags |= {f"kgloom.made_by.{name}": value for name, value in manifest.origin.items()}
-        self.client.log_batch(self.id, tags=[RunTag(key, value) for key, value in tags.items()])
         counts = {"rows": manifest.rows, "dropped": sum(row["count"] for row in manifest.drops)}
-        self.log_metrics(
+        points = _points(
             counts | {"seconds": manifest.seconds} | manifest.facts.get("result", {}).get("metrics", {})
         )
+        self.client.log_batch(self.id, points, tags=[RunTag(key, value) for key, value in tags.items()])
         for name in ("manifest.json", "model.json", REPORT):
             if (output.path / name).exists():
                 self.log_file(output.path / name)

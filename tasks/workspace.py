@@ -21,10 +21,10 @@ FORMAT_VERSION = 1
 MARKER = "workspace.json"
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
     """Readers see the old content or the new, never a part."""
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    temporary.write_text(json.dumps(value, indent=1), encoding="utf-8")
+    temporary.write_text(json.dumps(value, indent=indent), encoding="utf-8")
     temporary.replace(path)
 
 

@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from kgmodels.devices import scoring_device
-from kgmodels.encoder import read_config
+from kgmodels.encoder import read_size
 from kgmodels.errors import BadInput
 from kgmodels.graph_model import Cost, GraphModel, Reading
 from tasks.database import Database
@@ -44,8 +44,7 @@ class Evaluation:
         tokens = min(settings.max_length, characters / CHARACTERS_PER_TOKEN + 1)
         if not self.encoder:
             return self.kind.cost(settings, Reading(USUAL_WORD_WIDTH, 0, tokens))
-        config = read_config(self.encoder.folder)
-        return self.kind.cost(settings, Reading(config.hidden_size, config.num_hidden_layers, tokens))
+        return self.kind.cost(settings, Reading(*read_size(self.encoder.folder), tokens))
 
     def flops(self, cost: Cost, sizes: dict[str, Any], shortlist: int) -> float:
         triples = sizes["triples"]

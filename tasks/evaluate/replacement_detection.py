@@ -15,11 +15,11 @@ from kgmodels.metrics import auc, bootstrap_interval
 from kgmodels.parquet import read_table
 from tasks.database import open_database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result, sliced
 from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.replacements import MODEL_COLUMNS
 from tasks.examples.substitutes import Pool, gather_substitutes, open_pool, spanned_row, substituted
+from tasks.examples.tokens import Tokens
 from tasks.shards import ShardResult
 from tasks.stage import Build
 from tasks.tables import write_table

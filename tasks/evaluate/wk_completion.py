@@ -12,7 +12,6 @@ from kgmodels.metrics import bootstrap_interval, filtered_ranks, rank_metrics
 from kgmodels.parquet import flat, read_table
 from tasks.database import count_drops, open_database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.evaluate.common import (
     RANK_METRICS,
     RANKS,
@@ -23,6 +22,7 @@ from tasks.evaluate.common import (
     sliced,
 )
 from tasks.examples.documents import SHARD_CHARACTERS, shard_result
+from tasks.examples.tokens import Tokens
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.examples.wk_graphs import Neighbours, open_neighbours
 from tasks.shards import ShardResult, run_shards, text_shards

@@ -13,7 +13,7 @@ from tokenizers import Encoding
 
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
+from tasks.examples.tokens import Tokens
 from tasks.shards import ShardResult, run_shards, text_shards
 from tasks.stage import Build
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from kgmodels.examples import Passages
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.tokens import Tokens
 from tasks.shards import ShardResult
 from tasks.stage import Build
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 from kgmodels.examples import Replacements
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.examples.documents import Passage, choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.substitutes import Pool, Substitute, open_pool, spanned_row, substituted
+from tasks.examples.tokens import Tokens
 from tasks.shards import ShardResult
 from tasks.stage import Build
 

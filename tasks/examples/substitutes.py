@@ -10,8 +10,8 @@ from tokenizers import Encoding
 from kgmodels.examples import Substitutes
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.examples.documents import Mention, Passage, token_spans
+from tasks.examples.tokens import Tokens
 from tasks.stage import Build
 from tasks.tables import open_shared, write_shared
 

@@ -7,8 +7,8 @@ from tokenizers import Encoding
 
 from kgmodels.examples import ENTITY, RELATION, WORD
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.examples.documents import Mention, token_spans
+from tasks.examples.tokens import Tokens
 
 TRIPLE = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
 NUMBERS = pa.list_(pa.int32())

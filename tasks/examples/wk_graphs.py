@@ -11,8 +11,8 @@ import pyarrow as pa
 from kgmodels.examples import WkGraphs
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.encoders import Tokens
 from tasks.examples.documents import Mention, choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.tokens import Tokens
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.shards import ShardResult
 from tasks.stage import Build

@@ -1,7 +1,9 @@
 """Builds the stage's tables: counts aliases in training documents, then links every document."""
 
+import json
+import threading
 from collections import Counter
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +94,16 @@ def _count_shard(probes: Path, shard: pa.Table) -> ShardResult:
     return ShardResult({"occurrences": table_of(sorted(counts.items()), OCCURRENCES)})
 
 
+@lru_cache(maxsize=8)
+def _linker(folder: Path, written: int, facts: str, thread: int) -> Linker:
+    """Its look-ups are remembered from shard to shard. A cluster's worker may have several threads."""
+    return Linker(folder, json.loads(facts))
+
+
 def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], shard: pa.Table) -> ShardResult:
-    linker = Linker(folder, facts)
+    written = (folder / LEXICON / STOP_WORDS).stat().st_mtime_ns
+    linker = _linker(folder, written, json.dumps(facts), threading.get_ident())
+    linker.drops = Drops()
     pipeline = load_pipeline(facts["language"], settings.spacy_model)
     documents = read_documents(shard)
     known = linker.lexicon.hashes if settings.find_unlinked else linker.lexicon.hashes[:0]

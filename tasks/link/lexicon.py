@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tasks.link.matching import Hashes, hash_texts
+from tasks.link.matching import Hashes, hash_text
 from tasks.tables import open_shared, write_shared
 
 CACHED_LOOKUPS = 1 << 16
@@ -58,7 +58,7 @@ class Index:
         self._table = open_shared(path.with_suffix(".arrow"))
 
     def rows(self, key: str) -> list[dict[str, Any]]:
-        hashed = hash_texts([key])[0]
+        hashed = hash_text(key)
         first, last = self.hashes.searchsorted(hashed), self.hashes.searchsorted(hashed, "right")
         return [row for row in self._table.slice(first, last - first).to_pylist() if row["key"] == key]
 

@@ -66,6 +66,14 @@ def _kind(character: str) -> int:
     return LETTER if character.isalnum() and not UNSPACED.match(character) else SINGLE
 
 
+def hash_text(text: str) -> np.uint64:
+    """As `hash_texts`, and far quicker for one."""
+    hashed = 0
+    for character in reversed(text):
+        hashed = (hashed * BASE + ord(character)) & 0xFFFFFFFFFFFFFFFF
+    return np.uint64(hashed)
+
+
 def hash_texts(texts: Sequence[str]) -> Hashes:
     joined = _Joined(texts)
     return joined.hashes(joined.bounds[:-1], joined.bounds[1:] - 1)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 UNSPACED_LANGUAGES = frozenset({"bo", "dz", "gan", "ja", "km", "lo", "lzh", "my", "th", "wuu", "yue", "zh"})
 # Their tokenizers need other packages. Never using them keeps the output the same on every machine.
 NEEDS_PACKAGES = frozenset({"ko", "vi"})
+CACHED_WORDS, MOST_WORDS = 300_000, 1_000_000
 
 
 def _spacy_code(language: str) -> str:
@@ -39,9 +40,18 @@ def stop_words(language: str) -> list[str]:
     return sorted(get_lang_class(_spacy_code(language)).Defaults.stop_words)
 
 
-@lru_cache(maxsize=2)
 def load_pipeline(language: str, model: str | None) -> "Language":
+    """spaCy never forgets a word, so a long-lived worker starts afresh now and then."""
+    if len(_pipeline(language, model).vocab) > MOST_WORDS:
+        _pipeline.cache_clear()
+    return _pipeline(language, model)
+
+
+@lru_cache(maxsize=2)
+def _pipeline(language: str, model: str | None) -> "Language":
     import spacy
+    from spacy.attrs import IS_PUNCT, IS_SPACE
+    from spacy.tokenizer import Tokenizer
 
     if model:
         try:
@@ -57,6 +67,14 @@ def load_pipeline(language: str, model: str | None) -> "Language":
     else:
         code = _spacy_code(language)
         pipeline = spacy.blank("xx" if code in NEEDS_PACKAGES else code)
+    if not model:
+        # The rules read no other attribute of a word, and each costs a Python call.
+        getters = pipeline.vocab.lex_attr_getters
+        pipeline.vocab.lex_attr_getters = {
+            attribute: getters[attribute] for attribute in (IS_PUNCT, IS_SPACE)
+        }
+    if isinstance(pipeline.tokenizer, Tokenizer):
+        pipeline.tokenizer.max_cache_size = CACHED_WORDS
     if not {"parser", "senter", "sentencizer"} & set(pipeline.pipe_names):
         pipeline.add_pipe("sentencizer")
     pipeline.max_length = sys.maxsize

@@ -1,0 +1,49 @@
+"""Builds one data step afresh and prints its folder. It imports little, so that memory is the step's own."""
+
+import sys
+from pathlib import Path
+
+from kgmodels.startup import collect_garbage_rarely
+from tasks.graph import GraphSettings, graph_step, wikidata_of
+from tasks.link import LinkSettings, link_step
+from tasks.parse import CorpusSettings, parse_step
+from tasks.split import SplitSettings, split_step
+from tasks.stage import Resources, Step, produce, produce_with_inputs
+from tasks.workspace import Workspace
+
+ENCODER = "google/bert_uncased_L-2_H-128_A-2"
+RESOURCES = Resources(memory_mb=256)
+
+
+def named_step(name: str, source: str, workspace: Workspace) -> Step:
+    if name.startswith("wikidata"):
+        settings = GraphSettings(path=source, format="wikidata")
+        read = wikidata_of(settings, workspace)
+        assert read
+        return read if name == "wikidata" else graph_step(settings, None, workspace, None, read)
+    steps = {"parse": (parse := parse_step(CorpusSettings(path=source), workspace))}
+    steps["graph"] = graph_step(GraphSettings(), parse, workspace)
+    steps["split"] = split_step(SplitSettings(), 0, steps["graph"], parse)
+    steps["link"] = link_step(LinkSettings(), parse, steps["graph"], steps["split"])
+    if name in steps:
+        return steps[name]
+    from kgmodels.examples import Passages, Replacements, WkGraphs
+    from tasks.encoders import encoder_step, resolve_encoder
+    from tasks.examples import examples_step
+
+    requests = Passages(512), Replacements(512, 1, 0.5, "aliases"), WkGraphs(256, 1, 80, 0.5, 15)
+    inputs = {role: steps[role] for role in ("parse", "split", "link")}
+    inputs["encoder"] = encoder_step(resolve_encoder(ENCODER, workspace))
+    return examples_step(next(one for one in requests if one.table == name), 0, inputs)
+
+
+def main() -> None:
+    collect_garbage_rarely()
+    name, source, folder = sys.argv[1:]
+    step = named_step(name, source, workspace := Workspace(Path(folder)))
+    inputs = {role: produce_with_inputs(needed, workspace, RESOURCES) for role, needed in step.inputs.items()}
+    print(produce(step, inputs, workspace, RESOURCES, rerun=True)[0].path)
+
+
+if __name__ == "__main__":
+    main()
