@@ -51,7 +51,7 @@ def enlarged_wikipedia(folder: Path, megabytes: int) -> Path:
 
 
 def enlarged_wikidata(folder: Path, copies: int) -> Path:
-    """Of 1,000 entities in all their languages, nearly all with an article. A copy's statements stay within it."""
+    """Of 1,000 entities in all their languages. A copy's statements stay within it."""
     if (file := folder / f"wikidata-{copies}.json.gz").exists():
         return file
     lines = [

@@ -1,4 +1,4 @@
-"""Filtered ranking over 5 million synthetic entities, with 20 million known facts: memory beyond the vectors."""
+"""Filtered ranking over 5 million synthetic entities and 20 million facts: memory beyond the vectors."""
 
 import argparse
 import resource
@@ -36,11 +36,13 @@ def main() -> None:
         started = time.perf_counter()
         ranks = asked.ranks(scorer)
         print(
-            f"{name}: {len(ranks) / (time.perf_counter() - started):.1f} queries a second; mean rank {ranks.mean():,.0f}"
+            f"{name}: {len(ranks) / (time.perf_counter() - started):.1f} queries a second; mean rank "
+            f"{ranks.mean():,.0f}"
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(
-        f"vectors {vectors.nbytes / 1e9:.2f} GB; the whole process's peak beyond them {(peak - vectors.nbytes) / 1e9:.2f} GB"
+        f"vectors {vectors.nbytes / 1e9:.2f} GB; the whole process's peak beyond them "
+        f"{(peak - vectors.nbytes) / 1e9:.2f} GB"
     )
 
 

@@ -94,7 +94,7 @@ def phrase_matcher(parse: Output, link: Output) -> float:
 
 
 def tokeniser(parse: Output, split: Output, encoder: Path) -> float:
-    """On both cores, over the documents that examples are made of, with offsets as transformers asks for them."""
+    """On both cores, over the documents that examples are made of, with offsets."""
     parts = read_table(split.path / "document_splits").to_pylist()
     used = {row["id"] for row in parts if row["split"] != "test"}
     texts = [

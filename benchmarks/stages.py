@@ -1,6 +1,6 @@
 """The data stages beside their peers, and on a tenth of the input. Run it on a quiet machine.
 
-The inputs are the real samples, repeated under new titles and ids. A stage's time includes starting its workers.
+The inputs are the real samples, repeated under new titles and ids. Times include starting workers.
 """
 
 import argparse
@@ -74,8 +74,10 @@ def main() -> None:
             )
             print(
                 f"{name}: {seconds:.1f} s for {megabytes:,.0f} MB ({megabytes / seconds:.1f} MB/s), "
-                f"{peak / 1e9:.2f} GB of memory, {written / 1e6:.1f} MB written; against a tenth of the input "
-                f"{seconds / small.manifest.seconds:.1f} times the time and {peak / small_peak:.2f} times the memory"
+                f"{peak / 1e9:.2f} GB of memory, {written / 1e6:.1f} MB written; against a tenth of the "
+                "input "
+                f"{seconds / small.manifest.seconds:.1f} times the time and {peak / small_peak:.2f} times "
+                "the memory"
             )
             for peer, taken in peer_seconds(
                 name, enlarge(folder, size), large, arguments.wikiextractor

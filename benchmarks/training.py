@@ -5,7 +5,6 @@ The trainer, which reads, shuffles and collates, is set against the same steps o
 
 import argparse
 import itertools
-import json
 import resource
 import subprocess
 import sys
@@ -103,9 +102,8 @@ def measure_model(name: str, device: str, workspace: Workspace, assignments: lis
     try:
         produce_with_inputs(replace(step, version=0), workspace, recipe.resources)
     except Measured as measured:
-        print(
-            f"{name} on {device}: {json.dumps({key: round(value, 4) for key, value in measured.args[0].items()})}"
-        )
+        figures = ", ".join(f"{key} {value:.4g}" for key, value in measured.args[0].items())
+        print(f"{name} on {device}: {figures}")
 
 
 def main() -> None:

@@ -54,7 +54,8 @@ class DaskCluster:
             client = self.stack.enter_context(DaskTaskRunner(**options)).client
         except (OSError, ValueError) as error:
             raise Obstacle(
-                f"The Dask scheduler at {self.resources.cluster} does not answer ({error}). Start it, or unset "
+                f"The Dask scheduler at {self.resources.cluster} does not answer ({error}). Start it, or "
+                "unset "
                 "resources.cluster."
             ) from error
         if not client.nthreads():

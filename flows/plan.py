@@ -74,7 +74,8 @@ class Plan:
 
     def downloads(self, cached: Container[Step] = ()) -> list[str]:
         sources = [
-            f"{step.name}: {files[0]['name']}{' and more' * (len(files) > 1)} ({amount([file.get('bytes') for file in files])})"
+            f"{step.name}: {files[0]['name']}{' and more' * (len(files) > 1)} "
+            f"({amount([file.get('bytes') for file in files])})"
             for step in self.steps
             if step not in cached and (files := step.settings.get("downloads"))
         ]

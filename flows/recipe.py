@@ -46,7 +46,7 @@ class ModelChoice:
 
     @property
     def is_only_probed(self) -> bool:
-        """A folder's model may have seen any of the run's test data, unless it comes from the run's bundle."""
+        """A folder's model may have seen the run's test data, unless it comes from the run's bundle."""
         return not self.kind.is_trained or (self.folder is not None and not self.is_bundled)
 
     @property

@@ -57,7 +57,8 @@ def read_card(folder: Path) -> dict[str, Any]:
         is_newer = card["format"] > FORMAT_VERSION
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(
-            f"{folder} has no model.json, or a damaged one. Name a folder that a training or `kgloom export` wrote."
+            f"{folder} has no model.json, or a damaged one. Name a folder that a training or `kgloom export` "
+            "wrote."
         ) from error
     if is_newer:
         raise BadInput(

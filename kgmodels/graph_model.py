@@ -81,7 +81,7 @@ class GraphModel(Model):
 def encode_all(
     encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray, shared: bool = False
 ) -> Tensor:
-    """The vectors of many texts, encoded in batches of like length. All processes must ask for `shared` ones."""
+    """The vectors of many texts, in batches of like length. All processes must ask for `shared` ones."""
     order = np.argsort(lengths[rows], kind="stable")
     first, *others = np.split(order, range(TEXTS_AT_ONCE, len(rows), TEXTS_AT_ONCE))
     # Every process encodes the first batch, which tells the vectors' shape.

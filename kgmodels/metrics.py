@@ -24,7 +24,7 @@ def filtered_ranks(scores: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray
 def rivals_ahead(
     scores: np.ndarray, own: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray, ...]
 ) -> np.ndarray:
-    """How many of these candidates beat the gold ones' `own` scores, a tie as a half. `gold` may lie outside."""
+    """How many candidates beat the gold ones' `own` scores, a tie as a half. `gold` may lie outside."""
     ahead, highest = np.empty(len(gold)), np.empty(len(gold))
     # Row by row, all three passes run in the processor's cache.
     for number, (row, score) in enumerate(zip(scores, own, strict=True)):

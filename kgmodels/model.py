@@ -94,7 +94,7 @@ class Model(nn.Module):
         return None
 
     def for_text(self) -> tuple[Any, EntityVectors | None]:
-        """Its `Encoder`, made to read plain text as the model would; and its entity nodes. This uses it up."""
+        """Its `Encoder`, reading plain text as the model would; and its entity nodes. This uses it up."""
         return self.encoder, None
 
     def place(self, device: torch.device | str) -> None:

@@ -28,7 +28,8 @@ It needs the packages in requirements.txt, and no network. In this folder:
     python -m kgmodels train .
     torchrun --standalone --nproc-per-node gpu -m kgmodels train .    # on every GPU
 
-After a break, the same command goes on from its checkpoint. Bring back the folder `model`, and run the recipe again with
+After a break, the same command goes on from its checkpoint. Bring back the folder `model`, and run the
+recipe again with
 
     --set models.{name}.folder=PATH/model
 """
@@ -131,8 +132,10 @@ def _take_back(folder: Path, files: list[Path], build: Build) -> None:
     card = read_card(folder)
     if "examples" in build.inputs and card["bundle"]["examples"] != build.inputs["examples"].manifest.digest:
         raise BadInput(
-            f"{folder} was trained on other examples than this recipe makes, so it may have seen the test data. "
-            f"Use the sources and settings of run {card['bundle']['run']}, which `kgloom lineage --against` compares."
+            f"{folder} was trained on other examples than this recipe makes, so it may have seen the test "
+            "data. "
+            f"Use the sources and settings of run {card['bundle']['run']}, which `kgloom lineage --against` "
+            "compares."
         )
     for file in files:
         (target := build.out / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)

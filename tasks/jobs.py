@@ -31,7 +31,7 @@ class JobKilled(RuntimeError):
 
 
 def _torchrun(build: Build) -> tuple[list[str], dict[str, str]]:
-    """Its arguments and variables. The processes meet through files, and listen on the loopback interface alone."""
+    """Its arguments and variables. The processes meet through files, and listen on loopback alone."""
     count, meeting = build.resources.devices, build.scratch / uuid.uuid4().hex
     if torch.cuda.is_available() and count > torch.cuda.device_count():
         raise Obstacle(

@@ -83,7 +83,8 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
             main, metrics = result["main"], result["metrics"]
             score = f"{main} {figure(metrics[main])}"
             if metrics[main] is not None:
-                score += f" ({figure(low := metrics[f'{main}_low'])}{' to ' if low < 0 else '-'}{figure(metrics[f'{main}_high'])})"
+                low, high = metrics[f"{main}_low"], metrics[f"{main}_high"]
+                score += f" ({figure(low)}{' to ' if low < 0 else '-'}{figure(high)})"
             if metrics.get(f"{main}_std") is not None:
                 score += f" sd {figure(metrics[f'{main}_std'])}"
             rows.append(

@@ -47,7 +47,7 @@ def split_step(
 
 
 def _hold_out(build: Build, database: Database, share: float, seed: int) -> None:
-    """Takes some of a probe's facts out of the triples, descriptions and types. `link` finds their sentences."""
+    """Takes a probe's facts out of the triples, descriptions and types. `link` finds their sentences."""
     database.write(build.out / "held_facts", "probes/held_facts", seed=seed, share=share)
     database.keep("fact_ends", "probes/fact_ends", facts="held_facts", entities="source_entities")
     database.keep("held_pairs", "probes/held_pairs")

@@ -25,7 +25,7 @@ class Labelled(Examples):
 
 
 class Tuned(Model):
-    """It reads rows of `token_ids`, of which those from `second` on are segment 1, and perhaps entity nodes."""
+    """It reads rows of `token_ids`, in segment 1 from `second` on, and perhaps entity nodes."""
 
     encoder: Encoder
 

@@ -16,7 +16,8 @@ def benchmark_files(name: str, subset: str | None, web: Web) -> list[Remote]:
     wanted = f"{name}/{subset}" if subset else name
     if wanted not in known:
         raise BadInput(
-            f"graph.benchmark: there is no download of '{wanted}'. {nearest(wanted, known)} Or set graph.path."
+            f"graph.benchmark: there is no download of '{wanted}'. {nearest(wanted, known)} Or set "
+            "graph.path."
         )
     host = (web.settings.mirror or ORIGIN).rstrip("/")
     return [

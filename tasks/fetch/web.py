@@ -108,7 +108,7 @@ class Web:
             return response.headers
 
     def remembered(self, name: Any, resolve: Callable[[], Result]) -> Result:
-        """For what cannot change. A dated dump leaves the server within months, and is still to be found here."""
+        """For what cannot change. A dated dump leaves the server within months, but stays here."""
         memo = self.workspace.root / "listings" / f"{hash_json(name)}.json"
         if not memo.exists():
             found = resolve()

@@ -1,4 +1,4 @@
-"""The `graph` stage: entities, relations and triples, from a graph's files, Wikidata, or else from infoboxes."""
+"""The `graph` stage: entities, relations and triples, from files, Wikidata or infoboxes."""
 
 import logging
 import re
@@ -39,7 +39,7 @@ def is_wikidata(settings: GraphSettings) -> bool:
 def wikidata_of(
     settings: GraphSettings, workspace: Workspace, fetch: FetchSettings | None = None
 ) -> Step | None:
-    """The step that reads the dump, if the graph is Wikidata. It comes before `parse`, which takes ids from it."""
+    """The step that reads the dump, if there is one. It comes before `parse`, which takes ids from it."""
     if not is_wikidata(settings):
         if given := sorted(settings.model_dump(include=FILTERS, exclude_defaults=True)):
             raise BadInput(

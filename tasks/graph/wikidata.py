@@ -20,6 +20,7 @@ def state_wikidata(settings: GraphSettings, build: Build, database: Database) ->
     build.facts["types_are_triples"] = True
     if "parse" in build.inputs and not database.rows("wikidata/any_article"):
         return [
-            f"No article of the corpus is an item's in {settings.wiki_name}. Check graph.language and graph.wiki."
+            f"No article of the corpus is an item's in {settings.wiki_name}. Check graph.language and "
+            "graph.wiki."
         ]
     return []

@@ -40,14 +40,15 @@ def labelled_files(probe: Probe) -> list[Path]:
         if files := [file for file in wanted if plain_name(file).suffix == suffix]:
             return files
     raise BadInput(
-        f"probes.{probe.name}.path: {probe.path} itself holds no {' or '.join(TASKS[probe.task][1])} file. Name one set's folder."
+        f"probes.{probe.name}.path: {probe.path} itself holds no {' or '.join(TASKS[probe.task][1])} file. "
+        "Name one set's folder."
     )
 
 
 def probe_step(
     probe: Probe, files: Sequence[Path], split: str, seed: int, inputs: dict[str, Step], workspace: Workspace
 ) -> Step:
-    """`inputs` are `model`; and `data`, or else `facts`, perhaps `exposure`, and for LAMA each `encoder N`."""
+    """`inputs` are `model`; and `data`, or `facts`, perhaps `exposure`, and for LAMA each `encoder N`."""
     keyed: dict[str, Any] = asdict(probe.settings) | {"task": probe.task, "split": split, "seed": seed}
     if keyed.get("vocabulary"):
         keyed["vocabulary"] = fingerprint(

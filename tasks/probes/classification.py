@@ -149,7 +149,8 @@ def classify_few_shot(trial: Trial) -> dict[str, Any]:
     )
     if shared := {row.label for row in parts.train} & {row.label for row in parts.asked}:
         raise BadInput(
-            f"probes.{trial.probe.name}: '{min(shared)}' is trained on and asked. Give one file, or parts with other relations."
+            f"probes.{trial.probe.name}: '{min(shared)}' is trained on and asked. Give one file, or parts "
+            "with other relations."
         )
     tables = {}
     for name, rows in (("train", parts.train), ("asked", parts.asked)):

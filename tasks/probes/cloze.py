@@ -26,7 +26,7 @@ Fact = dict[str, Any]
 
 
 def _facts(trial: Trial) -> dict[str, list[Fact]]:
-    """By relation. A fact is `seen` if the run's training data has it, and None if the run has no such data."""
+    """By relation. A fact is `seen` if the run's training data has it, and None if the run has no data."""
     inputs, wanted = trial.build.inputs, trial.probe.settings.relations
     facts = read_table(inputs["facts"].path / "probe_facts").to_pylist()
     exposure = read_table(inputs["exposure"].path / "exposure").to_pylist() if "exposure" in inputs else None
@@ -39,7 +39,8 @@ def _facts(trial: Trial) -> dict[str, list[Fact]]:
     for relation in wanted or ():
         if relation not in by_relation:
             raise BadInput(
-                f"probes.{trial.probe.name}.relations: there is no '{relation}'. {nearest(relation, by_relation)}"
+                f"probes.{trial.probe.name}.relations: there is no '{relation}'. "
+                f"{nearest(relation, by_relation)}"
             )
     return {relation: by_relation[relation] for relation in wanted or by_relation}
 

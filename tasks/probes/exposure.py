@@ -1,6 +1,6 @@
 """Which training sentences state a probe's facts: to hold those out, and to tell seen facts from the rest.
 
-A sentence states a fact if it has both ends, by a mention or by name. In an article, its subject counts as there.
+A sentence states a fact if it has both ends, by a mention or by name. An article's subject is in all.
 """
 
 import bisect

@@ -153,7 +153,8 @@ def read_glue(file: Path) -> Iterator[Example]:
         if layout and line.strip() and (number > 1 or header is COLA_COLUMNS):
             if len(cells := line.split("\t")) != len(header):
                 raise BadInput(
-                    f"{file}, line {number}: {len(cells)} cells under {len(header)} columns. Mend or remove it."
+                    f"{file}, line {number}: {len(cells)} cells under {len(header)} columns. Mend or remove "
+                    "it."
                 )
             row = dict(zip(header, cells, strict=True))
             label: Any = row[layout.label].strip()
@@ -203,7 +204,8 @@ def read_squad(file: Path, drops: Drops) -> Iterator[Example]:
                     for one, span in zip(row.answers, spans, strict=True)
                 ):
                     raise BadInput(
-                        f"{file}: an answer to question {row.id} is not at its answer_start. Mend or remove it."
+                        f"{file}: an answer to question {row.id} is not at its answer_start. Mend or remove "
+                        "it."
                     )
                 paragraphs[row.id].append((paragraph.context, spans[0] if spans else None))
                 example = asked.setdefault(

@@ -47,7 +47,8 @@ class Probe:
             raise BadInput(f"probes.{name}: choose a name of letters, digits, - and _.")
         if task not in SCHEMAS:
             raise BadInput(
-                f"probes.{name}: there is no task '{task}'. {nearest(task, SCHEMAS)} A name of your own needs the key `task`."
+                f"probes.{name}: there is no task '{task}'. {nearest(task, SCHEMAS)} A name of your own "
+                "needs the key `task`."
             )
         if not path:
             raise BadInput(f"probes.{name}.path is not set. Name the data set's file or folder.")

@@ -41,7 +41,8 @@ def files_by_split(trial: Trial) -> dict[str, Path]:
         split = ("train", "valid", "test")[(match.lastindex or 1) - 1]
         if split in found:
             raise BadInput(
-                f"probes.{trial.probe.name}.path: {found[split]} and {file} are both the {split} part. Keep one."
+                f"probes.{trial.probe.name}.path: {found[split]} and {file} are both the {split} part. Keep "
+                "one."
             )
         found[split] = file
     return found
@@ -75,7 +76,8 @@ def _cut(trial: Trial, rows: list[Example], shares: Sequence[float], fewest: int
     sizes = [max(fewest, round(share * len(groups))) for share in shares]
     if len(groups) - sum(sizes) < fewest:
         raise BadInput(
-            f"probes.{trial.probe.name}.path: {len(groups)} articles, entities or relations are too few to cut "
+            f"probes.{trial.probe.name}.path: {len(groups)} articles, entities or relations are too few to "
+            "cut "
             f"{len(shares) + 1} parts of {fewest} from. Give more data, or files for train, dev and test."
         )
     places = [place for place, size in enumerate([len(groups) - sum(sizes), *sizes]) for _ in range(size)]

@@ -1,4 +1,4 @@
-"""A Wikidata JSON dump as tables. This step reads it once, and the graph's filters then cost no second pass."""
+"""A Wikidata JSON dump as tables. It is read once, so the graph's filters cost no second pass."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -98,7 +98,8 @@ def read_shard(selection: Selection, shard: Lines | Span) -> ShardResult:
             _add_entity(decoder.decode(line), selection, rows, drops)
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             raise BadInput(
-                f"{lines.place}, line {number}: {error}. Give Wikidata's JSON dump, whole, with one entity on "
+                f"{lines.place}, line {number}: {error}. Give Wikidata's JSON dump, whole, with one entity "
+                "on "
                 "each line."
             ) from error
     return ShardResult({table: table_of(rows[table], schema) for table, schema in SCHEMAS.items()}, drops)
