@@ -27,6 +27,7 @@ CASES = {
     ),
     "wikipedia-2025": ("wikipedia", {"corpus.path": "enwiki/enwiki-2025-no-siteinfo.xml.bz2"}),
     "aligned": ("aligned", {"corpus.path": "trex-aligned/sentences.jsonl.gz", "graph.path": "trex-aligned"}),
+    "knowledge-gain": ("knowledge-gain", {}),
     "codex-s": ("codex-s", {"graph.path": "codex"}),
     "open-world": ("open-world", {"graph.path": "codex/triples/codex-s"}),
     "inductive": ("inductive", {"graph.path": "wn18rr"}),

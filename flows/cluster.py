@@ -11,6 +11,7 @@ from typing import Any
 
 from kgmodels.errors import BadInput
 from tasks.addresses import HOST, PATIENCE_SECONDS
+from tasks.drops import Drops
 from tasks.stage import Obstacle, Resources
 from tasks.workspace import Workspace
 
@@ -66,7 +67,7 @@ class DaskCluster:
     def _executor(self) -> Any:
         return self.client.get_executor(pure=False)
 
-    def submit(self, function: Callable[..., None], *arguments: Any) -> Future[None]:
+    def submit(self, function: Callable[..., Drops], *arguments: Any) -> Future[Drops]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._executor.submit(function, *arguments)

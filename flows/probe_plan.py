@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flows.recipe import Recipe
 from tasks.fetch.local import local_step
-from tasks.probes import FACT_TASKS, labelled_files, probe_step
+from tasks.probes import FACT_TASKS, probe_files, probe_step
 from tasks.probes.exposure import exposure_step
-from tasks.probes.facts import facts_step
+from tasks.probes.facts import facts_step, related_facts_step
 from tasks.probes.settings import Probe
 from tasks.stage import Step
 from tasks.workspace import Workspace
@@ -36,10 +36,13 @@ class ProbePlanner:
             if sources:
                 inputs["exposure"] = self._once("exposure", probe.path, lambda: exposure_step(facts, sources))
         else:
-            files = labelled_files(probe)
+            files = probe_files(probe)
             inputs["data"] = self._once(
                 "data", probe.name, lambda: local_step(probe.name, files, self.workspace)
             )
+        if probe.task == "relation_classification" and sources:
+            stated = self._once("facts", probe.path, lambda: related_facts_step(files, self.workspace))
+            inputs["exposure"] = self._once("exposure", probe.path, lambda: exposure_step(stated, sources))
         if probe.task == "lama":
             inputs |= {f"encoder {number}": step for number, step in enumerate(encoders())}
         return probe_step(probe, files, self.recipe.evaluate.split, self.recipe.seed, inputs, self.workspace)

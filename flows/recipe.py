@@ -18,9 +18,9 @@ from kgmodels.model import Model, Reads, model_class, model_names
 from tasks.evaluate import TASKS, EvaluateSettings
 from tasks.fetch import FetchSettings
 from tasks.files import decode_lines
-from tasks.graph import GraphSettings
+from tasks.graph import GraphSettings, is_wikidata
 from tasks.link import LinkSettings
-from tasks.parse import CorpusSettings
+from tasks.parse import CorpusSettings, wiki_of
 from tasks.probes.settings import SCHEMAS, Probe
 from tasks.settings import Listed, Section, checked
 from tasks.split import SplitSettings
@@ -124,12 +124,13 @@ class Recipe(Section):
 
     def wikidata_settings(self) -> GraphSettings:
         """The corpus says which wiki's articles count, unless the graph does."""
-        graph, corpus = self.graph, self.corpus
-        if corpus.wiki and not graph.wiki and not (corpus.path and graph.language):
-            return graph.model_copy(update={"wiki": corpus.wiki})
-        return (
-            graph if graph.wiki or graph.language else graph.model_copy(update={"language": corpus.language})
-        )
+        graph = self.graph
+        if graph.wiki or not is_wikidata(graph):
+            return graph
+        wiki, language = wiki_of(self.corpus)
+        if not wiki and language:
+            wiki = GraphSettings().model_copy(update={"language": language}).wiki_name
+        return graph.model_copy(update={"wiki": wiki})
 
     def probes_of(self, name: str) -> list[Probe]:
         """A probe that is set to null is left out."""
@@ -273,10 +274,10 @@ def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
             )
         value, base = value.removeprefix(f"{DATA}/"), Path(folder).expanduser().absolute()
     given = Path(value).expanduser() if value.startswith("~/") else Path(value)
-    if keys in PATH_KEYS:
+    if keys in PATH_KEYS or keys[-1] == "path":
         is_pattern = glob.escape(value) != value and not (base / given).exists()
         return str((Path(glob.escape(str(base))) if is_pattern else base) / given)
-    if keys[-1] in ("word_vectors", "folder", "vocabulary", "path"):
+    if keys[-1] in ("word_vectors", "folder", "vocabulary"):
         return str(base / given)
     # These take a folder or a published name.
     if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):

@@ -25,11 +25,13 @@ def main() -> None:
     parser.add_argument("action", choices=list(MODULES))
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
-    events, sys.stdout = sys.stdout, sys.stderr
+    # NCCL, for one, prints without asking Python.
+    events = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
 
     def report(event: dict[str, Any]) -> None:
         # Once the reader is gone this raises, so a job does not outlive a killed run.
-        if int(os.environ.get("RANK", 0)) == 0:
+        if int(os.environ.get("RANK", 0)) == 0 or event["event"] == "bad_input":
             print(json.dumps(event), file=events, flush=True)
 
     try:

@@ -15,7 +15,7 @@ from kgmodels.jobs import JOB_FILE, TrainingJob
 from kgmodels.model import model_class
 from tasks.encoders import PATTERNS, resolve_encoder
 from tasks.fetch import fingerprint, list_files
-from tasks.runs import RunRecord, StageRecord
+from tasks.runs import RunRecord, StageRecord, list_runs
 from tasks.stage import MANIFEST, Build, Output, Step
 from tasks.workspace import Workspace, write_json
 
@@ -70,13 +70,7 @@ def _fill(workspace: Workspace, record: RunRecord, prepared: StageRecord, bundle
             workspace, fetched.output(workspace), settings, reads == "words", bundle / "encoder"
         )
     if kind.starts_from:
-        trained = (
-            stage for stage in record.stages if stage.stage == "train" and stage.model == settings.start
-        )
-        if not (start := next(trained, None)):
-            raise BadInput(
-                f"{name} starts from '{settings.start}', which run {record.run} has not trained. {_FIRST}"
-            )
+        start = _start(workspace, record, settings.start)
         shutil.copytree(start.output(workspace).path, bundle / "start")
     job = TrainingJob(
         model=model,
@@ -99,9 +93,21 @@ def _fill(workspace: Workspace, record: RunRecord, prepared: StageRecord, bundle
     (bundle / "README.md").write_text(README.format(name=name, run=record.run), encoding="utf-8")
 
 
-_FIRST = (
-    "Run the recipe with --until train and that model's max_steps at 0, so that only the other is trained."
-)
+def _start(workspace: Workspace, record: RunRecord, name: str) -> StageRecord:
+    """The latest training of that model with this run's settings and split."""
+
+    def basis(run: RunRecord) -> list[Any]:
+        splits = [stage.manifest(workspace).digest for stage in run.stages if stage.stage == "split"]
+        return [splits, run.settings["models"].get(name), run.settings["seed"]]
+
+    for run in list_runs(workspace):
+        trained = [stage for stage in run.stages if stage.stage == "train" and stage.model == name]
+        if trained and basis(run) == basis(record):
+            return trained[0]
+    raise BadInput(
+        f"The model starts from '{name}', which no run has trained on this split. Run the recipe with "
+        f"--models {name} --until train, and then this command with --run {record.run}."
+    )
 
 
 def _copy_encoder(workspace: Workspace, fetched: Output, settings: Any, is_words: bool, target: Path) -> str:

@@ -43,6 +43,8 @@ def is_worth_cutting(file: Path) -> bool:
 def cut(file: Path) -> Iterator[Span]:
     """Where a stream starts nearby, there: in a multistream dump, no page then lies in two spans."""
     with _mapped(file) as data:
+        if data[:3] != HEADER[:3]:
+            raise BadInput(f"{file} is not a .bz2 file. Give it its true ending, or download it again.")
         start = 0
         while start < len(data):
             stop = min(start + SPAN_BYTES, len(data))

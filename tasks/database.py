@@ -66,20 +66,26 @@ class Database:
 
 
 @contextmanager
+def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
+    database = Database(resources, spill)
+    try:
+        yield database
+    except duckdb.OutOfMemoryException as error:
+        raise Obstacle(
+            f"DuckDB needs more than its {resources.memory_mb} MB here. Raise resources.memory_mb."
+        ) from error
+    finally:
+        database.connection.close()
+
+
+@contextmanager
 def open_database(build: Build) -> Iterator[Database]:
     """A database with every input's tables as views. Where two have one name, the later stage's wins."""
-    database = Database(build.resources, build.scratch / "spill")
-    try:
+    with bounded_database(build.resources, build.scratch / "spill") as database:
         for output in sorted(build.inputs.values(), key=lambda output: STAGES.index(output.manifest.stage)):
             for table in output.manifest.rows:
                 database.view(table, output.path / table)
         yield database
-    except duckdb.OutOfMemoryException as error:
-        raise Obstacle(
-            f"DuckDB needs more than its {build.resources.memory_mb} MB here. Raise resources.memory_mb."
-        ) from error
-    finally:
-        database.connection.close()
 
 
 def count_drops(build: Build, database: Database, query: str, /, **parameters: Any) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmodels.errors import BadInput
-from tasks.database import Database
+from tasks.database import bounded_database
 from tasks.runs import RunRecord
 from tasks.stage import Resources
 from tasks.workspace import Workspace
@@ -29,8 +29,8 @@ def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> d
         staging = tempfile.TemporaryDirectory(dir=folder, prefix=".")
     except OSError as error:
         raise BadInput(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from error
-    with staging as temporary:
-        database = Database(Resources.model_validate(record.settings["resources"]), Path(temporary, "spill"))
+    resources = Resources.model_validate(record.settings["resources"])
+    with staging as temporary, bounded_database(resources, Path(temporary, "spill")) as database:
         database.view("source_triples", graph.path / "triples")
         for table in ("triples", "entities", "relations"):
             database.view(table, split.path / table)
@@ -43,7 +43,6 @@ def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> d
             )
             for name, (query, values) in queries.items()
         }
-        database.connection.close()
         for file in lines:
             if (folder / file).exists() and not filecmp.cmp(
                 folder / file, Path(temporary, file), shallow=False

@@ -90,5 +90,8 @@ def run_job(build: Build, job: Any, description: str) -> None:
                 raise BadInput(f"{description}: {event['message']}")
         if child.wait() < 0:
             raise JobKilled(f"{description}: its process was killed by signal {-child.returncode}.")
+        if child.returncode and launcher:
+            # torchrun's status does not tell a killed process from a failed one.
+            raise JobKilled(f"{description}: one of its processes ended early. Its error is above.")
         if child.returncode:
             raise RuntimeError(f"{description}: its process ended with status {child.returncode}.")

@@ -53,17 +53,16 @@ def run_shards(
     folder.mkdir(exist_ok=True)
     shards = iter(shards)
     first = list(itertools.islice(shards, 2))
-    pending: deque[tuple[int, float, Future[None] | None]] = deque()
+    pending: deque[tuple[int, float, Future[Drops] | None]] = deque()
 
     # Starting a pool costs more than a single shard does.
     with _workers(build, len(first) > 1) as workers, progress(name, total, unit) as advance:
 
         def collect() -> None:
             number, size, future = pending[0]
-            if future:
-                future.result()
+            # Over NFS, a receipt that another machine has just written may not show yet.
+            build.drops.merge(future.result() if future else Drops(**read_json(_receipt(folder, number))))
             pending.popleft()
-            build.drops.merge(Drops(**read_json(_receipt(folder, number))))
             advance(size)
 
         try:
@@ -90,7 +89,7 @@ class _ProcessPool:
     executor: ProcessPoolExecutor
     count: int
 
-    def submit(self, function: Callable[..., None], *arguments: Any) -> Future[None]:
+    def submit(self, function: Callable[..., Drops], *arguments: Any) -> Future[Drops]:
         return self.executor.submit(function, *arguments)
 
     def size(self) -> int:
@@ -146,15 +145,16 @@ def _receipt(folder: Path, number: int) -> Path:
     return folder / f"done-{number:06d}.json"
 
 
-def _commit(work: Callable[[Shard], ShardResult], shard: Shard, folder: Path, number: int) -> None:
+def _commit(work: Callable[[Shard], ShardResult], shard: Shard, folder: Path, number: int) -> Drops:
     """A cluster may give a shard to a second worker, if it has lost touch with the first."""
     if _receipt(folder, number).exists():
-        return
+        return Drops(**read_json(_receipt(folder, number)))
     result, temporary = work(shard), folder / f".{uuid.uuid4().hex}"
     for name, table in result.tables.items():
         write_part(temporary, table.schema, table.to_batches(), result.group_rows)
         temporary.replace(part_path(folder / name, number))
     write_json(_receipt(folder, number), asdict(result.drops))
+    return result.drops
 
 
 def _start_worker() -> None:

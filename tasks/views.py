@@ -43,6 +43,9 @@ def _create_views(database: Database, workspace: Workspace, record: RunRecord) -
                 labels = [_text(stage.model, "model"), *([_text(task, "task")] if task else [])]
                 seed = [duckdb.ConstantExpression(stage.seed).cast(BIGINT).alias("seed")] if task else []
                 sources[table].append(rows.select(*labels, duckdb.StarExpression(), *seed))
+            elif table == "exposure":
+                # Each set of facts has its own, and they may overlap.
+                sources[table] = [sources[table][0].union(rows).distinct() if sources[table] else rows]
             else:
                 sources[table] = [rows]
     sources["drops"] = [database.connection.from_arrow(pa.Table.from_pylist(drops, DROPS))]

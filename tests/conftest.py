@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from kgmodels.startup import collect_garbage_rarely
 from tasks.workspace import Workspace
 
+collect_garbage_rarely()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 

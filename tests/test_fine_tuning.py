@@ -71,7 +71,9 @@ def test_the_real_sets_are_read_whole(data):
         return [row.text[one["start"] : one["stop"]] for one in row.mentions]
 
     sizes = {"CoLA": 1043, "SST-2": 872, "RTE": 275, "STS-B": 625}
-    assert {name: len(list(layouts.read_glue(data / "glue" / name / "dev.tsv"))) for name in sizes} == sizes
+    assert {
+        name: len(list(layouts.read_glue(data / "glue" / name / "dev.tsv", Drops()))) for name in sizes
+    } == sizes
     assert len(list(layouts.read_typing(data / "openentity/test.json"))) == 1998
     own, converted = (
         [(marked(row), row.label) for row in layouts.read_typing(data / "figer" / name)]

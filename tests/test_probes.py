@@ -13,6 +13,7 @@ from scipy.stats import bootstrap, rankdata
 from kgmodels.errors import BadInput
 from kgmodels.folder import load_model
 from tasks.probes.cloze import shared_words
+from tasks.probes.intervals import interval
 from tests.corpora import TOWNS, VERBS, agents, document, write_source
 from tests.probe_runs import ON_CPU, probed_fixture  # noqa: F401
 from tests.stages import drops, rows
@@ -128,7 +129,7 @@ def test_lama_is_the_fill_mask_pipeline_over_the_words_that_all_encoders_share(
         assert (metrics["vocabulary"], metrics["unhelpful_names_queries"]) == (len(words), len(answers) - 1)
         assert sum(drops(done[family, "lama"]).values()) == len(facts) + 1 - len(answers)
     shared = shared_words([encoders[family] / "tokenizer.json" for family in models], None, [])
-    assert "Oslo" in shared and not {"oslo", "[MASK]", "<mask>", "##a"} & set(shared)
+    assert "Oslo" in shared and not {"oslo", "[MASK]", "<mask>", "##a", "and", "."} & set(shared)
 
 
 @pytest.fixture
@@ -159,7 +160,7 @@ def trained(probed, tmp_path, encoders):
     return probed(**recipe), triples, recipe
 
 
-def test_held_out_facts_are_in_no_example_and_are_reported_apart(trained, probed):
+def test_held_out_facts_are_in_no_example_and_are_reported_apart(trained, probed, tmp_path):
     done, triples, recipe = trained
     held = {(row["subject"], row["object"]) for row in rows(done[None, "split"], "held_facts")}
     assert 10 < len(held) < 50
@@ -179,12 +180,28 @@ def test_held_out_facts_are_in_no_example_and_are_reported_apart(trained, probed
     mentions = [one for row in rows(done["wklm", "replacements"], "replacements") for one in row["mentions"]]
     assert all(one["original_text"] == one["original_entity"] for one in mentions)
     for row in rows(done["wklm", "fact_completion"], "probe_answers"):
-        assert row["seen"] == (
+        assert (row["exposure"] != "held_out") == (
             (row["query"].split(f" {VERBS[row['relation']]}")[0], row["answer"]) not in held
         )
 
     recipe["probes"]["again"] = {"task": "lama", "path": recipe["split"]["hold_out"]}
     assert {stage for stage, *_ in probed(**recipe)["built"]} == {"evaluate", "report"}
+
+    ends = {"h": {"pos": [0, 1]}, "t": {"pos": [1, 2]}}
+    pairs = [*triples, ("Agent 99", "born_in", "Oslo")]
+    lines = "\n".join(
+        json.dumps({"token": [head, tail], "relation": relation} | ends) for head, relation, tail in pairs
+    )
+    for name in ("train", "test"):
+        (tmp_path / f"{name}.txt").write_text(lines)
+    probes = {"relation_classification": ON_CPU | {"path": "t*.txt", "max_steps": 1, "repeats": 1}}
+    output = probed(**recipe | {"probes": probes})["colake", "relation_classification"]
+    metrics = output.manifest.facts["result"]["metrics"]
+    assert [metrics[f"{name}_queries"] for name in ("seen", "held_out", "unseen")] == [
+        60 - len(held),
+        len(held),
+        1,
+    ]
 
 
 def test_wklm_completes_facts_with_its_head_and_colake_reads_words_as_it_was_trained(trained):
@@ -232,9 +249,9 @@ def test_a_gain_has_scipys_paired_interval_and_the_report_says_when_it_is_noise(
         np.array([row["credit"] for row in rows(done[name, "fact_completion"], "probe_answers")])
         for name in "ba"
     ]
-    interval = bootstrap([credits[0] - credits[1]], np.mean, method="percentile", rng=0).confidence_interval
+    expected = bootstrap([credits[0] - credits[1]], np.mean, method="percentile", rng=0).confidence_interval
     assert other["gain"] == pytest.approx(np.mean(credits[0] - credits[1]))
-    assert (other["low"], other["high"]) == pytest.approx(interval, abs=0.012)
+    assert (other["low"], other["high"]) == pytest.approx(expected, abs=0.012)
     assert "within noise" in (done[None, "report"].path / "report.html").read_text()
 
 
@@ -266,3 +283,9 @@ def test_mistakes_are_named_before_any_work(probed, encoders, monkeypatch, recip
     monkeypatch.delenv("KGLOOM_DATA", raising=False)
     with pytest.raises(BadInput, match=message):
         probed(encoder=str(encoders["bert"]), **yaml.safe_load(recipe))
+
+
+def test_equal_models_with_noisy_seeds_are_seldom_called_different():
+    rng = np.random.default_rng(0)
+    ends = np.array([interval(found, [found.mean()] * 10) for found in rng.normal(size=(1000, 3))])
+    assert np.mean((ends[:, 0] > 0) | (ends[:, 1] < 0)) == pytest.approx(0.05, abs=0.02)

@@ -268,3 +268,12 @@ def test_sql_strings_may_hold_quotes_brackets_and_bytes(titled, tmp_path):
     table(b"page_props", properties, b"(7,'wikibase_item','Q7'),(8,'wikib")
     with pytest.raises(BadInput, match=r"page_props\.sql, line 6: a row is cut off"):
         titled(tmp_path / "*.sql")
+
+
+def test_a_dumps_own_header_says_whose_sitelinks_join_it(read, tmp_path):
+    german = wiki([page("Gift", "Ein Stoff, der schadet.")]).replace(b'"en"', b'"de"')
+    (tmp_path / "wiki.xml").write_bytes(german)
+    entities = [item("Q1", "Gift"), item("Q2", "Gift", "dewiki"), item("Q3", "Kategorie:Gift", "dewiki")]
+    found = read(entities, "graph.items=in_corpus", corpus={"path": "wiki.xml", "wiki": "enwiki"})
+    assert [row["id"] for row in rows(found["parse"], "documents")] == ["Q2"]
+    assert [row["id"] for row in rows(found["graph"], "entities")] == ["Q2"]

@@ -21,7 +21,8 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 models:                               # these settings suit a tiny encoder on a CPU
   untouched:
   mlm: &pretraining
-    epochs: 6                         # as many passes over the same passages as WKLM has replicas
+    epochs: 5                         # as many passes over the same passages as WKLM has replicas
+    mask_rate: 0.05
     max_length: 64
     batch_size: 128
     micro_batch_size: 128
@@ -32,16 +33,19 @@ models:                               # these settings suit a tiny encoder on a 
   wklm:
     <<: *pretraining
     epochs: 1
-    replicas: 6
+    replicas: 5
   colake:
     <<: *pretraining
-    epochs: 2
+    epochs: 1
+    mask_rate: 0.15
     neighbour_probability: 1.0
     masking: code
     entity_negatives: 50
   kepler:
     <<: *pretraining
-    epochs: 6
+    epochs: 4
+    mask_rate: 0.15
+    mlm_texts: 0.5
     negatives: 64
     negative_source: in_batch
     norm: l2

@@ -1,10 +1,10 @@
 # A Wikidata5M-style data set from the dumps of your choice. Without paths, it downloads about 130 GB.
 #
 #   kgloom run wikidata5m --set fetch.contact=YOUR-EMAIL --plan
-#   kgloom run wikidata5m --set fetch.contact=YOUR-EMAIL --until split
+#   kgloom run wikidata5m --set corpus.date=2026-11 --set graph.date=2026-11 --until split
 #   kgloom dataset my-wikidata5m
 #
-# With --set split.kind=inductive, the same two commands add the inductive split, and read no dump again.
+# With --set split.kind=inductive, the last two add the inductive split. Name the dates, or a new dump may be fetched.
 
 seed: 0
 corpus:
@@ -17,7 +17,7 @@ graph:
   date: latest
   descriptions: article         # the article's lead, as in Wikidata5M
   min_degree: 1
-  without_types: [Q4167410, Q4167836, Q11266439]   # disambiguation pages, categories, templates
+  items: in_corpus              # no categories, templates or disambiguation pages
 split:
   kind: transductive            # or inductive
   max_triples: 5000             # about this many each for validation and test

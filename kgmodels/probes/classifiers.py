@@ -52,7 +52,10 @@ class Classifier(Tuned):
         )
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        return self.inputs(rows) | {"task_labels": np.array(rows["label"].to_pylist())}
+        labels = np.array(rows["label"].to_pylist())
+        return self.inputs(rows) | {
+            "task_labels": labels.astype(np.float32) if labels.dtype == float else labels
+        }
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         logits, labels = self.head(self.dropout(self.represent(batch))).float(), batch["task_labels"]

@@ -7,11 +7,21 @@ described AS (
     SELECT fact_ends.number
     FROM fact_ends JOIN probe_facts USING (number) JOIN entities USING (id)
     WHERE names_any(description, [lower(CASE WHEN is_subject THEN object ELSE subject END)])
+),
+grounds AS (
+    SELECT
+        number, relation, subject, object,
+        number IN (SELECT number FROM stating) AS in_sentence,
+        number IN (FROM joined) AS in_triple,
+        number IN (FROM described) AS in_description
+    FROM probe_facts
 )
 SELECT
-    number, relation, subject, object,
-    number IN (SELECT number FROM stating) AS in_sentence,
-    number IN (FROM joined) AS in_triple,
-    number IN (FROM described) AS in_description
-FROM probe_facts
+    * EXCLUDE (number),
+    CASE
+        WHEN in_sentence OR in_triple OR in_description THEN 'seen'
+        WHEN (relation, subject, object) IN (SELECT (relation, subject, object) FROM held_facts) THEN 'held_out'
+        ELSE 'unseen'
+    END AS exposure
+FROM grounds
 ORDER BY number

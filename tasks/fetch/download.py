@@ -36,7 +36,10 @@ class Remote:
 def at_url(location: str, web: Web) -> Remote:
     """An address that the user gave, perhaps ending in `#sha256=…`."""
     url, _, fragment = location.partition("#")
-    name = PurePosixPath(urllib.parse.unquote(urllib.parse.urlsplit(url).path)).name
+    try:
+        name = PurePosixPath(urllib.parse.unquote(urllib.parse.urlsplit(url).path)).name
+    except ValueError as error:
+        raise BadInput(f"{url} is not a usable address ({error}). Check its spelling.") from error
     if (
         not url.startswith(("http://", "https://"))
         or name in ("", "..")

@@ -96,7 +96,7 @@ class Dumps:
             )
             raise BadInput(f"{self.lister} has no complete dump of {what} for the date '{when}'. {mend}")
 
-        files = resolve() if when == "latest" else self.web.remembered([what, when], resolve)
+        files = resolve() if when == "latest" else self.web.remembered([what, when, self.lister], resolve)
         return [Remote(**file | {"url": self.mirror + file["url"]}) for file in files]
 
     def _days(self, folder: _Folder) -> set[str]:

@@ -21,7 +21,7 @@ from tasks.wikidata import dump_files, wikidata_step
 from tasks.wikidata.entities import Selection
 from tasks.workspace import Workspace
 
-__all__ = ["GraphSettings", "graph_step", "inspect_graph", "wikidata_of"]
+__all__ = ["GraphSettings", "graph_step", "inspect_graph", "is_wikidata", "wikidata_of"]
 
 FIRST_TRIPLES = 100
 NO_FILES = GraphFiles({}, [])
@@ -53,7 +53,7 @@ def wikidata_of(
         source = Source.remote("graph", [at_url(settings.path, web)], web)
     else:
         source = Source.local("graph", settings.path, dump_files(settings.path), workspace)
-    selection = Selection(settings.language_code, settings.wiki_name, settings.items == "with_article")
+    selection = Selection(settings.language_code, settings.wiki_name, settings.items != "all")
     return wikidata_step(source, selection)
 
 
@@ -66,8 +66,12 @@ def graph_step(
 ) -> Step:
     inputs = {"parse": parse} if parse else {}
     keyed: dict[str, Any] = settings.model_dump(include={"format", "columns"}) | {"roles": []}
-    keyed |= settings.model_dump(include={"descriptions", *FILTERS}, exclude_defaults=True)
+    keyed |= settings.model_dump(include={"descriptions", "items", *FILTERS}, exclude_defaults=True)
     source, web = None, Web(fetch or FetchSettings(), workspace)
+    if settings.items == "in_corpus" and not parse:
+        raise BadInput(
+            "graph.items is 'in_corpus', and there is no corpus. Give one, or set it to 'with_article'."
+        )
     if wikidata:
         inputs["wikidata"] = wikidata
     elif settings.path and not is_url(settings.path):

@@ -35,7 +35,8 @@ def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, datab
     for table, is_true in (("triples", True), ("negatives", False)):
         database.write(build.out / table, "graph/triples", is_true=is_true)
     database.write(build.out / "relations", "graph/relations")
-    database.write(build.out / "entities", "graph/entities", prefers_lead=settings.descriptions == "article")
+    query = "wikidata/entities" if "wikidata" in build.inputs else "graph/entities"
+    database.write(build.out / "entities", query, prefers_lead=settings.descriptions == "article")
     count_drops(build, database, "graph/drops")
     splits = [row["split"] for row in database.rows("graph/splits")]
     build.facts["splits"] = list(filter(None, splits))

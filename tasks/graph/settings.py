@@ -31,7 +31,7 @@ class GraphSettings(Section):
     compression: Literal["bz2", "gz"] = "bz2"
     language: str | None = Field(default=None, pattern=r"^[a-z]+(-[a-z0-9]+)*$")
     wiki: str | None = Field(default=None, pattern=WIKI)
-    items: Literal["with_article", "all"] = "with_article"
+    items: Literal["with_article", "in_corpus", "all"] = "with_article"
     properties: Annotated[list[Property] | None, Listed] = None
     without_properties: Annotated[list[Property], Listed] = Field(default_factory=list)
     types: Annotated[list[Item] | None, Listed] = None
@@ -44,7 +44,9 @@ class GraphSettings(Section):
 
     @property
     def wiki_name(self) -> str:
-        return self.wiki or f"{(self.language or 'en').replace('-', '_')}wiki"
+        language = self.language or "en"
+        code = next((wiki for wiki, label in LABEL_LANGUAGES.items() if label == language != "en"), language)
+        return self.wiki or f"{code.replace('-', '_')}wiki"
 
     @property
     def language_code(self) -> str:

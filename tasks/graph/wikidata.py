@@ -7,16 +7,15 @@ from tasks.stage import Build
 
 def state_wikidata(settings: GraphSettings, build: Build, database: Database) -> list[str]:
     """Makes the tables that a graph's files would. Returns warnings."""
-    database.keep(
-        "item_verdicts", "wikidata/item_verdicts", **settings.model_dump(include={"types", "without_types"})
-    )
+    types = settings.model_dump(include={"types", "without_types"})
+    database.keep("item_verdicts", "wikidata/item_verdicts", **types, in_corpus=settings.items == "in_corpus")
     filters = settings.model_dump(include={"properties", "without_properties"})
     database.keep("statement_verdicts", "wikidata/statement_verdicts", **filters)
     database.keep("kept_items", "wikidata/kept_items", min_degree=settings.min_degree)
     count_drops(build, database, "wikidata/drops")
     database.keep("stated", "wikidata/stated")
-    for table in ("entities", "relations", "aliases", "types"):
-        database.define(f"given_{table}", f"wikidata/{table}")
+    for table in ("given_entities", "given_relations"):
+        database.define(table, f"wikidata/{table}")
     build.facts["types_are_triples"] = True
     if "parse" in build.inputs and not database.rows("wikidata/any_article"):
         return [

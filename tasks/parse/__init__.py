@@ -1,5 +1,6 @@
 """The `parse` stage: a corpus becomes documents, hyperlinks, redirects and infobox fields."""
 
+import re
 from pathlib import Path
 
 from pydantic import Field
@@ -8,10 +9,13 @@ from kgmodels.errors import BadInput
 from tasks.fetch import FetchSettings, Source, Web, is_url, list_files
 from tasks.fetch.download import at_url
 from tasks.fetch.wikimedia import WIKI, Date, Dumps, Layout
-from tasks.parse.formats import choose_files, choose_title_files
+from tasks.files import open_unpacked
+from tasks.parse.formats import choose_files, choose_title_files, format_of
 from tasks.settings import Section
 from tasks.stage import Build, Step
 from tasks.workspace import Workspace
+
+HEADER_BYTES = 4096
 
 
 class CorpusSettings(Section):
@@ -52,7 +56,21 @@ def parse_step(
             build.drops.add("file that is not part of the corpus", file.name)
         parse_corpus(build, files, title_files, settings.limit, settings.language)
 
-    return Step("parse", "parse", 1, settings.model_dump(include={"limit", "language"}), inputs, parse)
+    return Step("parse", "parse", 2, settings.model_dump(include={"limit", "language"}), inputs, parse)
+
+
+def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:
+    """The wiki and the language that a local dump's header names, else those of the settings."""
+    if not settings.path or is_url(settings.path):
+        return settings.wiki, settings.language
+    head = b""
+    if format_of(first := _files(settings.path, [])[0][0]) == "xml":
+        with open_unpacked(first) as (stream, _):
+            head = stream.read(HEADER_BYTES).partition(b"<page>")[0]
+    wiki, language = (re.search(pattern, head) for pattern in (rb"<dbname>(\w+)<", rb'xml:lang="([\w-]+)"'))
+    if wiki or language:
+        return wiki and wiki[1].decode(), settings.language or (language and language[1].decode().lower())
+    return settings.wiki, settings.language
 
 
 def _files(location: str, title_files: list[Path]) -> tuple[list[Path], list[Path]]:
@@ -77,6 +95,8 @@ def _corpus(settings: CorpusSettings, title_files: list[Path], web: Web) -> Sour
 
 
 def _titles(settings: CorpusSettings, web: Web) -> Source | None:
+    if settings.titles and settings.sql_titles:
+        raise BadInput("corpus.titles and corpus.sql_titles both give the titles' ids. Unset one.")
     if path := settings.titles:
         if is_url(path):
             return Source.remote("titles", [at_url(path, web)], web)

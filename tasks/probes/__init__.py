@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kgmodels.errors import BadInput
 from tasks.fetch import fingerprint, list_files
-from tasks.files import plain_name
 from tasks.probes import classification, cloze, questions
+from tasks.probes.layouts import RELATION_FILES, labelled_files
 from tasks.probes.settings import Probe
 from tasks.probes.trial import Trial
 from tasks.stage import Build, Step
@@ -21,28 +20,15 @@ TASKS: dict[str, tuple[Callable[[Trial], dict[str, Any]], Sequence[str]]] = {
     "fact_completion": (cloze.complete_facts, ()),
     "lama": (cloze.probe_lama, ()),
     "entity_typing": (classification.type_entities, (".json", ".label")),
-    "relation_classification": (classification.classify_relations, (".txt", ".jsonl", ".json")),
-    "few_shot": (classification.classify_few_shot, (".txt", ".jsonl", ".json")),
+    "relation_classification": (classification.classify_relations, RELATION_FILES),
+    "few_shot": (classification.classify_few_shot, RELATION_FILES),
     "glue": (classification.run_glue, (".tsv",)),
     "question_answering": (questions.answer_questions, (".json",)),
 }
-# Notes and lists that lie beside the sets. Of MNLI's two kinds, the matched one is read.
-BESIDE = ("license", "readme", "pid2name", "rel2id", "mismatched", "pubmed", "semeval", "nyt", "_ids")
 
 
-def labelled_files(probe: Probe) -> list[Path]:
-    found = list_files(probe.path, f"probes.{probe.name}.path")
-    if found == [Path(probe.path)]:
-        return found
-    inside = [file for file in found if not Path(probe.path).is_dir() or file.parent == Path(probe.path)]
-    wanted = [file for file in inside if not any(word in file.name.lower() for word in BESIDE)]
-    for suffix in TASKS[probe.task][1]:
-        if files := [file for file in wanted if plain_name(file).suffix == suffix]:
-            return files
-    raise BadInput(
-        f"probes.{probe.name}.path: {probe.path} itself holds no {' or '.join(TASKS[probe.task][1])} file. "
-        "Name one set's folder."
-    )
+def probe_files(probe: Probe) -> list[Path]:
+    return labelled_files(probe.path, f"probes.{probe.name}.path", TASKS[probe.task][1])
 
 
 def probe_step(

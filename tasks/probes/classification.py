@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pyarrow as pa
 from kgmodels.errors import BadInput
 from kgmodels.probes.classifiers import QUERIES_PER_WAY, episodes
 from tasks.probes import measures
+from tasks.probes.facts import stated_fact
 from tasks.probes.layouts import glue_layout, read_glue, read_relations, read_typing
 from tasks.probes.splits import Example, Parts, files_by_split, read_parts
-from tasks.probes.trial import Metric, Trial, mean_of
+from tasks.probes.trial import Metric, Trial, by_exposure, mean_of
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 GLUE_MEASURES: dict[str, dict[str, Measure]] = {
@@ -65,13 +67,17 @@ def _judged(
     # An empty set of types would score 0, and so flatter the model.
     stated = train[train.any(axis=1)] if train.ndim == 2 and train.any() else train
     values, counts = np.unique(stated, axis=0, return_counts=True)
-    majority = np.broadcast_to(values[counts.argmax()], gold.shape)
+    constants = {"majority": values[counts.argmax()]} | ({"all_positive": 1} if "f1" in wanted else {})
+    main = next(iter(wanted.values()))
+    baselines = {
+        name: _metric(main, gold, np.broadcast_to(value, gold.shape)) for name, value in constants.items()
+    }
     repeats = [
         {name: _metric(measure, gold, predicted) for name, measure in wanted.items()} for predicted in answers
     ]
-    found = trial.summarise(
-        len(gold), repeats, {"majority": _metric(next(iter(wanted.values())), gold, majority)}
-    )
+    known = trial.exposure()
+    slices = by_exposure([known[stated_fact(row)[::2]] for row in parts.asked]) if known else {}
+    found = trial.summarise(len(gold), repeats, baselines, slices)
     return with_counts(found, parts, outputs)
 
 
@@ -83,6 +89,11 @@ def with_counts(found: dict[str, Any], parts: Parts, outputs: Mapping[str, np.nd
 
 def _one_class(trial: Trial, parts: Parts, wanted: Mapping[str, Measure]) -> dict[str, Any]:
     names = sorted({row.label for row in parts.train + parts.asked})
+    if {row.label for row in parts.train}.isdisjoint(row.label for row in parts.asked):
+        raise BadInput(
+            f"probes.{trial.probe.name}: no label of the asked part occurs in training. For FewRel, give one "
+            "file, or use the task few_shot."
+        )
     numbers = {name: number for number, name in enumerate(names)}
 
     def labels(rows: Sequence[Example]) -> np.ndarray:
@@ -120,7 +131,7 @@ def classify_relations(trial: Trial) -> dict[str, Any]:
 
 
 def run_glue(trial: Trial) -> dict[str, Any]:
-    parts = read_parts(trial, read_glue)
+    parts = read_parts(trial, partial(read_glue, drops=trial.build.drops))
     main = next(layout.main for file in files_by_split(trial).values() if (layout := glue_layout(file)[0]))
     if main != "pearson":
         return _one_class(trial, parts, GLUE_MEASURES[main])

@@ -1,6 +1,5 @@
 """The zero-shot probes: WKLM's fact completion, and LAMA."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,8 +15,9 @@ from kgmodels.probes.jobs import WORDS
 from kgmodels.tokens import load_tokenizer, token_ids
 from tasks.evaluate.common import empty_result
 from tasks.examples.triples import UNKNOWN_TOKENS
+from tasks.link.sentences import stop_words
 from tasks.probes.records import text_lines
-from tasks.probes.trial import Metric, Trial, drawn, mean_over_groups
+from tasks.probes.trial import EXPOSURES, Metric, Trial, by_exposure, drawn, mean_over_groups
 from tasks.workspace import write_json
 
 VALID_SHARE = 0.2
@@ -26,16 +26,12 @@ Fact = dict[str, Any]
 
 
 def _facts(trial: Trial) -> dict[str, list[Fact]]:
-    """By relation. A fact is `seen` if the run's training data has it, and None if the run has no data."""
-    inputs, wanted = trial.build.inputs, trial.probe.settings.relations
-    facts = read_table(inputs["facts"].path / "probe_facts").to_pylist()
-    exposure = read_table(inputs["exposure"].path / "exposure").to_pylist() if "exposure" in inputs else None
-    by_relation = defaultdict(list)
-    for fact in facts:
-        found = exposure and exposure[fact["number"]]
-        seen = found and any(found[f"in_{place}"] for place in ("sentence", "triple", "description"))
+    """By relation."""
+    wanted, exposure, by_relation = trial.probe.settings.relations, trial.exposure(), defaultdict(list)
+    for fact in read_table(trial.build.inputs["facts"].path / "probe_facts").to_pylist():
+        found = exposure.get((fact["relation"], fact["subject"], fact["object"]))
         is_valid = drawn(trial.seed, "valid", fact["subject"]) < VALID_SHARE
-        by_relation[fact["relation"]].append(fact | {"seen": seen, "is_valid": is_valid})
+        by_relation[fact["relation"]].append(fact | {"exposure": found, "is_valid": is_valid})
     for relation in wanted or ():
         if relation not in by_relation:
             raise BadInput(
@@ -57,11 +53,7 @@ def _gaps(asked: Sequence[Sequence[Fact]]) -> pa.Table:
 def _answer_row(fact: Fact, predicted: str, credit: float, rank: float) -> dict[str, Any]:
     query = fact["template"].replace("[X]", fact["subject"])
     shown = {"query": query, "relation": fact["relation"], "answer": fact["object"], "predicted": predicted}
-    return shown | {"credit": credit, "rank": rank, "seen": fact["seen"]}
-
-
-def _by_exposure(seen: Sequence[bool | None]) -> dict[str, np.ndarray]:
-    return {} if seen[0] is None else {"seen": np.array(seen), "held_out": ~np.array(seen)}
+    return shown | {"credit": credit, "rank": rank, "exposure": fact["exposure"]}
 
 
 def _per_relation(
@@ -116,10 +108,8 @@ def complete_facts(trial: Trial) -> dict[str, Any]:
             lenient, strict = _ranks(scores, gold)
             # The query's own facts are left out of the counts.
             counted = _ranks(frequency - np.bincount(gold, minlength=len(names)), gold)[0]
-            is_hit, seen = (
-                lenient.min() <= TOP,
-                facts[0]["seen"] is not None and any(fact["seen"] for fact in facts),
-            )
+            is_hit = lenient.min() <= TOP
+            seen = next((name for name in EXPOSURES if any(fact["exposure"] == name for fact in facts)), None)
             outcomes.append(
                 (
                     number,
@@ -149,10 +139,13 @@ def complete_facts(trial: Trial) -> dict[str, Any]:
         "strict_hits_at_10": per_fact(strict_hits),
         "mrr": per_fact(reciprocals),
     }
-    slices = _by_exposure(are_seen.tolist()) if "exposure" in trial.build.inputs else {}
+    slices = by_exposure(are_seen.tolist())
     found = trial.summarise(
         len(groups), [metrics], {"frequency": mean_over_groups(counted_hits, groups)}, slices
     )
+    counted_candidates = np.array(list(map(len, candidates)))
+    found["metrics"]["candidates"] = float(counted_candidates.mean())
+    found["metrics"]["chance_hits_at_10"] = float(np.mean(np.minimum(1, TOP / counted_candidates)))
     found["metrics"] |= _per_relation(metrics["hits_at_10"], "hits_at_10", list(queries), groups)
     return found
 
@@ -160,14 +153,23 @@ def complete_facts(trial: Trial) -> dict[str, Any]:
 def shared_words(
     tokenizers: Sequence[Path], listed: Sequence[str] | None, answers: Sequence[str]
 ) -> list[str]:
-    """The words that are one token for every encoder: of a list, or else of their own vocabularies."""
+    """The words that are one token for every encoder: of a list, or else of their own vocabularies.
+
+    As in LAMA's own list, stop words and punctuation are then left out: "named after him" is no answer.
+    """
     loaded = [load_tokenizer(file) for file in tokenizers]
     spelt = (
         tokenizer.decode([token]).strip()
         for tokenizer in loaded
         for token in range(tokenizer.get_vocab_size())
     )
-    words = sorted(set(filter(None, listed or itertools.chain(spelt, answers))))
+    if not listed:
+        stopped = set(stop_words("en"))
+        listed = [
+            *answers,
+            *(word for word in spelt if any(map(str.isalnum, word)) and word.lower() not in stopped),
+        ]
+    words = sorted(set(filter(None, listed)))
     for tokenizer in loaded:
         unknown = set(map(tokenizer.token_to_id, UNKNOWN_TOKENS))
         tokens = token_ids(tokenizer, [f" {word}" for word in words])
@@ -231,7 +233,7 @@ def probe_lama(trial: Trial) -> dict[str, Any]:
     slices = {
         "unhelpful_names": np.array([fact["object"].lower() not in fact["subject"].lower() for fact in facts])
     }
-    slices |= _by_exposure([fact["seen"] for fact in facts])
+    slices |= by_exposure([fact["exposure"] for fact in facts])
     if len(names := np.unique(collections).tolist()) > 1:
         slices |= {name: collections == name for name in names}
     metrics = {f"precision_at_{top}": mean_over_groups(ranks <= top, groups) for top in (1, TOP)}

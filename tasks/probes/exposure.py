@@ -37,7 +37,7 @@ def hold_out_step(sources: dict[str, Step]) -> Step:
 
 
 def exposure_step(facts: Step, sources: dict[str, Step]) -> Step:
-    return Step("link", "exposure", 1, {}, sources | {"facts": facts}, _expose)
+    return Step("link", "exposure", 2, {}, sources | {"facts": facts}, _expose)
 
 
 def _hold_out(build: Build) -> None:
@@ -49,6 +49,8 @@ def _hold_out(build: Build) -> None:
 
 def _expose(build: Build) -> None:
     with open_database(build) as database:
+        if "held_facts" not in build.inputs["split"].manifest.rows:
+            database.define("held_facts", "probes/no_held_facts")
         _find_stating(build, database, "probe_facts")
         database.write(build.out / "exposure", "probes/exposure")
 

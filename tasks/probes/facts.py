@@ -11,7 +11,9 @@ from kgmodels.errors import BadInput
 from tasks.drops import Drops
 from tasks.fetch import fingerprint, list_files
 from tasks.files import plain_name
+from tasks.probes.layouts import RELATION_FILES, labelled_files, read_relations
 from tasks.probes.records import json_lines
+from tasks.probes.splits import Example
 from tasks.stage import Build, Step
 from tasks.tables import write_rows
 from tasks.workspace import Workspace
@@ -50,6 +52,8 @@ def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
     """Each file is a relation. The templates lie among those files, or in the folder above."""
     found = [file for file in list_files(location, setting) if plain_name(file).suffix == ".jsonl"]
     files = [file for file in found if file.name != TEMPLATES]
+    if not files and (related := labelled_files(location, setting, RELATION_FILES, required=False)):
+        return related_facts_step(related, workspace)
     if not files:
         raise BadInput(
             f"{setting}: {location} holds no .jsonl file of facts. Give LAMA's data folder, or a part of it."
@@ -58,6 +62,28 @@ def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
     templates = list(dict.fromkeys(filter(Path.is_file, beside)))
     listing = [fingerprint(file, workspace) for file in [*templates, *files]]
     return Step("fetch", "facts", 1, {"files": listing}, {}, partial(_build, templates, files))
+
+
+def related_facts_step(files: Sequence[Path], workspace: Workspace) -> Step:
+    """The facts that the sentences of a set for relation classification state. They have no templates."""
+
+    def write(build: Build) -> None:
+        examples = (example for file in files for example in read_relations(file))
+        _write(build, list(dict.fromkeys(("related", *stated_fact(example)) for example in examples)))
+
+    return Step("fetch", "facts", 1, {"files": [fingerprint(file, workspace) for file in files]}, {}, write)
+
+
+def stated_fact(example: Example) -> tuple[str, None, str, str | None, str, str | None]:
+    """The COLUMNS from the relation on."""
+    (head, head_id), (tail, tail_id) = (
+        (example.text[end["start"] : end["stop"]], end["entity"] or None) for end in example.mentions
+    )
+    return example.label, None, head, head_id, tail, tail_id
+
+
+def _write(build: Build, rows: Sequence[Sequence[str | None]]) -> None:
+    write_rows(build.out / "probe_facts", SCHEMA, ((number, *row) for number, row in enumerate(rows)))
 
 
 def _build(template_files: Sequence[Path], files: Sequence[Path], build: Build) -> None:
@@ -72,7 +98,7 @@ def _build(template_files: Sequence[Path], files: Sequence[Path], build: Build) 
         raise BadInput(
             f"{files[0].parent} holds no fact with a template. List each file's stem in {TEMPLATES}."
         )
-    write_rows(build.out / "probe_facts", SCHEMA, ((number, *row) for number, row in enumerate(rows)))
+    _write(build, rows)
 
 
 def _facts(file: Path, templates: dict[str, str], drops: Drops) -> Iterator[tuple[str | None, ...]]:

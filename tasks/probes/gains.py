@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kgmodels.parquet import read_table
+from tasks.probes.intervals import interval
 from tasks.stage import Output
 
 NOISE = "within noise"
@@ -39,11 +40,11 @@ def _gain(own: Sequence[dict[str, Any]], control: Sequence[dict[str, Any]]) -> d
             [row[column] for row in control], axis=0
         )
 
-    low, high = np.percentile(difference("draws"), [2.5, 97.5]).tolist()
+    low, high = interval(difference("repeats"), difference("draws"))
     verdict = "gain" if low > 0 else "loss" if high < 0 else NOISE
     return {
         "queries": own[0]["queries"],
-        "gain": float(difference("value")),
+        "gain": float(difference("repeats").mean()),
         "low": low,
         "high": high,
         "verdict": verdict,

@@ -10,9 +10,42 @@ from msgspec import Struct
 
 from kgmodels.errors import BadInput
 from tasks.drops import Drops
+from tasks.fetch import list_files
 from tasks.files import plain_name
 from tasks.probes.records import json_lines, json_value, text_lines
 from tasks.probes.splits import Example
+
+RELATION_FILES = (".txt", ".jsonl", ".json")
+# Notes and lists that lie beside the sets. Of MNLI's two kinds, the matched one is read.
+BESIDE = (
+    "license",
+    "readme",
+    "pid2name",
+    "rel2id",
+    "mismatched",
+    "pubmed",
+    "semeval",
+    "nyt",
+    "_ids",
+    "msr_para",
+)
+
+
+def labelled_files(location: str, setting: str, suffixes: Sequence[str], required: bool = True) -> list[Path]:
+    """A folder's files with the first of the endings that it has."""
+    found, path = list_files(location, setting), Path(location)
+    if found == [path]:
+        return found
+    inside = [file for file in found if not path.is_dir() or file.parent == path]
+    wanted = [file for file in inside if not any(word in file.name.lower() for word in BESIDE)]
+    for suffix in suffixes:
+        if files := [file for file in wanted if plain_name(file).suffix == suffix]:
+            return files
+    if required:
+        raise BadInput(
+            f"{setting}: {location} itself holds no {' or '.join(suffixes)} file. Name one set's folder."
+        )
+    return []
 
 
 def _mention(place: str, text: str, start: int, stop: int, entity: str | None) -> dict[str, Any]:
@@ -43,7 +76,8 @@ def read_typing(file: Path) -> Iterator[Example]:
         yield from _read_figer(file)
         return
     for number, row in enumerate(json_value(file, list[_Typed], "ERNIE's Open Entity"), start=1):
-        entity = next((id for id, start, stop, _ in row.ents if (start, stop) == (row.start, row.end)), None)
+        inside = [(score, id) for id, start, stop, score in row.ents if start < row.end and row.start < stop]
+        entity = max(inside)[1] if inside else None
         mention = _mention(f"{file}, row {number}", row.sent, row.start, row.end, entity)
         yield Example(
             row.sent, sorted(set(row.labels)), row.sent[row.start : row.end].lower(), None, [mention]
@@ -147,15 +181,14 @@ def glue_layout(file: Path) -> tuple[GlueLayout | None, list[str]]:
     return next((layout for layout in GLUE if {*layout.texts, layout.label} <= set(header)), None), header
 
 
-def read_glue(file: Path) -> Iterator[Example]:
+def read_glue(file: Path, drops: Drops) -> Iterator[Example]:
     layout, header = glue_layout(file)
     for number, line in text_lines(file) if layout else ():
         if layout and line.strip() and (number > 1 or header is COLA_COLUMNS):
             if len(cells := line.split("\t")) != len(header):
-                raise BadInput(
-                    f"{file}, line {number}: {len(cells)} cells under {len(header)} columns. Mend or remove "
-                    "it."
-                )
+                # The published QQP has a few.
+                drops.add("row with too few or too many cells", f"{file.name}, line {number}")
+                continue
             row = dict(zip(header, cells, strict=True))
             label: Any = row[layout.label].strip()
             try:

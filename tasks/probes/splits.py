@@ -37,6 +37,7 @@ def files_by_split(trial: Trial) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for file in trial.files:
         if not (match := _SPLIT.search(plain_name(file).name)):
+            trial.build.drops.add("file whose name has none of train, dev, val and test", file.name)
             continue
         split = ("train", "valid", "test")[(match.lastindex or 1) - 1]
         if split in found:

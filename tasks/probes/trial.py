@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgmodels.metrics import RESAMPLES
+from kgmodels.parquet import read_table
 from kgmodels.probes.jobs import OUTPUTS, ProbeJob
 from tasks.evaluate.common import result
 from tasks.jobs import run_job
+from tasks.probes.intervals import interval
 from tasks.probes.settings import Probe
 from tasks.stage import Build
 from tasks.tables import write_table
@@ -21,9 +23,10 @@ from tasks.tables import write_table
 Metric = Callable[[np.ndarray], float]
 """Of the queries with these numbers, which may repeat."""
 ALL = "all"
+EXPOSURES = ("seen", "held_out", "unseen")
 ANSWERS = pa.schema(
-    dict.fromkeys(["query", "relation", "answer", "predicted"], pa.string())
-    | {"credit": pa.float64(), "rank": pa.float64(), "seen": pa.bool_(), "repeat": pa.int64()}
+    dict.fromkeys(["query", "relation", "answer", "predicted", "exposure"], pa.string())
+    | {"credit": pa.float64(), "rank": pa.float64(), "repeat": pa.int64()}
 )
 
 
@@ -55,6 +58,13 @@ class Trial:
             raise ValueError("A score is NaN, so the model cannot be judged.")
         return outputs
 
+    def exposure(self) -> dict[tuple[str, str, str], str]:
+        """Each fact's slice, by relation, subject and object. Empty unless the run has training data."""
+        if "exposure" not in self.build.inputs:
+            return {}
+        facts = read_table(self.build.inputs["exposure"].path / "exposure").to_pylist()
+        return {(fact["relation"], fact["subject"], fact["object"]): fact["exposure"] for fact in facts}
+
     def write_answers(self, rows: Sequence[Mapping[str, Any]]) -> None:
         write_table(self.build.out / "probe_answers", pa.Table.from_pylist(rows, ANSWERS))
 
@@ -73,42 +83,33 @@ class Trial:
         if len(repeats) > 1:
             figures |= {f"{main}_std": float(np.std(values[main], ddof=1)), "repeats": len(repeats)}
         trivial = {name: metric(everything) for name, metric in baselines.items()}
-        strongest, mains, rows = (
-            baselines[max(trivial, key=lambda name: trivial[name])],
-            [one[main] for one in repeats],
-            [],
-        )
-        for name, chosen in {
-            ALL: everything,
-            **{name: np.flatnonzero(mask) for name, mask in (slices or {}).items()},
-        }.items():
-            if name != ALL:
-                figures[f"{name}_queries"] = len(chosen)
+        strongest = baselines[max(trivial, key=lambda name: trivial[name])]
+        mains = [metrics[main] for metrics in repeats]
+        rows = [self._resampled(ALL, mains, everything)]
+        for name, mask in (slices or {}).items():
+            figures[f"{name}_queries"] = len(chosen := np.flatnonzero(mask))
             if len(chosen):
-                value = float(np.mean([metric(chosen) for metric in mains]))
-                rows.append(
-                    {
-                        "slice": name,
-                        "queries": len(chosen),
-                        "value": value,
-                        "draws": self._draws(mains, chosen),
-                    }
-                )
-                if name != ALL:
-                    figures |= {f"{name}_{main}": value, f"{name}_baseline_{main}": strongest(chosen)}
+                rows.append(self._resampled(name, mains, chosen))
+                figures[f"{name}_{main}"] = float(np.mean(rows[-1]["repeats"]))
+                figures[f"{name}_baseline_{main}"] = strongest(chosen)
         write_table(self.build.out / "resamples", pa.Table.from_pylist(rows))
-        low, high = np.percentile(np.array(rows[0]["draws"]), [2.5, 97.5]).tolist()
-        return result(main, figures, (low, high), trivial)
+        return result(main, figures, interval(rows[0]["repeats"], rows[0]["draws"]), trivial)
 
-    def _draws(self, repeats: Sequence[Metric], chosen: np.ndarray) -> list[float]:
-        """Queries and repeats are both resampled, and alike for every model: two models' draws are paired."""
-        rng, draws = np.random.default_rng(self.seed), []
-        for _ in range(RESAMPLES):
-            rows = chosen[rng.integers(len(chosen), size=len(chosen))]
-            draws.append(
-                float(np.mean([repeats[one](rows) for one in rng.integers(len(repeats), size=len(repeats))]))
-            )
-        return draws
+    def _resampled(self, name: str, repeats: Sequence[Metric], chosen: np.ndarray) -> dict[str, Any]:
+        """Every model meets the same resampled queries, so two models' draws are paired."""
+        rng = np.random.default_rng(self.seed)
+        samples = (chosen[rng.integers(len(chosen), size=len(chosen))] for _ in range(RESAMPLES))
+        draws = [float(np.mean([metric(rows) for metric in repeats])) for rows in samples]
+        return {
+            "slice": name,
+            "queries": len(chosen),
+            "repeats": [metric(chosen) for metric in repeats],
+            "draws": draws,
+        }
+
+
+def by_exposure(found: Sequence[str | None]) -> dict[str, np.ndarray]:
+    return {name: np.array(found) == name for name in EXPOSURES} if any(found) else {}
 
 
 def mean_of(credit: np.ndarray) -> Metric:

@@ -1,0 +1,1 @@
+FROM probe_facts WHERE false

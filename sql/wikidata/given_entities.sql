@@ -1,0 +1,1 @@
+SELECT 'wikidata' AS role, id FROM kept_items
