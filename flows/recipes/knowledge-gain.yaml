@@ -12,6 +12,7 @@ graph:
 split:
   hold_out: $KGLOOM_DATA/lama/TREx    # this corpus states LAMA's own facts, so some are kept out of it
   hold_out_share: 0.3
+  implied_types: first                # a birthplace is replaced by another birthplace
   valid: 0.02
   test: 0.02
   valid_documents: 0.01
@@ -63,7 +64,7 @@ probes:
   figer: {task: entity_typing, path: $KGLOOM_DATA/figer, epochs: 12, batch_size: 16}
   wiki80: {task: relation_classification, path: $KGLOOM_DATA/wiki80, epochs: 4}
   fewrel: {task: few_shot, path: $KGLOOM_DATA/fewrel, training_episodes: 200, episodes: 1000}
-  cola: {task: glue, path: $KGLOOM_DATA/glue/CoLA, epochs: 2}
+  cola: {task: glue, path: $KGLOOM_DATA/glue/CoLA, epochs: 5}
   sst2: {task: glue, path: $KGLOOM_DATA/glue/SST-2, epochs: 1, max_examples: 12000}
   rte: {task: glue, path: $KGLOOM_DATA/glue/RTE, epochs: 2}
   stsb: {task: glue, path: $KGLOOM_DATA/glue/STS-B, epochs: 2}
