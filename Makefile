@@ -8,8 +8,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
-	@# pip would compile on one core, and the libraries' own tests too.
-	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
+	@# pip would compile on one core, and the libraries' own tests too. A few of their files are for a newer Python.
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib || true
 	touch $@
 
 demo: install

@@ -34,7 +34,7 @@ def enlarged_wikipedia(folder: Path, megabytes: int) -> Path:
         page = re.sub(rb"<id>(\d+)", lambda found: b"<id>%d" % (int(found[1]) + copy * IDS_PER_COPY), page)
         return re.sub(rb"\[\[([^\[\]|]+)(\|)?", link, page)
 
-    chosen, size = [], 0
+    chosen, size = list[bytes](), 0
     while size < megabytes * 1e6:
         copy, place = divmod(len(chosen), len(pages))
         chosen.append(renamed(pages[place], copy) if copy else pages[place])
@@ -59,7 +59,7 @@ def enlarged_wikidata(folder: Path, copies: int) -> Path:
     ]
     pieces = re.split(
         rb'("numeric-id":|"id":"Q(?=\d+")|"site":"enwiki","title":")',
-        b",\n".join(filter(lambda line: len(line) > 1, lines)),
+        b",\n".join(line for line in lines if len(line) > 1),
     )
 
     def packed(copy: int) -> bytes:

@@ -26,7 +26,8 @@ def main() -> None:
     count, rng = arguments.entities, np.random.default_rng(0)
     vectors, roles = torch.randn(count, arguments.width), torch.randn(2 * RELATIONS, arguments.width)
     facts = rng.integers([count, RELATIONS, count], size=(4 * count, 3))
-    graph = Graph(*(Nodes(pa.table({"id": pa.nulls(rows)})) for rows in (count, RELATIONS)), facts)
+    entities, relations = (Nodes(pa.table({"id": pa.nulls(rows)})) for rows in (count, RELATIONS))
+    graph = Graph(entities, relations, facts)
     asked = LinkQueries.of(facts[: arguments.triples], np.arange(count), facts)
     scorers = {
         "complex": ComplexScorer(graph, vectors, roles),

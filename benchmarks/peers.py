@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from kgmodels.parquet import read_table
 from kgmodels.tokens import load_tokenizer
@@ -82,14 +83,15 @@ def phrase_matcher(parse: Output, link: Output) -> float:
     import spacy
     from spacy.matcher import PhraseMatcher
 
-    pipeline = spacy.blank("en")
+    pipeline: Any = spacy.blank("en")
     matcher = PhraseMatcher(pipeline.vocab)
     matcher.add(
         "alias", list(pipeline.tokenizer.pipe(set(read_table(link.path / "aliases")["alias"].to_pylist())))
     )
     texts = read_table(parse.path / "documents")["text"].to_pylist()
     with _clock() as seconds:
-        sum(len(matcher(document)) for document in pipeline.tokenizer.pipe(texts))
+        for document in pipeline.tokenizer.pipe(texts):
+            matcher(document)
     return seconds[0]
 
 

@@ -58,7 +58,7 @@ def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
             unpacked = cast(BinaryIO, io.BufferedReader(_Bounded(path, COMPRESSED[suffix](raw), raw)))
         try:
             yield unpacked, raw
-        except (EOFError, OSError, isal_zlib.IsalError) as error:
+        except (EOFError, OSError, isal_zlib.error) as error:  # type: ignore[misc]  # Its stub is wrong.
             # The decompressors' own errors carry no errno; a failing disk's do.
             if getattr(error, "errno", None):
                 raise

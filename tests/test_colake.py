@@ -34,7 +34,7 @@ FREQUENCIES = [1, 16, 81, 256]
 
 @pytest.fixture
 def colake(tmp_path, encoders):
-    names = {"name": ["New Delhi", "Oslo", "Lima", ""], "frequency": FREQUENCIES}
+    names = {"id": list("abcd"), "name": ["New Delhi", "Oslo", "Lima", ""], "frequency": FREQUENCIES}
     write_table(tmp_path / "entity_vocabulary", pa.table(names))
     write_table(tmp_path / "relation_vocabulary", pa.table({"name": ["born in", "died", "works"]}))
 

@@ -15,7 +15,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 @pytest.mark.parametrize("name", built_in_recipes())
-def test_each_built_in_recipe_names_its_models_plainly_and_is_documented(name):
+def test_each_built_in_recipe_names_its_models_plainly_and_is_documented(name, monkeypatch):
+    monkeypatch.setenv("KGLOOM_DATA", "data")
     models = load_recipe(name).choose_models()
     assert models
     assert {choice.model for choice in models.values()} <= set(models)

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from kgmodels.errors import BadInput
-from tasks import fetch
 from tasks.drops import Drops
+from tasks.fetch import local
 from tasks.fetch.local import list_files, local_step
 from tasks.shards import ShardResult, publish_parts, run_shards, text_shards
 from tasks.stage import Resources, Step, produce
@@ -77,7 +77,7 @@ def test_a_newer_workspace_is_refused(tmp_path):
 
 @pytest.mark.parametrize("remember_from", [0, 1000])
 def test_o1_a_source_is_known_by_its_content(workspace, tmp_path, monkeypatch, remember_from):
-    monkeypatch.setattr(fetch, "REMEMBER_FROM_BYTES", remember_from)
+    monkeypatch.setattr(local, "REMEMBER_FROM_BYTES", remember_from)
     file = tmp_path / "a.txt"
 
     def key(text, modified):

@@ -58,7 +58,7 @@ def masked_scores(gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
     answers = gaps.answers(candidates)
     scores = np.empty((len(gaps.before), len(answers)), dtype=np.float32)
     for length in set(map(len, answers)):
-        columns = [column for column, ids in enumerate(answers) if len(ids) == length]
+        columns = np.flatnonzero([len(ids) == length for ids in answers])
         tokens = torch.tensor([answers[column] for column in columns])
         for rows, found in gaps.masked(length):
             scores[np.ix_(rows, columns)] = found[:, torch.arange(length), tokens].mean(dim=-1).cpu().numpy()

@@ -4,7 +4,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kgmodels.errors import BadInput
 from tasks.link.documents import Mention
@@ -69,10 +69,8 @@ def _pipeline(language: str, model: str | None) -> "Language":
         pipeline = spacy.blank("xx" if code in NEEDS_PACKAGES else code)
     if not model:
         # The rules read no other attribute of a word, and each costs a Python call.
-        getters = pipeline.vocab.lex_attr_getters
-        pipeline.vocab.lex_attr_getters = {
-            attribute: getters[attribute] for attribute in (IS_PUNCT, IS_SPACE)
-        }
+        vocabulary: Any = pipeline.vocab
+        vocabulary.lex_attr_getters = {key: vocabulary.lex_attr_getters[key] for key in (IS_PUNCT, IS_SPACE)}
     if isinstance(pipeline.tokenizer, Tokenizer):
         pipeline.tokenizer.max_cache_size = CACHED_WORDS
     if not {"parser", "senter", "sentencizer"} & set(pipeline.pipe_names):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import t
 
 
 def interval(repeats: Sequence[float], draws: Sequence[float]) -> tuple[float, float]:
@@ -11,6 +10,8 @@ def interval(repeats: Sequence[float], draws: Sequence[float]) -> tuple[float, f
 
     Three seeds are too few to resample, so their part is Student's, and the two add as variances do.
     """
+    from scipy.stats import t  # Slow to import, and planning a run does not need it.
+
     value, count = float(np.mean(repeats)), len(repeats)
     seeds = t.ppf(0.975, count - 1) * np.std(repeats, ddof=1) / count**0.5 if count > 1 else 0.0
     low, high = np.percentile(draws, [2.5, 97.5])

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 
@@ -45,6 +44,8 @@ def pearson(gold: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def spearman(gold: np.ndarray, predicted: np.ndarray) -> float:
+    from scipy.stats import rankdata  # Slow to import, and planning a run does not need it.
+
     return pearson(rankdata(gold), rankdata(predicted))
 
 
