@@ -1,7 +1,8 @@
-"""Large inputs, made by repeating the real samples under new titles and ids."""
+"""Large inputs, made by repeating the real samples under new titles and ids, or made up."""
 
 import bz2
 import gzip
+import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,12 @@ WIKIPEDIA = "enwiki/enwiki-sample-pages-articles-multistream.xml.bz2"
 WIKIDATA = "wikidata/wikidata-20151109-first1000.json.bz2"
 PAGES_PER_STREAM = 100
 IDS_PER_COPY = 10**8
+STATEMENTS_PER_ITEM, PROPERTIES = 5, 800
+ITEM = (
+    '{"id":"Q%(id)d","labels":{"en":{"value":"Item %(id)d"}},"descriptions":{"en":{"value":"%(words)s"}},'
+    '"sitelinks":{"enwiki":{"title":"Article %(id)d"}},"claims":{%(claims)s}}'
+)
+CLAIM = '"P%d":[{"mainsnak":{"datavalue":{"value":{"entity-type":"item","numeric-id":%d}}}}]'
 
 
 def enlarged_wikipedia(folder: Path, megabytes: int) -> Path:
@@ -71,4 +78,19 @@ def enlarged_wikidata(folder: Path, copies: int) -> Path:
 
     with ThreadPoolExecutor(2) as threads:
         file.write_bytes(b"".join(threads.map(packed, range(copies))))
+    return file
+
+
+def made_up_wikidata(folder: Path, items: int) -> Path:
+    """A graph as dense as Wikidata5M, with hubs. The real sample's statements nearly all lead out of it."""
+    if (file := folder / f"made-up-{items}.json.gz").exists():
+        return file
+    rng = random.Random(0)
+    with gzip.open(file, "wt", 1, encoding="utf-8") as dump:
+        for number in range(1, items + 1):
+            relations = [31, *rng.sample(range(32, 32 + PROPERTIES), STATEMENTS_PER_ITEM - 1)]
+            claims = ",".join(CLAIM % (relation, items ** rng.random()) for relation in relations)
+            line = ITEM % {"id": number, "words": rng.randbytes(200).hex(" ", 4), "claims": claims}
+            dump.write(("[\n" if number == 1 else ",\n") + line)
+        dump.write("\n]\n")
     return file

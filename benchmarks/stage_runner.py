@@ -20,7 +20,9 @@ def named_step(name: str, source: str, workspace: Workspace) -> Step:
         settings = GraphSettings(path=source, format="wikidata")
         read = wikidata_of(settings, workspace)
         assert read
-        return read if name == "wikidata" else graph_step(settings, None, workspace, None, read)
+        graph = graph_step(settings, None, workspace, None, read)
+        split = split_step(SplitSettings(kind="transductive", max_triples=5000), 0, graph, None)
+        return {"wikidata": read, "wikidata-graph": graph, "wikidata-split": split}[name]
     steps = {"parse": (parse := parse_step(CorpusSettings(path=source), workspace))}
     steps["graph"] = graph_step(GraphSettings(), parse, workspace)
     steps["split"] = split_step(SplitSettings(), 0, steps["graph"], parse)
@@ -39,10 +41,11 @@ def named_step(name: str, source: str, workspace: Workspace) -> Step:
 
 def main() -> None:
     collect_garbage_rarely()
-    name, source, folder = sys.argv[1:]
+    name, source, folder, *only_inputs = sys.argv[1:]
     step = named_step(name, source, workspace := Workspace(Path(folder)))
     inputs = {role: produce_with_inputs(needed, workspace, RESOURCES) for role, needed in step.inputs.items()}
-    print(produce(step, inputs, workspace, RESOURCES, rerun=True)[0].path)
+    if not only_inputs:
+        print(produce(step, inputs, workspace, RESOURCES, rerun=True)[0].path)
 
 
 if __name__ == "__main__":

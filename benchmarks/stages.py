@@ -1,29 +1,32 @@
 """The data stages beside their peers, and on a tenth of the input. Run it on a quiet machine.
 
-The inputs are the real samples, repeated under new titles and ids. Times include starting workers.
+The inputs are the real samples, repeated under new titles and ids; the large graph is made up. Times include
+starting workers.
 """
 
 import argparse
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.enlarge import enlarged_wikidata, enlarged_wikipedia
+from benchmarks.enlarge import enlarged_wikidata, enlarged_wikipedia, made_up_wikidata
 from benchmarks.measure import measure
 from tasks.stage import Output
 
 WIKIPEDIA = ("parse", "graph", "split", "link", "passages", "replacements", "wk_graphs")
-WIKIDATA = ("wikidata", "wikidata-graph")
-MEGABYTES_PER_COPY = 21.2
+GRAPH = ("wikidata-graph", "wikidata-split")
+STEPS = (*WIKIPEDIA, "wikidata", *GRAPH)
 
 
-def built(name: str, source: Path, folder: Path) -> tuple[Output, int]:
-    """And its peak memory."""
-    measured = measure(
-        [sys.executable, "-m", "benchmarks.stage_runner", name, source, folder / f"work {source.name}"]
-    )
+def built(name: str, source: Path) -> tuple[Output, int]:
+    """And its peak memory, without that of making its inputs."""
+    workspace = source.with_name(f"work {source.name}")
+    command = [sys.executable, "-m", "benchmarks.stage_runner", name, str(source), str(workspace)]
+    subprocess.run([*command, "only its inputs"], check=True)
+    measured = measure(command)
     return Output.open(Path(measured.output.strip())), measured.peak_bytes
 
 
@@ -45,47 +48,34 @@ def peer_seconds(name: str, source: Path, output: Output, program: str | None) -
     )
 
 
+def compare(name: str, tenth: Path, whole: Path, wikiextractor: str | None) -> None:
+    (small, small_peak), (large, peak) = (built(name, source) for source in (tenth, whole))
+    seconds, written = large.manifest.seconds, sum(file["bytes"] for file in large.manifest.files.values())
+    print(f"{name} of {whole.name}: {seconds:.1f} s, {peak / 1e9:.2f} GB, {written / 1e6:.1f} MB written")
+    print(
+        f"  against a tenth: time x {seconds / small.manifest.seconds:.1f}, memory x {peak / small_peak:.2f}"
+    )
+    for peer, taken in peer_seconds(name, whole, large, wikiextractor).items():
+        print(f"  {peer}: {taken:.1f} s, so kgloom has {taken / seconds:.2f} times its speed", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=WIKIPEDIA + WIKIDATA, default=WIKIPEDIA + WIKIDATA)
+    parser.add_argument("--only", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--megabytes", type=int, default=100, help="of XML")
-    parser.add_argument("--copies", type=int, default=50, help="of the Wikidata sample")
+    parser.add_argument("--copies", type=int, default=50, help="of the Wikidata sample, 21 MB each unpacked")
+    parser.add_argument("--items", type=int, default=1_000_000, help="of the made-up graph")
     parser.add_argument("--wikiextractor", default=shutil.which("wikiextractor"), metavar="PROGRAM")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the inputs here, and reuse them")
     arguments = parser.parse_args()
+    inputs = dict.fromkeys(WIKIPEDIA, (enlarged_wikipedia, arguments.megabytes))
+    inputs |= {"wikidata": (enlarged_wikidata, arguments.copies)}
+    inputs |= dict.fromkeys(GRAPH, (made_up_wikidata, arguments.items))
     with tempfile.TemporaryDirectory() as temporary:
         (folder := arguments.keep or Path(temporary)).mkdir(exist_ok=True)
         for name in arguments.only:
-            enlarge, size = (
-                (enlarged_wikipedia, arguments.megabytes)
-                if name in WIKIPEDIA
-                else (enlarged_wikidata, arguments.copies)
-            )
-            megabytes = size if name in WIKIPEDIA else size * MEGABYTES_PER_COPY
-            # The first build also makes the inputs, which would count as its memory.
-            if name == "passages":
-                built(name, enlarge(folder, size // 10), folder)
-            (small, small_peak), (large, peak) = (
-                built(name, enlarge(folder, amount), folder) for amount in (size // 10, size)
-            )
-            seconds, written = (
-                large.manifest.seconds,
-                sum(file["bytes"] for file in large.manifest.files.values()),
-            )
-            print(
-                f"{name}: {seconds:.1f} s for {megabytes:,.0f} MB ({megabytes / seconds:.1f} MB/s), "
-                f"{peak / 1e9:.2f} GB of memory, {written / 1e6:.1f} MB written; against a tenth of the "
-                "input "
-                f"{seconds / small.manifest.seconds:.1f} times the time and {peak / small_peak:.2f} times "
-                "the memory"
-            )
-            for peer, taken in peer_seconds(
-                name, enlarge(folder, size), large, arguments.wikiextractor
-            ).items():
-                print(
-                    f"  {peer}: {taken:.1f} s, so kgloom has {taken / seconds:.2f} times its speed",
-                    flush=True,
-                )
+            make, size = inputs[name]
+            compare(name, make(folder, size // 10), make(folder, size), arguments.wikiextractor)
 
 
 if __name__ == "__main__":

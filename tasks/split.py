@@ -26,7 +26,7 @@ class SplitSettings(Section):
     valid_documents: float = Field(default=0.1, ge=0, lt=1)
     test_documents: float = Field(default=0.1, ge=0, lt=1)
     type_relation: str = "P31"
-    implied_types: bool | Literal["first"] = True
+    implied_types: bool | Literal["only"] = True
     hold_out: str | None = None
     hold_out_share: float = Field(default=0.5, gt=0, le=1)
 
@@ -88,7 +88,7 @@ def _build(settings: SplitSettings, seed: int, build: Build) -> None:
         for table, is_true in (("triples", True), ("negatives", False)):
             database.write(build.out / table, "split/triples", is_true=is_true)
         types = {"type_relation": settings.type_relation, "implied_types": bool(settings.implied_types)}
-        types["implied_first"] = settings.implied_types == "first"
+        types["only_implied"] = settings.implied_types == "only"
         are_triples = {"types_are_triples": "types_are_triples" in graph.manifest.facts}
         database.write(build.out / "entities", "split/entities", **types, **are_triples)
         database.write(build.out / "relations", "split/relations")

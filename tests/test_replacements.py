@@ -2,10 +2,17 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from kgmodels.examples import Passages, Replacements
+from tasks.drops import Drops
+from tasks.examples.documents import cut_passages
+from tasks.examples.substitutes import Substitute, substituted
+from tasks.examples.tokens import Tokens
 from tests.corpora import TOWNS, agents, document
 from tests.stages import drops, rows
 
@@ -114,3 +121,40 @@ def test_spaces_round_a_given_mention_stay_in_the_text(make_examples):
     documents = [document("A fights{Oslo| Oslo }and B")]
     output = make_examples(ALWAYS, documents, train=EDGE, types=[("Oslo", "town"), ("Lima", "town")])
     assert [row["text"] for row in rows(output, "replacements")] == ["A fights Lima and B"]
+
+
+def test_substitutes_from_mentions_draw_each_entity_alike_in_the_corpus_wording(make_examples):
+    towns = ["{Oslo|oslo}"] * 16 + ["{Lima}"] * 2 + ["{Riga}"] * 2
+    documents = [document(f"A fights in {town}.", id=str(n)) for n, town in enumerate(towns)]
+    request = replace(ALWAYS, replicas=300, substitutes="mentions")
+    examples = rows(make_examples(request, documents, train=EDGE, types=TOWN_TYPES), "replacements")
+    for_lima = Counter(
+        row["mentions"][0]["text"] for row in examples if row["mentions"][0]["original_text"] == "Lima"
+    )
+    assert for_lima == pytest.approx({"oslo": 300, "Riga": 300}, rel=0.15)
+
+
+TEXTS = st.lists(
+    st.sampled_from([*"ab1 .,\n[é\u0301\u200b\xa0中한≠😀", "fights", " Oslo"]), min_size=1, max_size=14
+).map("".join)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+@settings(max_examples=200)
+@given(pieces=st.lists(TEXTS, min_size=3, max_size=3), substitute=TEXTS, max_length=st.integers(5, 30))
+def test_tokens_that_are_cut_and_spliced_are_those_of_a_fresh_reading(
+    encoders, family, pieces, substitute, max_length
+):
+    tokens, (before, name, after) = Tokens(encoders[family] / "tokenizer.json", 96, 2, 3), pieces
+    mention = {"start": len(before), "stop": len(before + name) + 1, "entity": "x", "pools": None}
+    row = {
+        "id": "d",
+        "text": f"{before}x{name}{after}",
+        "sentence_starts": [0],
+        "mentions": [mention],
+        "held_out": None,
+    }
+    for passage in cut_passages(pa.Table.from_pylist([row]), tokens, max_length, max_length, Drops()):
+        for copy in (passage, substituted(passage, {0: Substitute("y", substitute, "t")}, tokens)):
+            fresh = tokens.tokenizer.encode(copy.text, add_special_tokens=False)
+            assert copy.tokenised == (fresh.ids, fresh.offsets)

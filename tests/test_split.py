@@ -64,6 +64,9 @@ def test_types_come_from_training_triples_only(workspace, tmp_path):
     types = {row["id"]: row["types"] for row in rows(output, "entities")}
     assert [types[id] for id in "abcg"] == [["ant"], ["value of eats"], [], ["given"]]
     assert [row["number"] for row in rows(output, "entities")] == list(range(len(types)))
+    only = split(workspace, tmp_path, settings={"implied_types": "only"}, train=train, test=test)
+    types = {row["id"]: row["types"] for row in rows(only, "entities") if row["types"]}
+    assert types == {"ant": ["value of P31"], "b": ["value of eats"]}
 
 
 def test_a_given_split_needs_split_files(workspace, tmp_path):

@@ -20,7 +20,7 @@ implied AS (
 SELECT
     id, name, description, aliases,
     CASE
-        WHEN $implied_first AND implied_types IS NOT NULL THEN implied_types
+        WHEN $only_implied THEN coalesce(implied_types, [])
         WHEN len(types) > 0 THEN types
         ELSE coalesce(stated_types, implied_types, [])
     END AS types,

@@ -95,22 +95,21 @@ def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Tab
     rows = []
     for passage in cut_passages(shard, tokens, max_length, max_length, drops):
         rng = passage.rng(seed)
-        original = substituted(passage, {})
+        original = substituted(passage, {}, tokens)
         for number, mention in enumerate(passage.mentions):
             substitute = pool.draw(passage, mention, rng, drops)
             if not substitute:
                 continue
             others = {other["entity"] for place, other in enumerate(passage.mentions) if place != number}
             pair = []
-            for copy in (original, substituted(passage, {number: substitute})):
+            for copy in (original, substituted(passage, {number: substitute}, tokens)):
                 shown = copy.mentions[number]
-                encoding = tokens.tokenizer.encode(copy.text, add_special_tokens=False)
                 row = {"document": copy.document, "passage": copy.number, "pair": number, "text": copy.text}
                 row |= {"replaced": shown["replaced"], "mention": shown["text"], "entity": shown["entity"]}
                 row |= {"source": mention["source"], "repeated": copy.text.count(shown["text"]) > 1}
                 row["others"] = sorted(others)
                 # With room to spare, so that long substitutes are not the ones that get lost.
-                pair.append(row | spanned_row(encoding, [shown], tokens, tokens.positions, drops))
+                pair.append(row | spanned_row(copy.tokenised, [shown], tokens, tokens.positions, drops))
             if all(row["token_starts"] for row in pair):
                 rows += pair
     return shard_result(pa.Table.from_pylist(rows, SCHEMA), drops)

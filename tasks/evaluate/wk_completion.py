@@ -73,13 +73,12 @@ def complete_wk_graphs(
 
 def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
     drops = Drops()
-    queries = shard.to_pylist()
-    encodings = tokens.tokenizer.encode_batch([query["text"] for query in queries], add_special_tokens=False)
     rows = []
-    for query, encoding in zip(queries, encodings, strict=True):
+    for query in shard.to_pylist():
         triple = " | ".join(query[column] for column in TRIPLE)
         # The whole sentence is read even past max_length, so that no query is lost to a training setting.
-        graph = WkGraph(query["text"], encoding, query["mentions"], tokens, tokens.positions - 3, Drops())
+        text = query["text"]
+        graph = WkGraph(text, tokens.read(text), query["mentions"], tokens, tokens.positions - 3, Drops())
         if not {query["head"], query["tail"]} <= graph.entities.keys():
             drops.add("held-out triple whose mentions the encoder cannot reach", triple)
             continue

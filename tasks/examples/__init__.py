@@ -30,7 +30,7 @@ MAKERS: dict[type[Examples], Maker] = {
 def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
     """`inputs` are the steps `parse`, `split`, `link` and `encoder`, or those of them that it needs."""
     settings = asdict(request) | {"seed": seed}
-    return Step("examples", request.table, 1, settings, inputs, partial(_build, request, seed))
+    return Step("examples", request.table, 2, settings, inputs, partial(_build, request, seed))
 
 
 def _build(request: Examples, seed: int, build: Build) -> None:

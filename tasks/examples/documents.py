@@ -5,6 +5,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from tokenizers import Encoding
 
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.examples.tokens import Tokens
+from tasks.examples.tokens import SEPARATORS, Tokenised, Tokens
 from tasks.shards import ShardResult, run_shards, text_shards
 from tasks.stage import Build
 
@@ -31,6 +32,7 @@ class Passage:
     number: int
     text: str
     mentions: list[Mention]
+    tokenised: Tokenised
 
     def rng(self, seed: int) -> random.Random:
         """Its own draws, which depend on no other passage and so on no shard or worker."""
@@ -86,7 +88,8 @@ def cut_passages(
     for document, encoding in zip(documents, encodings, strict=True):
         mentions = document["mentions"]
         mention_starts = [mention["start"] for mention in mentions]
-        token_starts = [start for start, _ in encoding.offsets]
+        whole = Tokenised(encoding.ids, encoding.offsets)
+        token_starts = [start for start, _ in whole.offsets]
         cuts = _cuts(token_starts, document["sentence_starts"], mentions, encoding, min(enough, room), room)
         edges = [0, *(token_starts[cut] for cut in cuts), len(document["text"])]
         for number, (start, stop) in enumerate(itertools.pairwise(edges)):
@@ -104,10 +107,17 @@ def cut_passages(
                         "stop": min(len(text), mention["stop"] - start),
                     }
                     inside.append(mention | span)
-            if inside:
-                yield Passage(document["id"], number, text, inside)
-            else:
+            if not inside:
                 drops.add("passage without a mention", text)
+            elif tokens.stop_at_separators and is_set_apart(document["text"], start, start + len(text)):
+                yield Passage(document["id"], number, text, inside, whole.between(start, stop))
+            else:
+                yield Passage(document["id"], number, text, inside, tokens.read(text))
+
+
+def is_set_apart(text: str, start: int, stop: int) -> bool:
+    """Whether the characters just outside that span end any token."""
+    return text[max(0, start - 1) : start] in SEPARATORS and text[stop : stop + 1] in SEPARATORS
 
 
 def _cuts(
@@ -145,14 +155,14 @@ def _cut_within_sentence(
     return last
 
 
-def token_spans(encoding: Encoding, mentions: list[Mention], limit: int) -> list[tuple[int, int] | None]:
+def token_spans(tokenised: Tokenised, mentions: list[Mention], limit: int) -> list[tuple[int, int] | None]:
     """Each mention's tokens, or None where it has none of its own among the first `limit`."""
-    offsets = encoding.offsets
+    offsets = tokenised.offsets
     spans: list[tuple[int, int] | None] = []
     taken = 0
     for mention in mentions:
-        first = bisect.bisect_right(offsets, mention["start"], key=lambda offset: offset[1])
-        stop = bisect.bisect_left(offsets, mention["stop"], key=lambda offset: offset[0])
+        first = bisect.bisect_right(offsets, mention["start"], key=itemgetter(1))
+        stop = bisect.bisect_left(offsets, mention["stop"], key=itemgetter(0))
         if taken <= first < stop <= limit:
             # RoBERTa's leading space is part of a word, but before a rare letter it is a token of no width.
             first -= first > taken and offsets[first - 1] == (mention["start"], mention["start"])

@@ -33,13 +33,9 @@ def make_passages(build: Build, database: Database, request: Passages, seed: int
 
 def _tokenise(tokens: Tokens, max_length: int, shard: pa.Table) -> ShardResult:
     drops = Drops()
-    passages = list(cut_passages(shard, tokens, max_length, max_length, drops))
-    encodings = tokens.tokenizer.encode_batch_fast(
-        [passage.text for passage in passages], add_special_tokens=False
-    )
     rows = []
-    for passage, encoding in zip(passages, encodings, strict=True):
-        ids = tokens.framed(encoding.ids, max_length)
+    for passage in cut_passages(shard, tokens, max_length, max_length, drops):
+        ids = tokens.framed(passage.tokenised.ids, max_length)
         row = {"document": passage.document, "passage": passage.number, "text": passage.text}
         rows.append(row | {"length": len(ids), "token_ids": ids})
     return shard_result(pa.Table.from_pylist(rows, SCHEMA), drops)

@@ -75,16 +75,14 @@ def _replicate(
     rngs = [passage.rng(seed) for passage in passages]
     tables = []
     for replica in range(replicas):
-        copies = [
-            substituted(passage, choose_substitutes(passage, pool, request.replace_probability, rng, drops))
-            for passage, rng in zip(passages, rngs, strict=True)
-        ]
-        encodings = tokens.tokenizer.encode_batch([copy.text for copy in copies], add_special_tokens=False)
-        rows = [
-            {"document": copy.document, "passage": copy.number, "replica": replica}
-            | {"text": copy.text, "mentions": copy.mentions}
-            | spanned_row(encoding, copy.mentions, tokens, request.max_length, drops)
-            for copy, encoding in zip(copies, encodings, strict=True)
-        ]
+        rows = []
+        for passage, rng in zip(passages, rngs, strict=True):
+            chosen = choose_substitutes(passage, pool, request.replace_probability, rng, drops)
+            copy = substituted(passage, chosen, tokens)
+            rows.append(
+                {"document": copy.document, "passage": copy.number, "replica": replica}
+                | {"text": copy.text, "mentions": copy.mentions}
+                | spanned_row(copy.tokenised, copy.mentions, tokens, request.max_length, drops)
+            )
         tables.append(pa.Table.from_pylist(rows, SCHEMA))
     return shard_result(pa.concat_tables(tables), drops)

@@ -1,17 +1,16 @@
 """Drawing another entity of a mention's type, and writing it into the text."""
 
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Encoding
-
 from kgmodels.examples import Substitutes
 from tasks.database import Database
 from tasks.drops import Drops
-from tasks.examples.documents import Mention, Passage, token_spans
-from tasks.examples.tokens import Tokens
+from tasks.examples.documents import Mention, Passage, is_set_apart, token_spans
+from tasks.examples.tokens import Tokenised, Tokens
 from tasks.stage import Build
 from tasks.tables import open_shared, write_shared
 
@@ -66,7 +65,7 @@ def open_pool(build: Build, database: Database, kind: Substitutes, seed: int, na
     return Pool(file, ATTEMPTS[kind])
 
 
-def substituted(passage: Passage, substitutes: dict[int, Substitute]) -> Passage:
+def substituted(passage: Passage, substitutes: dict[int, Substitute], tokens: Tokens) -> Passage:
     """The passage with the numbered mentions replaced, and every offset moved to match."""
     pieces, mentions = [], []
     copied = shift = 0
@@ -91,16 +90,36 @@ def substituted(passage: Passage, substitutes: dict[int, Substitute]) -> Passage
         pieces += [passage.text[copied : mention["start"]], text]
         copied = mention["stop"]
         shift += len(text) - len(original)
-    return Passage(passage.document, passage.number, "".join(pieces) + passage.text[copied:], mentions)
+    text = "".join(pieces) + passage.text[copied:]
+    swaps = [(passage.mentions[number], mentions[number]) for number in sorted(substitutes)]
+    if not swaps:
+        tokenised = passage.tokenised
+    elif tokens.stop_at_separators and all(
+        is_set_apart(passage.text, old["start"], old["stop"]) for old, _ in swaps
+    ):
+        tokenised = Tokenised.joined(_spliced(passage, swaps, tokens))
+    else:
+        tokenised = tokens.read(text)
+    return Passage(passage.document, passage.number, text, mentions, tokenised)
+
+
+def _spliced(passage: Passage, swaps: list[tuple[Mention, Mention]], tokens: Tokens) -> Iterator[Tokenised]:
+    """Only the substitutes are tokenised. The swaps must not touch one another."""
+    copied = place = 0
+    for old, new in swaps:
+        yield passage.tokenised.between(copied, old["start"], place)
+        yield tokens.read(new["text"]).between(0, len(new["text"]), new["start"])
+        copied, place = old["stop"], new["stop"]
+    yield passage.tokenised.between(copied, len(passage.text), place)
 
 
 def spanned_row(
-    encoding: Encoding, mentions: list[Mention], tokens: Tokens, max_length: int, drops: Drops
+    tokenised: Tokenised, mentions: list[Mention], tokens: Tokens, max_length: int, drops: Drops
 ) -> dict[str, Any]:
     """The columns that a model reads. A mention that substitutes pushed past the end gets no label."""
-    ids = tokens.framed(encoding.ids, max_length)
+    ids = tokens.framed(tokenised.ids, max_length)
     row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": [], "is_replaceable": []}
-    for mention, span in zip(mentions, token_spans(encoding, mentions, max_length - 2), strict=True):
+    for mention, span in zip(mentions, token_spans(tokenised, mentions, max_length - 2), strict=True):
         if span:
             row["token_starts"].append(span[0] + 1)
             row["token_stops"].append(span[1] + 1)

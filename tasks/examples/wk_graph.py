@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-from tokenizers import Encoding
 
 from kgmodels.examples import ENTITY, RELATION, WORD
 from tasks.drops import Drops
 from tasks.examples.documents import Mention, token_spans
-from tasks.examples.tokens import Tokens
+from tasks.examples.tokens import Tokenised, Tokens
 
 TRIPLE = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
 NUMBERS = pa.list_(pa.int32())
@@ -45,21 +44,27 @@ class Edge(NamedTuple):
 
 class WkGraph:
     def __init__(
-        self, text: str, encoding: Encoding, mentions: list[Mention], tokens: Tokens, limit: int, drops: Drops
+        self,
+        text: str,
+        tokenised: Tokenised,
+        mentions: list[Mention],
+        tokens: Tokens,
+        limit: int,
+        drops: Drops,
     ) -> None:
         """An entity's first mention becomes its anchor, and later ones stay words. `limit` counts tokens."""
         self.text = text
         self.entities: dict[str, Node] = {}
         self.relations: list[tuple[Node, str, Edge]] = []
-        ids, labels = encoding.ids[:limit], encoding.tokens
-        self.words = [Node(tokens.label(tokens.opening), tokens.opening, 0)]
+        self.labels, ids = tokens.labels, tokenised.ids[:limit]
+        self.words, self.word_positions = [tokens.opening], [0]
         copied = 0
 
         def copy_words(stop: int) -> None:
-            offset = self.length - copied
-            self.words += [Node(labels[place], ids[place], offset + place) for place in range(copied, stop)]
+            self.word_positions += range(self.length, self.length + stop - copied)
+            self.words += ids[copied:stop]
 
-        for mention, span in zip(mentions, token_spans(encoding, mentions, limit), strict=True):
+        for mention, span in zip(mentions, token_spans(tokenised, mentions, limit), strict=True):
             if span is None:
                 drops.add(
                     "mention not anchored: past max_length, or without a token of its own", mention["name"]
@@ -69,7 +74,8 @@ class WkGraph:
                 copied = span[1]
                 self.entities[mention["entity"]] = Node(mention["name"], mention["number"], self.length)
         copy_words(len(ids))
-        self.words.append(Node(tokens.label(tokens.closing), tokens.closing, self.length))
+        self.word_positions.append(self.length)
+        self.words.append(tokens.closing)
         self.anchors = list(self.entities)
 
     @property
@@ -87,20 +93,19 @@ class WkGraph:
 
     def row(self) -> dict[str, Any]:
         """The COLUMNS. Nodes are stored as words, anchors, other entities, relations."""
-        nodes = [*self.words, *self.entities.values(), *(node for node, _, _ in self.relations)]
-        labels, numbers, positions = zip(*nodes, strict=True)
+        others = [*self.entities.values(), *(node for node, _, _ in self.relations)]
         places = {entity: place for place, entity in enumerate(self.entities, start=len(self.words))}
         return {
             "text": self.text,
             "anchors": self.anchors,
             "triples": [(head, edge.relation, edge.tail) for _, head, edge in self.relations],
-            "nodes": labels,
-            "length": len(nodes),
-            "node_ids": numbers,
+            "nodes": [*map(self.labels.get, self.words), *(node.label for node in others)],
+            "length": self.length,
+            "node_ids": self.words + [node.number for node in others],
             "node_types": [WORD] * len(self.words)
             + [ENTITY] * len(places)
             + [RELATION] * len(self.relations),
-            "positions": positions,
+            "positions": self.word_positions + [node.position for node in others],
             "clique": len(self.words) + len(self.anchors),
             "head_nodes": [places[head] for _, head, _ in self.relations],
             "tail_nodes": [places[edge.tail] for _, _, edge in self.relations],

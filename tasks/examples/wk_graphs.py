@@ -82,15 +82,14 @@ def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: in
 def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
     request, drops = neighbours.request, Drops()
     passages = list(cut_passages(shard, tokens, request.min_tokens, request.max_length, drops))
-    encodings = tokens.tokenizer.encode_batch(
-        [passage.text for passage in passages], add_special_tokens=False
-    )
     rngs = [passage.rng(seed) for passage in passages]
     tables = []
     for replica in range(replicas):
         rows = []
-        for passage, encoding, rng in zip(passages, encodings, rngs, strict=True):
-            graph = WkGraph(passage.text, encoding, passage.mentions, tokens, request.max_length - 2, drops)
+        for passage, rng in zip(passages, rngs, strict=True):
+            graph = WkGraph(
+                passage.text, passage.tokenised, passage.mentions, tokens, request.max_length - 2, drops
+            )
             neighbours.attach(graph, passage.mentions, request.neighbour_probability, rng, drops)
             rows.append(
                 {"document": passage.document, "passage": passage.number, "replica": replica} | graph.row()
