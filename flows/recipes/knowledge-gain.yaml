@@ -12,7 +12,7 @@ graph:
 split:
   hold_out: $KGLOOM_DATA/lama/TREx    # this corpus states LAMA's own facts, so some are kept out of it
   hold_out_share: 0.3
-  implied_types: first                # a birthplace is replaced by another birthplace
+  implied_types: only                 # a birthplace is replaced by another birthplace, and a subject never
   valid: 0.02
   test: 0.02
   valid_documents: 0.01
@@ -22,22 +22,27 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 models:                               # these settings suit a tiny encoder on a CPU
   untouched:
   mlm: &pretraining
-    epochs: 5                         # as many passes over the same passages as WKLM has replicas
+    epochs: 6                         # as many passes over the same passages as WKLM has replicas
     mask_rate: 0.05
-    max_length: 64
-    batch_size: 128
+    max_length: 32
+    batch_size: 32
     micro_batch_size: 128
-    learning_rate: 1.0e-3
+    learning_rate: 3.0e-4
     schedule: linear
     warmup: 0.05
     dropout: 0.0
   wklm:
     <<: *pretraining
     epochs: 1
-    replicas: 5
+    replicas: 6
+    substitutes: mentions
+    classify: replaceable
+    replace_probability: 0.7
   colake:
     <<: *pretraining
     epochs: 1
+    max_length: 64
+    batch_size: 64
     mask_rate: 0.15
     neighbour_probability: 1.0
     masking: code
@@ -45,6 +50,8 @@ models:                               # these settings suit a tiny encoder on a 
   kepler:
     <<: *pretraining
     epochs: 4
+    max_length: 64
+    batch_size: 128
     mask_rate: 0.15
     mlm_texts: 0.5
     negatives: 64
