@@ -16,6 +16,8 @@ from kgmodels.errors import BadInput
 from tasks.files import check_unpacked_size
 
 SPAN_BYTES = 2 << 20
+# A small file gets smaller spans, so that no worker is left with a long last one.
+SMALLEST_SPAN_BYTES, SPANS_PER_FILE = 512 << 10, 32
 SEARCH_BYTES = 256 << 10
 BLOCK, STREAM_END = 0x314159265359, 0x177245385090
 HEADER = b"BZh9"
@@ -45,9 +47,9 @@ def cut(file: Path) -> Iterator[Span]:
     with _mapped(file) as data:
         if data[:3] != HEADER[:3]:
             raise BadInput(f"{file} is not a .bz2 file. Give it its true ending, or download it again.")
-        start = 0
+        start, size = 0, min(SPAN_BYTES, max(SMALLEST_SPAN_BYTES, len(data) // SPANS_PER_FILE))
         while start < len(data):
-            stop = min(start + SPAN_BYTES, len(data))
+            stop = min(start + size, len(data))
             stop = max(stop, data.find(HEADER + BLOCK.to_bytes(6), stop, stop + SPAN_BYTES // 2))
             yield Span(file, start, stop)
             start = stop

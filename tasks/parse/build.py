@@ -1,6 +1,8 @@
 """Runs the stage: scans the shards, then joins redirects, titles and repeats in DuckDB."""
 
+from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from tasks.wikitext.templates import UNKNOWN_TEMPLATE
 
 MAX_REDIRECT_HOPS = 32
 NAMED_TEMPLATES = 50
+WRITERS = 2
 JOINED_TABLES = ("links", "given_mentions", "redirects", "infoboxes", "infobox_fields", "infobox_links")
 
 
@@ -87,14 +90,21 @@ def _document_count(database: Database) -> int:
 def _write_documents(build: Build, database: Database, folders: Sequence[Path]) -> None:
     """Shard by shard: they are in order already, and sorting all the text would spill it to disk."""
     parts = (part for folder in folders for part in sorted((folder / "raw_texts").iterdir()))
-    for number, part in enumerate(parts):
-        with part.open("rb") as file:
-            texts = pq.ParquetFile(file).read()
-        if texts.num_rows:
-            database.connection.register("shard_texts", texts)
-            first, last = texts["number"][0].as_py(), texts["number"][-1].as_py()
-            reader = database.stream("parse/documents", first=first, last=last)
-            write_part(part_path(build.out / "documents", number), reader.schema, reader)
+    writing: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(WRITERS) as threads:
+        for number, part in enumerate(parts):
+            with part.open("rb") as file:
+                texts = pq.ParquetFile(file).read()
+            if texts.num_rows:
+                database.connection.register("shard_texts", texts)
+                first, last = texts["number"][0].as_py(), texts["number"][-1].as_py()
+                rows = database.stream("parse/documents", first=first, last=last).read_all()
+                path = part_path(build.out / "documents", number)
+                writing.append(threads.submit(write_part, path, rows.schema, rows.to_batches()))
+            if len(writing) > WRITERS:
+                writing.popleft().result()
+    for future in writing:
+        future.result()
 
 
 def _no_documents(build: Build, files: Sequence[Path]) -> BadInput:

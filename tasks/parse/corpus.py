@@ -51,7 +51,7 @@ class Corpus:
         self.exhausted = True
 
     def _packed_shards(self, named: Named) -> Iterator[tuple[Shard, float]]:
-        site = _first_site([named], self._language)
+        site = self.site if named == self._files[0] else _first_site([named], self._language)
         for span in bz2_spans.cut(named[0]):
             yield Shard(self._count, site, [], (span, named[1])), span.megabytes
             self._count += NUMBERS_PER_SPAN

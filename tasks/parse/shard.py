@@ -79,7 +79,7 @@ def _add_page(rows: _Rows, drops: Drops, number: int, page: WikiPage) -> None:
         return
     add_page("article")
     rows["raw_texts"].append((number, article.text, article.lead))
-    rows["raw_links"].extend((number, *link) for link in article.links)
+    rows["raw_links"] += [(number, start, stop, target) for start, stop, target in article.links]
     fields, field_links = rows["raw_fields"], rows["raw_field_links"]
     for position, infobox in enumerate(article.infoboxes):
         rows["raw_infoboxes"].append((number, position, infobox.name))

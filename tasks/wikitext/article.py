@@ -58,7 +58,7 @@ def scan(wikitext: str, title: str, site: Site, drops: Drops) -> Article:
     links: list[Link] = []
     offset = 0
     for paragraph in paragraphs:
-        links.extend(Link(start + offset, stop + offset, target) for start, stop, target in paragraph.links)
+        links += [(start + offset, stop + offset, target) for start, stop, target in paragraph.links]
         offset += len(paragraph.text) + 1
     return Article(
         text="\n".join(paragraph.text for paragraph in paragraphs),

@@ -110,8 +110,8 @@ def _heading(line: str) -> tuple[int, str] | None:
 
 
 def _is_running_text(line: str) -> bool:
-    if line[:1].isalnum():
-        return True
+    if not line or line[0].isalnum() or line[0] == "[":
+        return bool(line)
     return not (
         line.startswith(("*", "#", ":", ";", "|", "!", "=", "{|", "----", "<t", "</t"))
         or _NO_WORDS.fullmatch(line)

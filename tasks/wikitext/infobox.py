@@ -38,7 +38,7 @@ def _read_field(name: str, wikitext: str, page: Page) -> Field:
             if pieces:
                 pieces.append(" " if pieces[-1][-1] in ",;:" or text[0] == "(" else ", ")
             pieces.append(text)
-            targets.extend(link.target for link in links)
+            targets.extend(target for _, _, target in links)
     return Field(INVISIBLE.sub("", name), "".join(pieces).strip(",; "), list(dict.fromkeys(targets)))
 
 

@@ -1,7 +1,7 @@
 """The last pass, over one paragraph: links, emphasis, tags and entities become text with exact spans."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tasks.wikitext.characters import ANCHOR, CLOSE, GAP, HOLE, LOSS, OPEN, decode_entities, superscript
 from tasks.wikitext.page import Link, Page
@@ -38,7 +38,7 @@ def render(text: str, page: Page) -> tuple[str, list[Link]]:
         text = _VARIANTS.sub(lambda variants: variants[1] or variants[2] or "", text)
     targets: list[str] = []
     if "[[" in text:
-        text = _link_pattern(page.site.link_trail).sub(lambda link: _mark_link(link, targets, page), text)
+        text = _link_pattern(page.site.link_trail).sub(partial(_mark_link, targets, page), text)
     if "//" in text:
         text = _BARE_URL.sub(HOLE, _EXTERNAL_LINK.sub(lambda link: link[1] or GAP, text))
     if "[[" in text or "]]" in text or "{{" in text or "}}" in text:
@@ -61,7 +61,7 @@ def _link_pattern(trail: str) -> re.Pattern[str]:
     return re.compile(rf"\[\[([^\[\]|]*+)(?:\|([^\[\]]*+(?:\[[^\[\]]*+\][^\[\]]*+)*))?\]\]({trail})")
 
 
-def _mark_link(link: re.Match[str], targets: list[str], page: Page) -> str:
+def _mark_link(targets: list[str], page: Page, link: re.Match[str]) -> str:
     target, label, trail = link.groups()
     if ":" in target and page.site.is_hidden_link(target):
         return GAP + trail
@@ -95,7 +95,7 @@ def _extract_links(text: str, targets: list[str]) -> tuple[str, list[Link]]:
     position = len(parts[0])
     for index in range(1, len(parts), 3):
         stop = position + len(parts[index + 1])
-        links.append(Link(position, stop, targets[int(parts[index])]))
+        links.append((position, stop, targets[int(parts[index])]))
         position = stop + len(parts[index + 2])
     del parts[1::3]
     return "".join(parts), links

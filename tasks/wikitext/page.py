@@ -1,17 +1,13 @@
 """What the passes over one page share."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from tasks.drops import Drops
 from tasks.wikitext.characters import HOLE, LOSS
 from tasks.wikitext.site import Site
 
-
-class Link(NamedTuple):
-    start: int
-    stop: int
-    target: str
+Link = tuple[int, int, str]
+"""Start, stop and target. Plain, since a dump has hundreds of millions."""
 
 
 @dataclass

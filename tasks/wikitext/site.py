@@ -18,8 +18,8 @@ FILE, TEMPLATE, CATEGORY = 6, 10, 14
 MAX_TITLE_CHARACTERS = 255
 
 _NOT_IN_TITLES = re.compile(r"[<>\[\]{}|\x00-\x1f]")
-# Most targets are already normal.
-_PLAIN_TITLE = re.compile(r"[A-Z0-9][-A-Za-z0-9(),.']{0,30}(?: [-A-Za-z0-9(),.']{1,30}){0,7}")
+# Most targets are normal already, but for their first letter.
+_PLAIN_TITLE = re.compile(r"[A-Za-z0-9][-A-Za-z0-9(),.']{0,30}+(?: [-–A-Za-z0-9(),.']{1,30}+){0,7}+")
 _LANGUAGE_PREFIX = re.compile(r"([a-z]{2,3})(?:-[a-z]+)*|simple")
 # Lower-case Latin, Greek, Cyrillic and Armenian; Hebrew, Arabic, Indic and Georgian letters.
 _TRAIL = (
@@ -34,6 +34,10 @@ class Site:
     language: str = "en"
     capitalises_titles: bool = True
     local_namespaces: tuple[tuple[int, str], ...] = ()
+
+    def __hash__(self) -> int:
+        """Taken for every template, so it leaves out the long list of namespaces."""
+        return hash(self.language)
 
     @cached_property
     def _namespaces(self) -> dict[str, int]:
@@ -69,7 +73,7 @@ class Site:
     def article_title(self, target: str) -> str | None:
         """The article that a link's target names. None for a section of the same page, or any other page."""
         if _PLAIN_TITLE.fullmatch(target):
-            return target
+            return target[0].upper() + target[1:] if target >= "a" and self.capitalises_titles else target
         target = decode_entities(target).partition("#")[0].strip().removeprefix(":")
         if ":" in target:
             prefix, _, rest = target.partition(":")
