@@ -1,4 +1,4 @@
-"""Is the LAMA probe right? BERT-base's P@1, beside the figures of Petroni et al. (2019, table 2)."""
+"""Is the LAMA probe right? BERT-base's P@1, beside the figures usually quoted from Petroni et al. 2019."""
 
 import argparse
 import json
