@@ -96,6 +96,17 @@ def test_d2_d3_empty_maps_old_values_and_the_order_of_names(read):
     )
 
 
+def test_an_item_that_the_dump_repeats_is_one_entity_whatever_the_order(read):
+    entities = [
+        item("Q2", "B", labels={"en": "Later"}),
+        item("Q1", "A"),
+        item("Q2", "B", labels={"en": "Early"}),
+    ]
+    for order in (entities, entities[::-1]):
+        found = rows(read(order)["graph"], "entities")
+        assert [(row["id"], row["name"]) for row in found] == [("Q1", "A"), ("Q2", "Early")]
+
+
 def test_filters_read_the_dump_only_once(read):
     entities = [
         item("Q1", "A", P31=["Q8"], P1=["Q2", "Q3"], P2=["Q2"]),

@@ -5,7 +5,7 @@ from tasks.graph.checks import check_graph
 from tasks.graph.layouts import GraphFiles
 from tasks.graph.reader import GraphReader
 from tasks.graph.settings import GraphSettings
-from tasks.graph.wikidata import state_wikidata
+from tasks.graph.wikidata import state_wikidata, write_items
 from tasks.stage import Build
 
 
@@ -35,8 +35,11 @@ def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, datab
     for table, is_true in (("triples", True), ("negatives", False)):
         database.write(build.out / table, "graph/triples", is_true=is_true)
     database.write(build.out / "relations", "graph/relations")
-    query = "wikidata/entities" if "wikidata" in build.inputs else "graph/entities"
-    database.write(build.out / "entities", query, prefers_lead=settings.descriptions == "article")
+    prefers_lead = settings.descriptions == "article"
+    if "wikidata" in build.inputs:
+        write_items(build, database, prefers_lead)
+    else:
+        database.write(build.out / "entities", "graph/entities", prefers_lead=prefers_lead)
     count_drops(build, database, "graph/drops")
     splits = [row["split"] for row in database.rows("graph/splits")]
     build.facts["splits"] = list(filter(None, splits))

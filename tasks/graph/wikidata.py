@@ -23,3 +23,11 @@ def state_wikidata(settings: GraphSettings, build: Build, database: Database) ->
             "graph.wiki."
         ]
     return []
+
+
+def write_items(build: Build, database: Database, prefers_lead: bool) -> None:
+    """In several queries: DuckDB spills one large join or sort at a time, but not several at once."""
+    for table in ("item_titles", "single_items"):
+        database.keep(table, f"wikidata/{table}")
+    database.keep("unsorted_entities", "wikidata/entities", prefers_lead=prefers_lead)
+    database.write(build.out / "entities", "wikidata/sorted_entities")

@@ -1,0 +1,1 @@
+FROM unsorted_entities ORDER BY id
