@@ -75,7 +75,7 @@ def _fill(workspace: Workspace, record: RunRecord, prepared: StageRecord, bundle
     job = TrainingJob(
         model=model,
         settings=values,
-        seed=(record.settings["seeds"] or [record.settings["seed"]])[0],
+        seed=(record.settings.get("seeds") or [record.settings["seed"]])[0],
         encoder="encoder",
         revision=revision,
         examples="examples",

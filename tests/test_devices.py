@@ -129,7 +129,9 @@ def test_a_bundle_trains_without_kgloom_or_a_network_and_its_model_comes_back(
         for step, output in outputs.items()
     ]
     models = {"colake": {"model": "colake"} | asdict(plan.models["colake"].settings)}
-    record = RunRecord("", load_recipe(recipe).model_dump() | {"models": models}, stages=stages)
+    # The first release's records have no `seeds`.
+    settings = load_recipe(recipe).model_dump(exclude={"seeds"}) | {"models": models}
+    record = RunRecord("", settings, stages=stages)
     with pytest.raises(BadInput, match="Did you mean 'colake'"):
         write_bundle(workspace, record, "colak", tmp_path / "bundle")
     write_bundle(workspace, record, "colake", tmp_path / "bundle")
