@@ -67,6 +67,8 @@ def _doubt(main: str, metrics: dict[str, Any]) -> str:
         return "too few queries"
     if metrics.get("in_sample"):
         return "too high, since the model was partly fitted on these queries"
+    if metrics[f"{main}_high"] < metrics[f"baseline_{main}"]:
+        return "below the baseline"
     if metrics[f"{main}_low"] <= metrics[f"baseline_{main}"]:
         return "not clearly above the baseline"
     if metrics[f"{main}_low"] <= metrics.get(f"lookup_{main}", 0):

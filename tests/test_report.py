@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tasks.results import figure
+from tasks.results import caveat, figure
 from tasks.workspace import Workspace
 from tests.corpora import agents, write_source
 from tests.graph_models import on_cpu
@@ -78,3 +78,11 @@ def test_it_has_curves_drops_and_the_five_pictures(made):
     assert ids >= {"paragraph", "wk-graph", "replacement", "attention", "mask"}
     pictures = [base64.b64decode(own["src"].partition(",")[2]) for tag, own in page.tags if tag == "img"]
     assert [ElementTree.fromstring(picture).tag[-3:] for picture in pictures] == ["svg", "svg"]
+
+
+@pytest.mark.parametrize(
+    "baseline, said", [(0.3, ""), (0.5, "not clearly above the baseline"), (0.7, "below the baseline")]
+)
+def test_a_result_is_judged_by_its_interval(baseline, said):
+    metrics = {"queries": 500, "mrr": 0.5, "mrr_low": 0.4, "mrr_high": 0.6, "baseline_mrr": baseline}
+    assert caveat("mrr", metrics) == said
