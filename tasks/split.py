@@ -90,7 +90,8 @@ def _build(settings: SplitSettings, seed: int, build: Build) -> None:
         types = {"type_relation": settings.type_relation, "implied_types": bool(settings.implied_types)}
         types["only_implied"] = settings.implied_types == "only"
         are_triples = {"types_are_triples": "types_are_triples" in graph.manifest.facts}
-        database.write(build.out / "entities", "split/entities", **types, **are_triples)
+        database.keep("changed_types", "split/changed_types", **types, **are_triples)
+        database.write(build.out / "entities", "split/entities")
         database.write(build.out / "relations", "split/relations")
         build.facts["triples"] = sizes = {row["split"]: row["count"] for row in database.rows("graph/splits")}
         if sizes and "test" not in sizes and (kind == "given" or settings.test):
