@@ -6,6 +6,7 @@ The trainer, which reads, shuffles and collates, is set against the same steps o
 import argparse
 import itertools
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -39,7 +40,7 @@ MODELS = (
     "mlm",
     "fusion",
 )
-ROUNDS, ROUND_SECONDS = 3, 1.5
+ROUNDS, ROUND_SECONDS = 7, 1.5
 
 
 class Measured(Exception):
@@ -64,11 +65,12 @@ def time_steps(model: Model, examples: Path) -> dict[str, float]:
     seconds(stream(2))
     count = max(4, round(ROUND_SECONDS / seconds(stream(2)) * 2))
     held = list(stream(count))
-    fed, kept = map(
-        min, zip(*((seconds(prefetched(stream(count))), seconds(held)) for _ in range(ROUNDS)), strict=True)
-    )
+    rounds = [(seconds(prefetched(stream(count), training.device)), seconds(held)) for _ in range(ROUNDS)]
     rows = sum(rows.num_rows for rows in itertools.islice(training.training.batches(epochs=count), count))
-    found = {"examples a second": rows / fed, "share of the speed in memory": kept / fed}
+    found = {
+        "examples a second": statistics.median(rows / fed for fed, _ in rounds),
+        "share of the speed in memory": statistics.median(kept / fed for fed, kept in rounds),
+    }
     if training.device == "cpu":
         return found | {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
     found["peak GB"] = torch.cuda.max_memory_allocated() / 1e9

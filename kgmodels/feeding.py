@@ -1,5 +1,6 @@
-"""From examples to micro-batches, made ready on a thread while the step before them runs."""
+"""From examples to micro-batches, made ready ahead of their steps."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from kgmodels import processes
 from kgmodels.model import Arrays, Model
 
 Item = TypeVar("Item")
+
+STEPS_AHEAD_ON_CPU = 16
 
 
 class MicroBatch(NamedTuple):
@@ -39,7 +42,12 @@ def count_targets(batches: Iterable[MicroBatch]) -> Counter[str]:
     return sum(processes.gathered(own), Counter[str]())
 
 
-def prefetched(items: Iterator[Item]) -> Iterator[Item]:
+def prefetched(items: Iterator[Item], device: str) -> Iterator[Item]:
+    """A GPU's step leaves the cores free for a thread. On a CPU, a thread would slow the step itself."""
+    if device == "cpu":
+        while several := list(itertools.islice(items, STEPS_AHEAD_ON_CPU)):
+            yield from several
+        return
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -103,7 +103,8 @@ class Trainer:
         numbered = zip(
             range(done + 1, steps + 1), self.training.batches(self.settings.epochs, done), strict=False
         )
-        for step, batches in prefetched((step, self.prepare(rows, step)) for step, rows in numbered):
+        prepared = ((step, self.prepare(rows, step)) for step, rows in numbered)
+        for step, batches in prefetched(prepared, self.device):
             factor = rate_factor(self.settings, step - 1, steps)
             progress.recent.append(self.step(batches, step, factor))
             progress.step = step
