@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import peers
@@ -68,6 +69,7 @@ def main() -> None:
     parser.add_argument("--wikiextractor", default=shutil.which("wikiextractor"), metavar="PROGRAM")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the inputs here, and reuse them")
     arguments = parser.parse_args()
+    inputs: dict[str, tuple[Callable[[Path, int], Path], int]]
     inputs = dict.fromkeys(WIKIPEDIA, (enlarged_wikipedia, arguments.megabytes))
     inputs |= {"wikidata": (enlarged_wikidata, arguments.copies)}
     inputs |= dict.fromkeys(GRAPH, (made_up_wikidata, arguments.items))
