@@ -127,6 +127,8 @@ class Tracker:
         location = self.artifacts.as_uri() if self.artifacts else None
         # Two first runs at once would both try to create the schema.
         with workspace.lock("mlflow"):
+            if self.artifacts:
+                _create_store(self.artifacts.with_name(STORE))
             self.client = MlflowClient(uri)
             found = self.client.get_experiment_by_name(EXPERIMENT)
             self.experiment = (
@@ -187,6 +189,13 @@ class Tracker:
             raise
         finally:
             self.client.set_terminated(run.id, status)
+
+
+def _create_store(store: Path) -> None:
+    """With a write-ahead log, like Prefect's: each step commits a dozen times, and the UI reads meanwhile."""
+    if not store.exists():
+        with closing(sqlite3.connect(store)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
 
 
 def _relocate(store: Path, old: str, new: str) -> None:
