@@ -205,8 +205,11 @@ class Predictor:
 
 
 def _best(scores: np.ndarray, top: int) -> np.ndarray:
-    best = np.argsort(-scores, kind="stable")[:top]
-    return best[np.isfinite(scores[best])]
+    """Equal scores stay in the entities' order."""
+    rivals = np.flatnonzero(np.isfinite(scores))
+    if len(rivals) > top:
+        rivals = rivals[scores[rivals] >= np.partition(scores[rivals], -top)[-top]]
+    return rivals[np.argsort(-scores[rivals], kind="stable")[:top]]
 
 
 def _answers(

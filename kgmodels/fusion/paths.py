@@ -11,6 +11,8 @@ from kgmodels.graph import Queries
 MAX_FAN_OUT = 500
 """After its first step, a path does not leave an entity that has more edges than this in the role."""
 
+NOWHERE = csr_array((1, 1), dtype=np.float32)
+
 Body = tuple[int, ...]
 
 
@@ -75,9 +77,11 @@ class Paths:
                 yield place, rows + reached.indices, reached.data
 
     def _onward(self, reached: csr_array | None, role: int, given: np.ndarray) -> csr_array:
-        if reached is not None and not reached.nnz:
-            return reached
-        onward = self.step(role)[given] if reached is None else reached @ self.step(role, False)
+        step, here = self.step(role, reached is None), given if reached is None else reached.indices
+        # Most of a single query's walks end here, and even an empty product takes SciPy a while.
+        if np.array_equal(step.indptr[here], step.indptr[here + 1]):
+            return NOWHERE
+        onward = step[given] if reached is None else reached @ step
         onward.data[onward.indices == np.repeat(given, np.diff(onward.indptr))] = 0
         onward.eliminate_zeros()
         return onward
