@@ -106,6 +106,9 @@ class Fusion(GraphModel):
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.rules = weights["rules"]
+        # Some folders of format 1 have further rows, for relations that only validation triples have.
+        own = weights["ranker.roles.weight"]
+        weights["ranker.roles.weight"] = torch.cat([own[: 2 * len(self.graph.relations)], own[-1:]])
         self.load_state_dict(weights, assign=True)
 
     def _encode(
@@ -190,7 +193,7 @@ class Fusion(GraphModel):
                     pieces.append(Lists.of(features, scores, role, answers[rows], is_true, rng))
                     order.append(rows)
                     advance(len(rows))
-            self.ranker = Ranker(2 * len(graph.relations))
+            self.ranker = Ranker(2 * len(self.graph.relations))
             checks = self.ranker.fit(pieces, queries.keys[np.concatenate(order)], rng)
         return {"ranker_triples": len(triples)} | checks
 
