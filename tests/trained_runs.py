@@ -4,13 +4,14 @@ import json
 from unittest import mock
 
 from flows import cli
+from flows.launch import recorded
 from flows.plan import make_plan
 from flows.recipe import Recipe
 from kgmodels import jobs
 from tasks import train
 from tasks.evaluate import common
 from tasks.results import collect_results
-from tasks.runs import RunRecord, StageRecord
+from tasks.runs import StageRecord
 from tasks.stage import Resources, produce
 from tasks.workspace import write_json
 
@@ -29,9 +30,11 @@ def _run_here(build, job, description):
 def recorded_run(workspace, **settings):
     """What `kgloom run` leaves in a workspace, without the seconds that Prefect takes to start."""
     recipe = Recipe.model_validate(settings)
-    record, outputs, results = RunRecord("test", recipe.model_dump(mode="json")), {}, []
+    plan, outputs, results = make_plan(recipe, workspace), {}, []
+    with recorded("test", recipe, plan, workspace) as record:
+        pass
     with mock.patch.object(train, "run_job", _run_here), mock.patch.object(common, "run_job", _run_here):
-        for step, model in make_plan(recipe, workspace).steps.items():
+        for step, model in plan.steps.items():
             inputs = {role: outputs[needed] for role, needed in step.inputs.items()}
             output = outputs[step] = produce(step, inputs, workspace, Resources(workers=1))[0]
             path = output.path.relative_to(workspace.root).as_posix()
