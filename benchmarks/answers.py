@@ -19,9 +19,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import kgmodels
-from kgmodels.graph import TRIPLE
-from kgmodels.known import STATED
-from kgmodels.parquet import parts, read_table
+from kgmodels.data.graph import TRIPLE
+from kgmodels.data.parquet import parts, read_table
+from kgmodels.inference.known_graph import STATED
 
 TOP, QUERIES, STARTS, TEXTS = 100, 300, 5, 200
 CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"

@@ -18,9 +18,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from tasks.runs import list_runs
-from tasks.stage import Output
-from tasks.workspace import Workspace
+from tasks.core.step import Output
+from tasks.core.workspace import Workspace
+from tasks.runs.records import list_runs
 
 RECIPE = """
 corpus: {path: "kgloom:sample"}

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from kgmodels.graph import Graph, Nodes
+from kgmodels.data.graph import Graph, Nodes
 from kgmodels.models.complex import ComplexScorer
-from kgmodels.ranking import LinkQueries
-from kgmodels.translation import TranslationScorer
+from kgmodels.models.translational import TranslationScorer
+from kgmodels.scoring.ranking import LinkQueries
 
 RELATIONS = 822
 

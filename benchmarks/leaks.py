@@ -14,9 +14,9 @@ import torch
 
 import kgmodels
 from benchmarks.answers import hide_test_triples, kgloom
-from kgmodels.fusion.evidence import FEATURES
-from kgmodels.fusion.scorer import FusionScorer, blocks
-from kgmodels.graph import Queries
+from kgmodels.data.graph import Queries
+from kgmodels.models.fusion.features import FEATURES
+from kgmodels.models.fusion.scorer import FusionScorer, blocks
 
 SAMPLE = 1000
 BLINDED = {

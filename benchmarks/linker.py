@@ -5,12 +5,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import data_folder
-from tasks.graph import GraphSettings, graph_step
-from tasks.link import LinkSettings, link_step, linking_evaluation_step
-from tasks.parse import CorpusSettings, parse_step
-from tasks.split import SplitSettings, split_step
-from tasks.stage import Resources, produce_with_inputs
-from tasks.workspace import Workspace
+from tasks.core.step import Resources, produce_with_inputs
+from tasks.core.workspace import Workspace
+from tasks.graph.settings import GraphSettings
+from tasks.graph.step import graph_step
+from tasks.link.settings import LinkSettings
+from tasks.link.step import link_step, linking_evaluation_step
+from tasks.parse.step import CorpusSettings, parse_step
+from tasks.split.step import SplitSettings, split_step
 
 SEED = 0
 # Each data set's corpus and graph. Without a graph, the infoboxes give one.

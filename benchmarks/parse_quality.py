@@ -11,9 +11,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.measure import data_folder
-from tasks.parse import CorpusSettings, parse_step
-from tasks.stage import Output, Resources, produce_with_inputs
-from tasks.workspace import Workspace
+from tasks.core.step import Output, Resources, produce_with_inputs
+from tasks.core.workspace import Workspace
+from tasks.parse.step import CorpusSettings, parse_step
 
 DUMPS = (
     "enwiki-sample-pages-articles-multistream.xml.bz2",

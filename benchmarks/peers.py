@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kgmodels.parquet import read_table
-from kgmodels.tokens import load_tokenizer
-from tasks.stage import Output
+from kgmodels.data.parquet import read_table
+from kgmodels.text.tokenization import load_tokenizer
+from tasks.core.step import Output
 
 
 @contextmanager

@@ -20,13 +20,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from benchmarks.measure import data_folder
-from kgmodels.graph import Answers, Graph, Nodes, Queries
-from kgmodels.metrics import rank_metrics
+from kgmodels.data.graph import Answers, Graph, Nodes, Queries
 from kgmodels.models.complex import ComplexScorer
 from kgmodels.models.frequency import FrequencyScorer
-from kgmodels.ranking import LinkQueries
-from kgmodels.scoring import Ranker, Scorer
-from kgmodels.translation import TranslationScorer
+from kgmodels.models.translational import TranslationScorer
+from kgmodels.scoring.metrics import rank_metrics
+from kgmodels.scoring.ranking import LinkQueries
+from kgmodels.scoring.scorer import Ranker, Scorer
 
 WIDTH = 200
 """Real numbers in a vector."""

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import data_folder, measure
-from tasks.runs import step_label
+from tasks.runs.records import step_label
 
 SAMPLE = "enwiki/enwiki-sample-pages-articles-multistream.xml.bz2"
 # Each case's recipe, and its paths under $KGLOOM_DATA.

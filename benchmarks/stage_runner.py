@@ -3,13 +3,15 @@
 import sys
 from pathlib import Path
 
-from kgmodels.startup import collect_garbage_rarely
-from tasks.graph import GraphSettings, graph_step, wikidata_of
-from tasks.link import LinkSettings, link_step
-from tasks.parse import CorpusSettings, parse_step
-from tasks.split import SplitSettings, split_step
-from tasks.stage import Resources, Step, produce, produce_with_inputs
-from tasks.workspace import Workspace
+from kgmodels.runtime.gc_tuning import collect_garbage_rarely
+from tasks.core.step import Resources, Step, produce, produce_with_inputs
+from tasks.core.workspace import Workspace
+from tasks.graph.settings import GraphSettings
+from tasks.graph.step import graph_step, wikidata_of
+from tasks.link.settings import LinkSettings
+from tasks.link.step import link_step
+from tasks.parse.step import CorpusSettings, parse_step
+from tasks.split.step import SplitSettings, split_step
 
 ENCODER = "google/bert_uncased_L-2_H-128_A-2"
 RESOURCES = Resources(memory_mb=256)
@@ -29,9 +31,9 @@ def named_step(name: str, source: str, workspace: Workspace) -> Step:
     steps["link"] = link_step(LinkSettings(), parse, steps["graph"], steps["split"])
     if name in steps:
         return steps[name]
-    from kgmodels.examples import Passages, Replacements, WkGraphs
-    from tasks.encoders import encoder_step, resolve_encoder
-    from tasks.examples import examples_step
+    from kgmodels.data.example_specs import Passages, Replacements, WkGraphs
+    from tasks.examples.step import examples_step
+    from tasks.fetch.encoders import encoder_step, resolve_encoder
 
     requests = Passages(512), Replacements(512, 1, 0.5, "aliases"), WkGraphs(256, 1, 80, 0.5, 15)
     inputs = {role: steps[role] for role in ("parse", "split", "link")}

@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks import peers
 from benchmarks.enlarge import enlarged_wikidata, enlarged_wikipedia, made_up_wikidata
 from benchmarks.measure import measure
-from tasks.stage import Output
+from tasks.core.step import Output
 
 WIKIPEDIA = ("parse", "graph", "split", "link", "passages", "replacements", "wk_graphs")
 GRAPH = ("wikidata-graph", "wikidata-split")

@@ -17,14 +17,15 @@ from typing import Any
 
 import torch
 
-from flows.plan import make_plan
-from flows.recipe import load_recipe
-from kgmodels import jobs, trainer
-from kgmodels.feeding import prefetched
-from kgmodels.model import Model
-from tasks import train
-from tasks.stage import produce_with_inputs
-from tasks.workspace import Workspace, write_json
+from flows.planning.plan import make_plan
+from flows.recipes.schema import load_recipe
+from kgmodels.base.model import Model
+from kgmodels.jobs import train as jobs
+from kgmodels.training import trainer
+from kgmodels.training.batching import prefetched
+from tasks.core.step import produce_with_inputs
+from tasks.core.workspace import Workspace, write_json
+from tasks.train import step as train
 
 MODELS = (
     "transe",

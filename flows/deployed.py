@@ -10,10 +10,10 @@ from prefect.deployments import run_deployment
 from prefect.runtime import flow_run
 
 from flows.environment import set_defaults
-from flows.options import DEFAULT_WORKSPACE
 from kgmodels.errors import BadInput
-from kgmodels.startup import collect_garbage_rarely
-from tasks.runs import ModelsFailed
+from kgmodels.runtime.gc_tuning import collect_garbage_rarely
+from tasks.core.workspace import DEFAULT_WORKSPACE
+from tasks.runs.records import ModelsFailed
 
 Stage = Literal["fetch", "parse", "graph", "split", "link", "examples", "train", "evaluate", "report"]
 
@@ -44,14 +44,14 @@ def run_recipe(
     """
     set_defaults()
     collect_garbage_rarely()
-    from flows.launch import recorded
-    from flows.pipeline import Pipeline
-    from flows.plan import check_rerun, make_plan, stage_number
-    from flows.prefect_records import name_flow_run
-    from flows.recipe import load_recipe
-    from tasks.addresses import require_team_servers
-    from tasks.tracking import Tracker
-    from tasks.workspace import Workspace
+    from flows.orchestration.flow import Pipeline
+    from flows.orchestration.launch import recorded
+    from flows.orchestration.prefect_client import name_flow_run
+    from flows.planning.plan import check_rerun, make_plan, stage_number
+    from flows.recipes.schema import load_recipe
+    from tasks.core.workspace import Workspace
+    from tasks.tracking.server_urls import require_team_servers
+    from tasks.tracking.tracker import Tracker
 
     require_team_servers()
     check_rerun(rerun, until)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from kgmodels.errors import BadInput
 
 if TYPE_CHECKING:
-    from kgmodels.predictor import Predictor
+    from kgmodels.inference.predictor import Predictor
 
 __all__ = ["BadInput", "load"]
 
 
 def load(folder: str | os.PathLike[str]) -> "Predictor":
     """Opens an export or a model folder, to `predict`, `score` and `encode` with."""
-    from kgmodels.predictor import Predictor  # Imports torch, which most commands do without.
+    from kgmodels.inference.predictor import Predictor  # Imports torch, which most commands do without.
 
     return Predictor(Path(folder))

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from kgmodels.errors import BadInput
-from kgmodels.startup import collect_garbage_rarely
+from kgmodels.runtime.gc_tuning import collect_garbage_rarely
 
-MODULES = dict.fromkeys(["train", "evaluate"], "kgmodels.jobs") | {
-    "rank": "kgmodels.ranking_job",
-    "probe": "kgmodels.probes.jobs",
+MODULES = dict.fromkeys(["train", "evaluate"], "kgmodels.jobs.train") | {
+    "rank": "kgmodels.jobs.rank",
+    "probe": "kgmodels.jobs.probe",
 }
 
 
 def main() -> None:
     collect_garbage_rarely()
-    from kgmodels import processes
+    from kgmodels.runtime import distributed
 
     parser = argparse.ArgumentParser(prog="python -m kgmodels", description="Runs the job in a folder.")
     parser.add_argument("action", choices=list(MODULES))
@@ -35,7 +35,7 @@ def main() -> None:
             print(json.dumps(event), file=events, flush=True)
 
     try:
-        with processes.process_group():
+        with distributed.process_group():
             getattr(importlib.import_module(MODULES[arguments.action]), arguments.action)(
                 arguments.folder, report
             )

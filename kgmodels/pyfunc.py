@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kgmodels.graph_model import GraphModel
-from kgmodels.predictor import Predictor
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.inference.predictor import Predictor
 
 QUERY = ("head", "relation", "tail", "description")
 ANSWER = {"query": "long", "entity": "string", "name": "string", "score": "double", "known": "boolean"}

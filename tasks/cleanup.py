@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasks.runs import RunRecord, list_runs
-from tasks.stage import FREED, MANIFEST, Output
-from tasks.tracking import Tracker
-from tasks.workspace import Workspace, read_json
+from tasks.core.step import FREED, MANIFEST, Output
+from tasks.core.workspace import Workspace, read_json
+from tasks.runs.records import RunRecord, list_runs
+from tasks.tracking.tracker import Tracker
 
 RESUMABLE_SECONDS = 7 * 24 * 3600
 

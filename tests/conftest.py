@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from kgmodels.startup import collect_garbage_rarely
-from tasks.workspace import Workspace
+from kgmodels.runtime.gc_tuning import collect_garbage_rarely
+from tasks.core.workspace import Workspace
 
 collect_garbage_rarely()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -29,7 +29,7 @@ def workspace(tmp_path):
 @pytest.fixture(scope="session")
 def encoders(tmp_path_factory):
     """A one-layer encoder's folder for each family."""
-    from tests.encoders import FAMILIES, build_encoder
+    from tests.support.encoders import FAMILIES, build_encoder
 
     return {family: build_encoder(tmp_path_factory.mktemp(family), family) for family in FAMILIES}
 
@@ -37,10 +37,10 @@ def encoders(tmp_path_factory):
 @pytest.fixture
 def make_examples(tmp_path, workspace, encoders):
     """Runs every stage up to `examples` on the given documents and graph tables."""
-    from tasks.encoders import encoder_step, resolve_encoder
-    from tasks.examples import examples_step
-    from tests.corpora import ALL_FOR_TRAINING, corpus_steps, write_source
-    from tests.stages import run
+    from tasks.examples.step import examples_step
+    from tasks.fetch.encoders import encoder_step, resolve_encoder
+    from tests.support.corpora import ALL_FOR_TRAINING, corpus_steps, write_source
+    from tests.support.stages import run
 
     sources = itertools.count()
 

@@ -13,13 +13,13 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.encoder import Encoder
-from kgmodels.examples import ENTITY, MASKED, RELATION, WORD, WkGraphs
-from kgmodels.graph_batch import GRAPH_COLUMNS, GraphBatch
-from kgmodels.masking import corrupt
-from kgmodels.model import Arrays, Batch, EntityVectors, Model
-from kgmodels.parquet import read_table
-from kgmodels.settings import TextSettings, setting
+from kgmodels.base.model import Arrays, Batch, EntityVectors, Model
+from kgmodels.base.settings import TextSettings, setting
+from kgmodels.data.example_specs import ENTITY, MASKED, RELATION, WORD, WkGraphs
+from kgmodels.data.parquet import read_table
+from kgmodels.data.wk_graph_batch import GRAPH_COLUMNS, GraphBatch
+from kgmodels.text.mlm_masking import corrupt
+from kgmodels.text.transformer import Encoder
 
 MOST_TARGETS_IN_CODE = 15
 NAMES_AT_ONCE = 8192
@@ -206,6 +206,3 @@ class Colake(Model):
             "own_candidates": places.reshape(drawn.shape),
             "gold_candidates": np.zeros_like(gold),
         }
-
-
-MODEL = Colake

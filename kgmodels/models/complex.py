@@ -8,13 +8,13 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.graph import Graph, Queries, triple_array
-from kgmodels.graph_model import Cost, GraphModel, Reading
-from kgmodels.model import Arrays, Batch
-from kgmodels.negatives import random_pool
-from kgmodels.scoring import Ranker, Scorer, products_with, with_zero_rows
-from kgmodels.settings import EmbeddingSettings, setting
-from kgmodels.translation import rows_of
+from kgmodels.base.graph_model import Cost, GraphModel, Reading
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import EmbeddingSettings, setting
+from kgmodels.data.graph import Graph, Queries, triple_array
+from kgmodels.data.negative_sampling import random_pool
+from kgmodels.models.translational import rows_of
+from kgmodels.scoring.scorer import Ranker, Scorer, products_with, with_zero_rows
 
 INITIAL_SCALE = 1e-3
 
@@ -121,6 +121,3 @@ class ComplexScorer(Scorer):
             return scores
 
         return rank
-
-
-MODEL = Complex

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kgmodels.graph import Graph, Piece, Queries, triple_array
-from kgmodels.graph_model import L1_FLOPS, Cost, Reading, encode_all
-from kgmodels.model import Arrays, Batch
+from kgmodels.base.graph_model import L1_FLOPS, Cost, Reading, encode_all
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import WordSettings, setting
+from kgmodels.base.word_model import WordModel
+from kgmodels.data.graph import Graph, Piece, Queries, triple_array
 from kgmodels.models.transe import unit_rows
-from kgmodels.scoring import Scorer
-from kgmodels.settings import WordSettings, setting
-from kgmodels.translation import (
+from kgmodels.models.translational import (
     TranslationScorer,
     TranslationSettings,
     corrupted_batch,
@@ -24,8 +24,8 @@ from kgmodels.translation import (
     hinge,
     rows_of,
 )
-from kgmodels.word_model import WordModel
-from kgmodels.words import WordTable, mean_of_real
+from kgmodels.scoring.scorer import Scorer
+from kgmodels.text.word_vectors import WordTable, mean_of_real
 
 POOLING = 4
 MIXED_MARGIN = 0.8
@@ -127,6 +127,3 @@ class Dkrl(WordModel):
 
 def _arrays(text: Piece) -> Arrays:
     return {"ids": text.ids, "real": text.real}
-
-
-MODEL = Dkrl

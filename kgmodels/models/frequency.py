@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgmodels.graph import Graph, Queries
-from kgmodels.graph_model import Cost, GraphModel, Reading
-from kgmodels.scoring import Ranker, Scorer
+from kgmodels.base.graph_model import Cost, GraphModel, Reading
+from kgmodels.data.graph import Graph, Queries
+from kgmodels.scoring.scorer import Ranker, Scorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +44,3 @@ class FrequencyScorer(Scorer):
         prior = self.prior[triples[:, 1]]
         smoothed = self.counts[queries.role, answers].reshape(-1, 2) + prior[:, None]
         return np.log(smoothed.prod(axis=1) / prior)
-
-
-MODEL = Frequency

@@ -15,18 +15,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from kgmodels.encoder import Encoder
-from kgmodels.examples import Passages, Triples
-from kgmodels.graph import Graph, Piece, Queries, triple_array
-from kgmodels.graph_model import L1_FLOPS, TEXTS_AT_ONCE, Cost, GraphModel, Reading, encode_all
-from kgmodels.masking import inner_tokens, mask_words
-from kgmodels.model import Arrays, Batch
-from kgmodels.parquet import padded
-from kgmodels.scoring import Scorer
-from kgmodels.sequences import Sequences, first_vectors
-from kgmodels.settings import GraphTextSettings, setting
-from kgmodels.stream import ExampleStream
-from kgmodels.translation import (
+from kgmodels.base.graph_model import L1_FLOPS, TEXTS_AT_ONCE, Cost, GraphModel, Reading, encode_all
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import GraphTextSettings, setting
+from kgmodels.data.example_specs import Passages, Triples
+from kgmodels.data.example_stream import ExampleStream
+from kgmodels.data.graph import Graph, Piece, Queries, triple_array
+from kgmodels.data.parquet import padded
+from kgmodels.models.translational import (
     TranslationScorer,
     TranslationSettings,
     corrupted_batch,
@@ -34,6 +30,10 @@ from kgmodels.translation import (
     rows_of,
     signs,
 )
+from kgmodels.scoring.scorer import Scorer
+from kgmodels.text.mlm_masking import inner_tokens, mask_words
+from kgmodels.text.sequences import Sequences, first_vectors
+from kgmodels.text.transformer import Encoder
 
 RELATION_TOKENS = 64
 
@@ -190,6 +190,3 @@ class ConditionedScorer(TranslationScorer):
         queries, answers = Queries.of(triples)
         both = (self.aims(queries)[0] - self.views[0][answers]).norm(self.power, dim=-1).view(-1, 2)
         return np.where(triples[:, 1] < self.known[1], -both.mean(dim=1).cpu().numpy(), -np.inf)
-
-
-MODEL = Kepler

@@ -7,12 +7,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from kgmodels.examples import Passages
-from kgmodels.masking import inner_tokens, mask_words
-from kgmodels.model import Arrays, Batch, Model
-from kgmodels.parquet import padded
-from kgmodels.settings import TextSettings, setting
-from kgmodels.spans import SpannedText
+from kgmodels.base.model import Arrays, Batch, Model
+from kgmodels.base.settings import TextSettings, setting
+from kgmodels.data.example_specs import Passages
+from kgmodels.data.parquet import padded
+from kgmodels.data.span_batch import SpannedText
+from kgmodels.text.mlm_masking import inner_tokens, mask_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +53,3 @@ class Mlm(Model):
             self.encoder.word_logits(vectors[inside]), token_ids[inside], reduction="none"
         )
         return log_probabilities.sum(dim=1) / inside.sum(dim=1)
-
-
-MODEL = Mlm

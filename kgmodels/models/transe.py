@@ -9,12 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kgmodels.graph import Graph, triple_array
-from kgmodels.graph_model import L1_FLOPS, Cost, GraphModel, Reading
-from kgmodels.model import Arrays, Batch
-from kgmodels.scoring import Scorer
-from kgmodels.settings import EmbeddingSettings, setting
-from kgmodels.translation import (
+from kgmodels.base.graph_model import L1_FLOPS, Cost, GraphModel, Reading
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import EmbeddingSettings, setting
+from kgmodels.data.graph import Graph, triple_array
+from kgmodels.models.translational import (
     TranslationScorer,
     TranslationSettings,
     corrupted_batch,
@@ -22,6 +21,7 @@ from kgmodels.translation import (
     hinge,
     rows_of,
 )
+from kgmodels.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +59,3 @@ class Transe(GraphModel):
 
     def scorer(self, graph: Graph) -> Scorer:
         return TranslationScorer(graph, [normalize(self.entities)], self.relations, self.settings.power)
-
-
-MODEL = Transe

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kgmodels.model import Model, Reads
-from kgmodels.settings import TextSettings, setting
+from kgmodels.base.model import Model, Reads
+from kgmodels.base.settings import TextSettings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,3 @@ class Untouched(Model):
     @classmethod
     def reads(cls, settings: Any) -> Reads:
         return "encoder"
-
-
-MODEL = Untouched

@@ -12,13 +12,13 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.encoder import Encoder
-from kgmodels.examples import Replacements, Substitutes
-from kgmodels.masking import inner_tokens, mask_words
-from kgmodels.model import Arrays, Batch, Model
-from kgmodels.parquet import flat
-from kgmodels.settings import TextSettings, setting
-from kgmodels.spans import SPAN_COLUMNS, SpannedText
+from kgmodels.base.model import Arrays, Batch, Model
+from kgmodels.base.settings import TextSettings, setting
+from kgmodels.data.example_specs import Replacements, Substitutes
+from kgmodels.data.parquet import flat
+from kgmodels.data.span_batch import SPAN_COLUMNS, SpannedText
+from kgmodels.text.mlm_masking import inner_tokens, mask_words
+from kgmodels.text.transformer import Encoder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +78,3 @@ class Wklm(Model):
         """[B, N, H] to [mentions], from the two vectors just outside each span."""
         before, after = vectors[batch["rows"], batch["starts"] - 1], vectors[batch["rows"], batch["stops"]]
         return self.head(self.dropout(torch.cat([before, after], dim=-1))).squeeze(-1)
-
-
-MODEL = Wklm

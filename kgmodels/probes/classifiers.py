@@ -7,12 +7,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.encoder import Encoder
-from kgmodels.model import Arrays, Batch, EntityVectors
-from kgmodels.parquet import padded
-from kgmodels.probes.tuned import Tuned
-from kgmodels.sequences import first_vectors
-from kgmodels.tokens import token_ids
+from kgmodels.base.model import Arrays, Batch, EntityVectors
+from kgmodels.data.parquet import padded
+from kgmodels.probes.base import Tuned
+from kgmodels.text.sequences import first_vectors
+from kgmodels.text.tokenization import token_ids
+from kgmodels.text.transformer import Encoder
 
 MARKERS = ("@", "#")
 QUERIES_PER_WAY = 2

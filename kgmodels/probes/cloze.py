@@ -8,11 +8,11 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from kgmodels.encoder import Encoder
-from kgmodels.metrics import NO_CELLS, filtered_ranks
-from kgmodels.model import Model
-from kgmodels.parquet import padded
-from kgmodels.tokens import token_ids
+from kgmodels.base.model import Model
+from kgmodels.data.parquet import padded
+from kgmodels.scoring.metrics import NO_CELLS, filtered_ranks
+from kgmodels.text.tokenization import token_ids
+from kgmodels.text.transformer import Encoder
 
 AT_ONCE = 256
 

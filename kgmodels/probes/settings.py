@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kgmodels.settings import TrainingSettings, setting
+from kgmodels.base.settings import TrainingSettings, setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,17 +9,17 @@ from typing import Any
 import psutil
 import torch
 
-from kgmodels.devices import scoring_device
-from kgmodels.encoder import read_size
+from kgmodels.base.graph_model import Cost, GraphModel, Reading
 from kgmodels.errors import BadInput
-from kgmodels.graph_model import Cost, GraphModel, Reading
-from tasks.database import Database
-from tasks.encoders import EncoderSource
-from tasks.evaluate.common import EvaluateSettings
-from tasks.evaluate.held_out import may_be_inductive
+from kgmodels.runtime.devices import scoring_device
+from kgmodels.text.transformer import read_size
+from tasks.core.database import Database
+from tasks.core.progress import INDENT, console
+from tasks.core.step import Output, Resources
+from tasks.evaluate.context import may_be_inductive
+from tasks.evaluate.results import EvaluateSettings
 from tasks.examples.triples import READ
-from tasks.progress import INDENT, console
-from tasks.stage import Output, Resources
+from tasks.fetch.encoders import EncoderSource
 
 # Sustained fp32 rates. They need only tell minutes from days.
 CORE_FLOPS, GPU_FLOPS = 3e10, 1e13

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kgmodels.ranking import LinkQueries
-from kgmodels.ranking_job import RankingJob
-from tasks.evaluate.held_out import Trial
+from kgmodels.jobs.rank import RankingJob
+from kgmodels.scoring.ranking import LinkQueries
+from tasks.core.job_runner import run_job
+from tasks.core.progress import progress
+from tasks.evaluate.context import Trial
 from tasks.evaluate.summary import no_ranks, summarise_ranks
-from tasks.jobs import run_job
-from tasks.progress import progress
 
 
 def _asked(trial: Trial) -> LinkQueries:

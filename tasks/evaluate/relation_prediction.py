@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from kgmodels.ranking import relation_ranks
-from tasks.evaluate.held_out import Trial
+from kgmodels.scoring.ranking import relation_ranks
+from tasks.core.progress import progress
+from tasks.evaluate.context import Trial
 from tasks.evaluate.summary import no_ranks, summarise_ranks
-from tasks.progress import progress
 
 
 def predict_relations(trial: Trial) -> dict[str, Any]:

@@ -10,19 +10,19 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.examples import Examples, Substitutes
-from kgmodels.metrics import auc, bootstrap_interval
-from kgmodels.parquet import read_table
-from tasks.database import open_database
-from tasks.drops import Drops
-from tasks.evaluate.common import EvaluateSettings, empty_result, model_scores, result, sliced
-from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
+from kgmodels.data.example_specs import Examples, Substitutes
+from kgmodels.data.parquet import read_table
+from kgmodels.scoring.metrics import auc, bootstrap_interval
+from tasks.core.database import open_database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult
+from tasks.core.step import Build
+from tasks.core.tables import write_table
+from tasks.evaluate.results import EvaluateSettings, empty_result, model_scores, result, sliced
+from tasks.examples.chunking import choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.replacements import MODEL_COLUMNS
 from tasks.examples.substitutes import Pool, gather_substitutes, open_pool, spanned_row, substituted
-from tasks.examples.tokens import Tokens
-from tasks.shards import ShardResult
-from tasks.stage import Build
-from tasks.tables import write_table
+from tasks.examples.tokenization import Tokens
 
 READABLE = pa.schema(
     {

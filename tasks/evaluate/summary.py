@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.metrics import bootstrap_interval, rank_metrics
-from tasks.evaluate.common import RANK_METRICS, RANKS, empty_result, result
-from tasks.evaluate.held_out import Trial
-from tasks.tables import write_table
+from kgmodels.scoring.metrics import bootstrap_interval, rank_metrics
+from tasks.core.tables import write_table
+from tasks.evaluate.context import Trial
+from tasks.evaluate.results import RANK_METRICS, RANKS, empty_result, result
 
 SLICES = pa.schema(
     {"kind": pa.string(), "slice": pa.string(), "queries": pa.int64()}

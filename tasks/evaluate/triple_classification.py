@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.calibration import calibration_error
-from kgmodels.metrics import auc
-from kgmodels.negatives import corruptions, hashed
-from kgmodels.scoring import Scorer
-from kgmodels.thresholds import fit_thresholds
-from tasks.evaluate.common import empty_result
-from tasks.evaluate.held_out import Trial
+from kgmodels.data.negative_sampling import corruptions, hashed
+from kgmodels.scoring.calibration import calibration_error
+from kgmodels.scoring.metrics import auc
+from kgmodels.scoring.scorer import Scorer
+from kgmodels.scoring.thresholds import fit_thresholds
+from tasks.core.tables import write_table
+from tasks.evaluate.context import Trial
+from tasks.evaluate.results import empty_result
 from tasks.evaluate.summary import summarise
-from tasks.tables import write_table
 
 FOLDS = 5
 

@@ -7,12 +7,15 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.examples import MASKED, WkGraphs
-from kgmodels.metrics import bootstrap_interval, filtered_ranks, rank_metrics
-from kgmodels.parquet import flat, read_table
-from tasks.database import count_drops, open_database
-from tasks.drops import Drops
-from tasks.evaluate.common import (
+from kgmodels.data.example_specs import MASKED, WkGraphs
+from kgmodels.data.parquet import flat, read_table
+from kgmodels.scoring.metrics import bootstrap_interval, filtered_ranks, rank_metrics
+from tasks.core.database import count_drops, open_database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult, run_shards, text_shards
+from tasks.core.step import Build
+from tasks.core.tables import write_table
+from tasks.evaluate.results import (
     RANK_METRICS,
     RANKS,
     EvaluateSettings,
@@ -21,13 +24,10 @@ from tasks.evaluate.common import (
     result,
     sliced,
 )
-from tasks.examples.documents import SHARD_CHARACTERS, shard_result
-from tasks.examples.tokens import Tokens
+from tasks.examples.chunking import SHARD_CHARACTERS, shard_result
+from tasks.examples.tokenization import Tokens
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
-from tasks.examples.wk_graphs import Neighbours, open_neighbours
-from tasks.shards import ShardResult, run_shards, text_shards
-from tasks.stage import Build
-from tasks.tables import write_table
+from tasks.examples.wk_graph_examples import Neighbours, open_neighbours
 
 TRIPLE = ["head", "relation", "tail"]
 COUNTS = ("head_counts", "tail_counts", "head_type_counts", "tail_type_counts")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kgmodels.examples import Passages
-from tasks.database import Database
-from tasks.drops import Drops
-from tasks.examples.documents import choose_documents, cut_passages, run_documents, shard_result
-from tasks.examples.tokens import Tokens
-from tasks.shards import ShardResult
-from tasks.stage import Build
+from kgmodels.data.example_specs import Passages
+from tasks.core.database import Database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult
+from tasks.core.step import Build
+from tasks.examples.chunking import choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.tokenization import Tokens
 
 SCHEMA = pa.schema(
     {

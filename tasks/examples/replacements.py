@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kgmodels.examples import Replacements
-from tasks.database import Database
-from tasks.drops import Drops
-from tasks.examples.documents import Passage, choose_documents, cut_passages, run_documents, shard_result
+from kgmodels.data.example_specs import Replacements
+from tasks.core.database import Database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult
+from tasks.core.step import Build
+from tasks.examples.chunking import Passage, choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.substitutes import Pool, Substitute, open_pool, spanned_row, substituted
-from tasks.examples.tokens import Tokens
-from tasks.shards import ShardResult
-from tasks.stage import Build
+from tasks.examples.tokenization import Tokens
 
 MENTION = pa.struct(
     {

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kgmodels.examples import Substitutes
-from tasks.database import Database
-from tasks.drops import Drops
-from tasks.examples.documents import Mention, Passage, is_set_apart, token_spans
-from tasks.examples.tokens import Tokenised, Tokens
-from tasks.stage import Build
-from tasks.tables import open_shared, write_shared
+from kgmodels.data.example_specs import Substitutes
+from tasks.core.database import Database
+from tasks.core.drops import Drops
+from tasks.core.step import Build
+from tasks.core.tables import open_shared, write_shared
+from tasks.examples.chunking import Mention, Passage, is_set_apart, token_spans
+from tasks.examples.tokenization import Tokenised, Tokens
 
 # A matched draw is never repeated: only then is each string as likely to be put in as to be taken out.
 ATTEMPTS = {"aliases": 10, "matched": 1, "mentions": 10}

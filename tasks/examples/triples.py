@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from kgmodels import validation
+from kgmodels.data import validation_set as validation
+from kgmodels.data.example_specs import Passages, Triples
+from kgmodels.data.graph import ENTITIES, RELATIONS, TRIPLES, UNSEEN
+from kgmodels.data.parquet import row_count
 from kgmodels.errors import BadInput
-from kgmodels.examples import Passages, Triples
-from kgmodels.graph import ENTITIES, RELATIONS, TRIPLES, UNSEEN
-from kgmodels.parquet import row_count
-from kgmodels.tokens import UNKNOWN_WORD, load_tokenizer
-from tasks.database import Database
-from tasks.drops import Drops
+from kgmodels.text.tokenization import UNKNOWN_WORD, load_tokenizer
+from tasks.core.database import Database
+from tasks.core.drops import Drops
+from tasks.core.shards import publish_parts
+from tasks.core.step import Build
+from tasks.core.tables import part_path, write_part
 from tasks.examples.passages import make_passages
-from tasks.shards import publish_parts
-from tasks.stage import Build
-from tasks.tables import part_path, write_part
 
 NODES = pa.schema(
     dict.fromkeys(["id", "name", "text"], pa.string())

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from kgmodels.examples import ENTITY, RELATION, WORD
-from tasks.drops import Drops
-from tasks.examples.documents import Mention, token_spans
-from tasks.examples.tokens import Tokenised, Tokens
+from kgmodels.data.example_specs import ENTITY, RELATION, WORD
+from tasks.core.drops import Drops
+from tasks.examples.chunking import Mention, token_spans
+from tasks.examples.tokenization import Tokenised, Tokens
 
 TRIPLE = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
 NUMBERS = pa.list_(pa.int32())

@@ -10,7 +10,7 @@ from typing import IO
 
 from kgmodels.errors import BadInput
 from tasks.fetch.local import require_room
-from tasks.files import check_unpacked_size
+from tasks.readers.compressed import check_unpacked_size
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 # Each file costs the disk at least this much, however empty it is.

@@ -6,7 +6,7 @@ import yaml
 
 from kgmodels.errors import BadInput, nearest
 from tasks.fetch.download import Remote
-from tasks.fetch.web import Web
+from tasks.fetch.http import Web
 
 ORIGIN = "https://raw.githubusercontent.com"
 

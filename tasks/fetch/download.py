@@ -11,11 +11,11 @@ from typing import Any
 from rich.filesize import decimal
 
 from kgmodels.errors import BadInput
+from tasks.core.progress import INDENT, console, progress
+from tasks.core.step import Obstacle, hash_file
 from tasks.fetch.archives import is_archive, unpack
+from tasks.fetch.http import Interrupted, Web, read_some
 from tasks.fetch.local import require_room
-from tasks.fetch.web import Interrupted, Web, read_some
-from tasks.progress import INDENT, console, progress
-from tasks.stage import Obstacle, hash_file
 
 CHUNK_BYTES = 1 << 20
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from kgmodels.errors import BadInput
-from tasks.stage import Build, Obstacle, Step, hash_file, hash_json
-from tasks.workspace import MARKER, Workspace, read_json, write_json
+from tasks.core.step import Build, Obstacle, Step, hash_file, hash_json
+from tasks.core.workspace import MARKER, Workspace, read_json, write_json
 
 # Below this size a file is simply hashed again: its timestamps could miss a quick rewrite.
 REMEMBER_FROM_BYTES = 64 << 20

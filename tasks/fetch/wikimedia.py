@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 
 from kgmodels.errors import BadInput
 from tasks.fetch.download import Remote, stated_length
-from tasks.fetch.web import Missing, Web
+from tasks.fetch.http import Missing, Web
 
 ORIGIN = "https://dumps.wikimedia.org"
 WIKI = r"^[a-z0-9_]+$"

@@ -1,12 +1,12 @@
 """Builds the graph's tables from its files, from Wikidata's, or else from a corpus's infoboxes."""
 
-from tasks.database import Database, count_drops
-from tasks.graph.checks import check_graph
+from tasks.core.database import Database, count_drops
+from tasks.core.step import Build
 from tasks.graph.layouts import GraphFiles
 from tasks.graph.reader import GraphReader
+from tasks.graph.sanity_checks import check_graph
 from tasks.graph.settings import GraphSettings
-from tasks.graph.wikidata import state_wikidata, write_items
-from tasks.stage import Build
+from tasks.graph.wikidata_filters import state_wikidata, write_items
 
 
 def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, database: Database) -> list[str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kgmodels.errors import BadInput
-from tasks.fetch import list_files
-from tasks.files import plain_name
+from tasks.fetch.local import list_files
 from tasks.graph.records import FORMATS
 from tasks.graph.settings import GraphSettings
 from tasks.graph.triples import SPLITS
+from tasks.readers.compressed import plain_name
 
 # A file's role by its stem. KG-BERT's are `entity2text`, `entity2textlong` and `relation2text`.
 ROLES = SPLITS | {name: name for name in ("triples", "entities", "relations", "aliases", "types")}

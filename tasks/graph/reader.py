@@ -8,14 +8,14 @@ from typing import Any, cast
 import pyarrow as pa
 
 from kgmodels.errors import BadInput
-from tasks.drops import Drops
+from tasks.core.drops import Drops
+from tasks.core.progress import progress
+from tasks.core.tables import ROW_GROUP_ROWS, write_rows
 from tasks.graph import texts
 from tasks.graph.layouts import TRIPLE_ROLES, Files
 from tasks.graph.records import RecordFile
 from tasks.graph.settings import Format, GraphSettings
 from tasks.graph.triples import Statement, read_triples
-from tasks.progress import progress
-from tasks.tables import ROW_GROUP_ROWS, write_rows
 
 TEXT = {"id": pa.string(), "name": pa.string(), "description": pa.string()}
 STATEMENT = dict.fromkeys(["head", "relation", "tail", "split"], pa.string()) | {"is_true": pa.bool_()}

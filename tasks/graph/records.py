@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgmodels.errors import BadInput
-from tasks.delimited import read_rows
-from tasks.drops import Drops
-from tasks.files import decode_lines, open_unpacked, plain_name
+from tasks.core.drops import Drops
 from tasks.graph.settings import Format
+from tasks.readers.compressed import decode_lines, open_unpacked, plain_name
+from tasks.readers.delimited import read_rows
 
 FORMATS: dict[str, Format] = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".parquet": "parquet"}
 FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl"}

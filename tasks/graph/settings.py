@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from tasks.core.settings import Listed, Section
 from tasks.fetch.wikimedia import WIKI, Date
-from tasks.settings import Listed, Section
 
 Format = Literal["tsv", "csv", "jsonl", "parquet"]
 TRIPLE = ("head", "relation", "tail")

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from kgmodels.errors import BadInput
-from tasks.files import MAX_LINE_CHARACTERS, check_unpacked_size, decode_lines, open_unpacked
 from tasks.graph.records import Columns, RecordFile, parse_json
 from tasks.graph.triples import STANDARD
+from tasks.readers.compressed import MAX_LINE_CHARACTERS, check_unpacked_size, decode_lines, open_unpacked
 
 ID = ("id", "entity", "qid", "relation", "pid")
 NAME = ("name", "label", "title")

@@ -11,17 +11,17 @@ import pyarrow as pa
 from duckdb.func import PythonUDFType
 from duckdb.sqltypes import UBIGINT, VARCHAR
 
-from tasks.database import Database, count_drops, open_database
-from tasks.drops import Drops
+from tasks.core.database import Database, count_drops, open_database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult, publish_parts, run_shards
+from tasks.core.step import Build
+from tasks.core.tables import table_of
+from tasks.link.alias_table import open_hashes, write_index
 from tasks.link.documents import Document, Mention, document_shards, read_documents
-from tasks.link.lexicon import open_hashes, write_index
 from tasks.link.linker import LEXICON, STOP_WORDS, Linker
 from tasks.link.matching import find_spans, hash_texts, outermost
 from tasks.link.sentences import load_pipeline, split_sentences, stop_words
 from tasks.link.settings import LinkSettings
-from tasks.shards import ShardResult, publish_parts, run_shards
-from tasks.stage import Build
-from tasks.tables import table_of
 
 MAX_ALIAS_CHARACTERS = 100
 MAX_SENSES = 30

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from tasks.database import Database
-from tasks.shards import text_shards
+from tasks.core.database import Database
+from tasks.core.shards import text_shards
 
 SHARD_CHARACTERS = 1_000_000
 

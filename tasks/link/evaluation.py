@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kgmodels.metrics import bootstrap_interval
-from tasks.database import Database, open_database
-from tasks.drops import Drops
+from kgmodels.scoring.metrics import bootstrap_interval
+from tasks.core.database import Database, open_database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult, run_shards
+from tasks.core.step import Build, Output
+from tasks.core.tables import table_of
 from tasks.link.build import usable_mentions
 from tasks.link.documents import Document, Mention, document_shards, read_documents
 from tasks.link.linker import Linker
 from tasks.link.matching import Span, find_spans
-from tasks.shards import ShardResult, run_shards
-from tasks.stage import Build, Output
-from tasks.tables import table_of
 
 BASELINES = ("most_common_sense", "link_probability")
 THRESHOLDS = (0.0, 0.01, 0.02, 0.03, *(step / 20 for step in range(1, 20)))

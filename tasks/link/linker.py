@@ -6,12 +6,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tasks.drops import Drops
+from tasks.core.drops import Drops
+from tasks.link.alias_table import CACHED_LOOKUPS, Alias, Lexicon
+from tasks.link.disambiguation import Context, Corpus, choose_sense, mention_belief
 from tasks.link.documents import Document, Mention
-from tasks.link.lexicon import CACHED_LOOKUPS, Alias, Lexicon
 from tasks.link.matching import Span, find_spans
-from tasks.link.names import Shape, is_nationality, is_part_of_name, opens_sentence, shape_of
-from tasks.link.scoring import Context, Corpus, choose_sense, mention_belief
+from tasks.link.surface_forms import Shape, is_nationality, is_part_of_name, opens_sentence, shape_of
 
 LEXICON = "lexicon"
 STOP_WORDS = "stop_words.txt"

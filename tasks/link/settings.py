@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tasks.settings import Section
+from tasks.core.settings import Section
 
 
 class LinkSettings(Section):

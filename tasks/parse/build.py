@@ -9,17 +9,17 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from kgmodels.errors import BadInput
-from tasks.database import Database, count_drops, open_database
-from tasks.drops import Drops
+from tasks.core.database import Database, count_drops, open_database
+from tasks.core.drops import Drops
+from tasks.core.shards import run_shards
+from tasks.core.step import Build
+from tasks.core.tables import part_path, write_part
 from tasks.parse.corpus import Corpus
 from tasks.parse.formats import is_sql
-from tasks.parse.shard import SCHEMAS, parse_shard
 from tasks.parse.sql_dumps import write_sql_tables
 from tasks.parse.titles import write_titles
-from tasks.shards import run_shards
-from tasks.stage import Build
-from tasks.tables import part_path, write_part
-from tasks.wikitext.templates import UNKNOWN_TEMPLATE
+from tasks.parse.wikitext.templates import UNKNOWN_TEMPLATE
+from tasks.parse.worker import SCHEMAS, parse_shard
 
 MAX_REDIRECT_HOPS = 32
 NAMED_TEMPLATES = 50

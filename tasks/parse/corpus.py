@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
-from tasks import bz2_spans
-from tasks.files import open_unpacked
 from tasks.parse.formats import format_of
 from tasks.parse.mediawiki import read_pages
-from tasks.parse.plain import read_json_lines, read_text_file
+from tasks.parse.plain_text import read_json_lines, read_text_file
 from tasks.parse.records import Record, WikiPage
-from tasks.parse.shard import Shard
-from tasks.wikitext.site import Site
+from tasks.parse.wikitext.site import Site
+from tasks.parse.worker import Shard
+from tasks.readers import bz2_blocks
+from tasks.readers.compressed import open_unpacked
 
 SHARD_CHARACTERS = 4 << 20
 # Gives a weight to records with little text, so that no shard holds too many.
@@ -52,7 +52,7 @@ class Corpus:
 
     def _packed_shards(self, named: Named) -> Iterator[tuple[Shard, float]]:
         site = self.site if named == self._files[0] else _first_site([named], self._language)
-        for span in bz2_spans.cut(named[0]):
+        for span in bz2_blocks.cut(named[0]):
             yield Shard(self._count, site, [], (span, named[1])), span.megabytes
             self._count += NUMBERS_PER_SPAN
 
@@ -85,7 +85,7 @@ class Corpus:
 
 def _is_for_workers(file: Path) -> bool:
     """Unpacking bz2 is a large part of the work, so they do that too."""
-    return format_of(file) == "xml" and bz2_spans.is_worth_cutting(file)
+    return format_of(file) == "xml" and bz2_blocks.is_worth_cutting(file)
 
 
 def _named(files: Sequence[Path]) -> Iterator[Named]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from kgmodels.errors import BadInput
-from tasks.files import plain_name
+from tasks.readers.compressed import plain_name
 
 Format = Literal["xml", "jsonl", "text"]
 

@@ -7,9 +7,9 @@ from typing import BinaryIO
 from xml.parsers import expat
 
 from kgmodels.errors import BadInput
-from tasks.bz2_spans import Records, Span
 from tasks.parse.records import WikiPage
-from tasks.wikitext.site import Site
+from tasks.parse.wikitext.site import Site
+from tasks.readers.bz2_blocks import Records, Span
 
 MAX_PAGE_BYTES = 16 << 20
 CHUNK_BYTES = 256 << 10

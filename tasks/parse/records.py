@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tasks.wikitext.site import Site
+from tasks.parse.wikitext.site import Site
 
 
 class WikiPage(NamedTuple):

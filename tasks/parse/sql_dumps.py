@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgmodels.errors import BadInput
-from tasks.files import MAX_LINE_CHARACTERS, open_unpacked
-from tasks.progress import progress
-from tasks.tables import write_rows
+from tasks.core.progress import progress
+from tasks.core.tables import write_rows
+from tasks.readers.compressed import MAX_LINE_CHARACTERS, open_unpacked
 
 SCHEMA = pa.schema({"page": pa.int64(), "value": pa.string()})
 TABLES = ("page", "page_props", "redirect")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgmodels.errors import BadInput
-from tasks.delimited import read_rows
-from tasks.tables import write_rows
-from tasks.wikitext.site import Site
+from tasks.core.tables import write_rows
+from tasks.parse.wikitext.site import Site
+from tasks.readers.delimited import read_rows
 
 SCHEMA = pa.schema([("position", pa.int64()), ("title", pa.string()), ("entity", pa.string())])
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from kgmodels.errors import BadInput
 from kgmodels.probes.classifiers import QUERIES_PER_WAY, episodes
-from tasks.probes import measures
+from tasks.probes import metrics as measures
+from tasks.probes.context import Metric, Trial, by_exposure, mean_of
+from tasks.probes.datasets import glue_layout, read_glue, read_relations, read_typing
 from tasks.probes.facts import stated_fact
-from tasks.probes.layouts import glue_layout, read_glue, read_relations, read_typing
 from tasks.probes.splits import Example, Parts, files_by_split, read_parts
-from tasks.probes.trial import Metric, Trial, by_exposure, mean_of
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 GLUE_MEASURES: dict[str, dict[str, Measure]] = {

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kgmodels.data.parquet import read_table
 from kgmodels.errors import BadInput, nearest
-from kgmodels.metrics import NO_CELLS, filtered_ranks
-from kgmodels.parquet import read_table
-from kgmodels.probes.jobs import WORDS
-from kgmodels.tokens import load_tokenizer, token_ids
-from tasks.evaluate.common import empty_result
+from kgmodels.jobs.probe import WORDS
+from kgmodels.scoring.metrics import NO_CELLS, filtered_ranks
+from kgmodels.text.tokenization import load_tokenizer, token_ids
+from tasks.core.workspace import write_json
+from tasks.evaluate.results import empty_result
 from tasks.examples.triples import UNKNOWN_TOKENS
 from tasks.link.sentences import stop_words
+from tasks.probes.context import EXPOSURES, Metric, Trial, by_exposure, drawn, mean_over_groups
 from tasks.probes.records import text_lines
-from tasks.probes.trial import EXPOSURES, Metric, Trial, by_exposure, drawn, mean_over_groups
-from tasks.workspace import write_json
 
 VALID_SHARE = 0.2
 TOP = 10

@@ -8,15 +8,15 @@ import msgspec
 import pyarrow as pa
 
 from kgmodels.errors import BadInput
-from tasks.drops import Drops
-from tasks.fetch import fingerprint, list_files
-from tasks.files import plain_name
-from tasks.probes.layouts import RELATION_FILES, labelled_files, read_relations
+from tasks.core.drops import Drops
+from tasks.core.step import Build, Step
+from tasks.core.tables import write_rows
+from tasks.core.workspace import Workspace
+from tasks.fetch.local import fingerprint, list_files
+from tasks.probes.datasets import RELATION_FILES, labelled_files, read_relations
 from tasks.probes.records import json_lines
 from tasks.probes.splits import Example
-from tasks.stage import Build, Step
-from tasks.tables import write_rows
-from tasks.workspace import Workspace
+from tasks.readers.compressed import plain_name
 
 TEMPLATES = "relations.jsonl"
 # LAMA keeps these in its code.

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from kgmodels.errors import BadInput
-from tasks.files import decode_lines, open_unpacked
+from tasks.readers.compressed import decode_lines, open_unpacked
 
 
 def text_lines(file: Path) -> Iterator[tuple[int, str]]:

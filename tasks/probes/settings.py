@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+from kgmodels.base.settings import setting
 from kgmodels.errors import BadInput, nearest
-from kgmodels.probes.jobs import TUNED
-from kgmodels.settings import setting
-from tasks.settings import Listed, checked
+from kgmodels.jobs.probe import TUNED
+from tasks.core.settings import Listed, checked
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kgmodels.errors import BadInput
-from tasks.files import plain_name
-from tasks.probes.trial import Trial, drawn
+from tasks.probes.context import Trial, drawn
+from tasks.readers.compressed import plain_name
 
 _SPLIT = re.compile(r"(?<![a-z])(?:(train)|(dev|val)|(test))")
 

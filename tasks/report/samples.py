@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kgmodels.cross_encoder import CrossEncoder
+from kgmodels.base.model import Model
 from kgmodels.errors import BadInput
-from kgmodels.model import Model, model_class
-from kgmodels.models.conmask import Conmask
-from kgmodels.predictor import Predictor
-from tasks.database import Database
-from tasks.looks import attention_of, mask_of
-from tasks.report.figures import Done, of_stage
-from tasks.trained import Trained
+from kgmodels.inference.predictor import Predictor
+from kgmodels.models.conmask.model import Conmask
+from kgmodels.models.kgbert.cross_encoder import CrossEncoder
+from kgmodels.registry import model_class
+from tasks.core.database import Database
+from tasks.report.statistics import Done, of_stage
+from tasks.runs.trained_model import Trained
+from tasks.visualize.weights import attention_of, mask_of
 
 PARAGRAPH_CHARACTERS = 700
 TRIPLES_TRIED = 200
@@ -74,12 +75,12 @@ def _picture(
 
 
 def _attention(trained: Trained, ids: dict[str, str]) -> bytes:
-    from tasks.pictures import draw_attention, render  # matplotlib is slow to import.
+    from tasks.visualize.plots import draw_attention, render  # matplotlib is slow to import.
 
     return render(draw_attention, attention_of(trained, ids["head"], ids["relation"], ids["tail"]))
 
 
 def _mask(trained: Trained, ids: dict[str, str]) -> bytes:
-    from tasks.pictures import draw_mask, render
+    from tasks.visualize.plots import draw_mask, render
 
     return render(draw_mask, mask_of(trained, ids["head"], ids["relation"]))

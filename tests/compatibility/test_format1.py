@@ -15,9 +15,9 @@ import pytest
 
 import kgmodels
 from kgmodels import pyfunc
-from tasks.workspace import Workspace
-from tests.project import KGLOOM
-from tests.trained_runs import command
+from tasks.core.workspace import Workspace
+from tests.support.cli_project import KGLOOM
+from tests.support.trained_runs import command
 
 ARCHIVE = Path(__file__).with_name("format1.tar.xz")
 MODELS = {"frequency", "transe", "complex", "dkrl", "conmask", "kepler", "kgbert", "kgbert-relation", "bagat"}

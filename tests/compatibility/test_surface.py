@@ -10,18 +10,18 @@ import typer
 import yaml
 
 import kgmodels
-from flows.catalogue import built_in_recipes
-from flows.cli import app
+from flows.cli.app import app
 from flows.deployed import run_recipe
-from flows.recipe import Recipe
-from kgmodels.model import model_class, model_names
-from kgmodels.predictor import Predictor
-from tasks.evaluate import TASKS
+from flows.recipes.catalogue import built_in_recipes
+from flows.recipes.schema import Recipe
+from kgmodels.inference.predictor import Predictor
+from kgmodels.registry import model_class, model_names
+from tasks.evaluate.step import TASKS
 from tasks.probes.settings import SCHEMAS
-from tests.corpora import agents, write_source
-from tests.graph_models import on_cpu
-from tests.graph_runs import graphs_fixture  # noqa: F401
-from tests.trained_runs import command, recorded_run
+from tests.support.corpora import agents, write_source
+from tests.support.graph_models import on_cpu
+from tests.support.graph_runs import graphs_fixture  # noqa: F401
+from tests.support.trained_runs import command, recorded_run
 
 RELEASED = Path(__file__).with_name("surface.txt")
 

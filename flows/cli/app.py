@@ -1,0 +1,243 @@
+"""The `kgloom` command. Each subcommand imports only what it uses, since the libraries are slow to load."""
+
+import errno
+import logging
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.cli import export as scale_commands
+from flows.cli import inference as answer_commands
+from flows.cli import operations as operation_commands
+from flows.cli import visualize as picture_commands
+from flows.cli.options import (
+    ROWS_SHOWN,
+    JsonOption,
+    ModelsOption,
+    RecipeArgument,
+    RunOption,
+    SetOption,
+    WorkspaceOption,
+    model_names,
+    print_json,
+)
+from flows.environment import set_defaults
+from kgmodels.errors import BadInput
+from kgmodels.runtime.gc_tuning import collect_garbage_rarely
+from tasks.core.workspace import DEFAULT_WORKSPACE
+
+app = typer.Typer(
+    help="From Wikipedia, or your own triples and text, to trained and honestly evaluated knowledge models.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def run(
+    recipe: RecipeArgument,
+    assignments: SetOption = None,
+    models: ModelsOption = None,
+    until: Annotated[str, typer.Option(metavar="STAGE", help="Stop after this stage.")] = "report",
+    rerun: Annotated[
+        str | None,
+        typer.Option(metavar="STAGE", help="Redo this stage, and what follows if its output changes."),
+    ] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Only list what would run or be downloaded.")] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, evaluate, report."""
+    from tasks.tracking.server_urls import require_team_servers
+
+    # Before the slow imports.
+    if not plan:
+        require_team_servers()
+    from rich.console import Console
+
+    from flows.cli import json_output as answers
+    from flows.cli.output import show_results
+    from flows.orchestration.launch import launch
+    from flows.planning.plan import check_rerun, make_plan
+    from flows.recipes.schema import load_recipe
+    from tasks.core.workspace import Workspace
+
+    space = Workspace(workspace)
+    # Libraries that print must not spoil --json.
+    with redirect_stdout(sys.stderr):
+        check_rerun(rerun, until)
+        loaded = load_recipe(recipe, assignments or [])
+        steps = make_plan(loaded, space, model_names(models), until)
+        record = None if plan else launch(recipe, loaded, steps, space, rerun)
+    if record is None:
+        answer = answers.plan_answer(steps, space, rerun)
+        (print_json if as_json else answers.show_plan)(answer)
+        return
+    show_results(record, Console(stderr=as_json))
+    if report := record.report(space):
+        print(f"\nReport: {report}", file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print_json(answers.run_answer(record, space))
+    for failure in record.failures:
+        print(f"Error in {failure.step}: {failure.error}", file=sys.stderr)
+    if record.failures:
+        raise typer.Exit(2 if all(failure.bad_input for failure in record.failures) else 1)
+
+
+@app.command()
+def recipes(
+    name: Annotated[str | None, typer.Argument(help="Print this recipe, to copy and change.")] = None,
+    workspace: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the built-in recipes, or print one."""
+    from flows.recipes.catalogue import built_in_recipes, recipe_file
+
+    summaries = built_in_recipes()
+    if name:
+        text = recipe_file(name).read_text(encoding="utf-8")
+        print_json({"name": name, "yaml": text}) if as_json else print(text, end="")
+    elif as_json:
+        print_json([{"name": name, "summary": summary} for name, summary in summaries.items()])
+    else:
+        width = max(map(len, summaries))
+        print("\n".join(f"{name:<{width}}  {summary}" for name, summary in summaries.items()))
+
+
+@app.command()
+def inspect(
+    path: Annotated[str, typer.Argument(help="A file of triples, or a graph's folder.")],
+    columns: Annotated[
+        str | None, typer.Option(help="Such as head,tail,relation; or head=company,relation=link,tail=other.")
+    ] = None,
+    subset: Annotated[str | None, typer.Option(help="Which graph, where the folder holds several.")] = None,
+    file_format: Annotated[
+        str | None, typer.Option("--format", help="tsv, csv, jsonl, parquet or wikidata.")
+    ] = None,
+    workspace: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Read a graph as a run would, and show what was found."""
+    from flows.cli.output import show_graph
+    from tasks.core.settings import checked
+    from tasks.graph.settings import GraphSettings
+    from tasks.graph.step import inspect_graph
+
+    values = {"path": path, "columns": columns, "subset": subset, "format": file_format}
+    (print_json if as_json else show_graph)(inspect_graph(checked(GraphSettings, values, "--")))
+
+
+@app.command()
+def runs(workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = False) -> None:
+    """List past runs, newest first."""
+    from flows.cli.json_output import run_answer
+    from flows.cli.output import show_table
+    from tasks.core.workspace import Workspace
+    from tasks.runs.records import list_runs
+
+    space = Workspace(workspace)
+    records = list_runs(space)
+    if as_json:
+        print_json([run_answer(record, space) for record in records])
+        return
+    show_table(
+        ["run", "started (UTC)", "recipe", "status", "seconds", "ran", "cached", "evaluated"],
+        (
+            [record.run, record.started[:19].replace("T", " "), record.recipe, record.status]
+            + [record.seconds and round(record.seconds)]
+            + [sum(stage.status == status for stage in record.stages) for status in ("ran", "cached")]
+            + [", ".join(record.results)]
+            for record in records
+        ),
+    )
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="DuckDB SQL. SHOW TABLES lists the views.")],
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Query a run's tables."""
+    from flows.cli.output import show_table
+    from tasks.core.workspace import Workspace
+    from tasks.runs.records import find_run
+    from tasks.runs.sql_views import query_run
+
+    space = Workspace(workspace)
+    with query_run(space, find_run(space, run), query) as result:
+        columns = [column[0] for column in result.description or ()]
+        rows = result.fetchall() if as_json else result.fetchmany(ROWS_SHOWN + 1)
+    if as_json:
+        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        return
+    show_table(columns, rows[:ROWS_SHOWN])
+    if len(rows) > ROWS_SHOWN:
+        print(f"Only the first {ROWS_SHOWN} rows are shown; --json gives all.", file=sys.stderr)
+
+
+@app.command()
+def link(
+    text: Annotated[str, typer.Argument(help="The text whose entities to find.")],
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Link the entities in new text, with a run's aliases."""
+    from flows.cli.output import show_table
+    from tasks.core.workspace import Workspace
+    from tasks.link.step import link_text
+    from tasks.runs.records import find_run
+
+    space = Workspace(workspace)
+    mentions = link_text(text, find_run(space, run).output_of("link", space))
+    if as_json:
+        print_json(mentions)
+    elif mentions:
+        show_table(list(mentions[0]), ((*list(row.values())[:-1], f"{row['score']:.2f}") for row in mentions))
+    else:
+        print("No entity was linked.")
+
+
+for command in (
+    answer_commands.predict,
+    answer_commands.score,
+    answer_commands.suggest,
+    answer_commands.export,
+    scale_commands.dataset,
+    scale_commands.job,
+    picture_commands.attention,
+    picture_commands.mask,
+    operation_commands.lineage,
+    operation_commands.gc,
+    operation_commands.ui,
+    operation_commands.schedule,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    collect_garbage_rarely()
+    set_defaults()
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("Warning: %(message)s"))
+    log = logging.getLogger("kgloom")
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        app(prog_name="kgloom")
+    except BadInput as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        sys.exit(
+            "Error: the disk is full. Make room, perhaps with `kgloom gc`, and run the same command again."
+        )

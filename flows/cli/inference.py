@@ -1,0 +1,167 @@
+"""The commands that ask a trained model: predict, score, suggest and export."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flows.cli.options import (
+    ROWS_SHOWN,
+    JsonOption,
+    ModelOption,
+    RunOption,
+    WorkspaceOption,
+    print_json,
+    text_option,
+)
+from flows.recipes.catalogue import DEFAULT_MODEL
+from kgmodels.errors import BadInput
+from tasks.core.workspace import DEFAULT_WORKSPACE
+
+if TYPE_CHECKING:
+    from tasks.inference.user_tables import Sheet
+
+TopOption = Annotated[int, typer.Option(metavar="K", min=1, help="How many to list.")]
+SheetOption = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Write a .csv, .tsv, .jsonl or .parquet file.")
+]
+NAMES = ["head_name", "relation_name", "tail_name", "probability"]
+
+
+def predict(
+    model: ModelOption = DEFAULT_MODEL,
+    head: Annotated[str | None, text_option("X", "An entity's id or name.")] = None,
+    relation: Annotated[str | None, text_option("R", "A relation's id or name.")] = None,
+    tail: Annotated[str | None, text_option("X", "An entity's id or name.")] = None,
+    description: Annotated[str | None, text_option("TEXT", "X is a new entity, described so.")] = None,
+    top: TopOption = 10,
+    reasons: Annotated[bool, typer.Option("--reasons", help="Show fusion's evidence.")] = False,
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Rank the answers for the missing one of head, relation and tail."""
+    if [head, relation, tail].count(None) != 1:
+        raise BadInput(
+            "Give --relation, and either --head or --tail. Or give both of those, to rank relations."
+        )
+    from tasks.core.workspace import Workspace
+    from tasks.runs.trained_model import open_trained
+
+    answers = open_trained(Workspace(workspace), model, run).predictor.predict(
+        head=head, relation=relation, tail=tail, description=description, top=top, reasons=reasons
+    )
+    if as_json:
+        print_json(answers)
+        return
+    from flows.cli.output import show_answers
+
+    show_answers(answers)
+
+
+def score(
+    file: Annotated[Path | None, typer.Argument(help="A head, a relation and a tail in each row.")] = None,
+    model: ModelOption = DEFAULT_MODEL,
+    columns: Annotated[str | None, typer.Option(help="As for inspect. By default the run's own.")] = None,
+    doubting: Annotated[
+        bool, typer.Option("--least-plausible", help="In place of FILE: the graph's own most doubtful facts.")
+    ] = False,
+    folds: Annotated[int, typer.Option(metavar="N", min=2, help="Trainings for --least-plausible.")] = 3,
+    top: Annotated[int, typer.Option(metavar="K", min=1, help="Facts for --least-plausible.")] = 100,
+    out: SheetOption = None,
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Give each triple of a file a probability."""
+    if doubting == (file is not None):
+        raise BadInput("Give either a FILE of triples or --least-plausible.")
+    _check(out)
+    from tasks.core.settings import checked
+    from tasks.core.workspace import Workspace
+    from tasks.graph.settings import GraphSettings
+    from tasks.inference.score import score_file
+    from tasks.runs.trained_model import open_trained
+
+    named, space = checked(GraphSettings, {"columns": columns}, "--").columns, Workspace(workspace)
+    trained = open_trained(space, model, run)
+    if file:
+        _deliver(score_file(trained, file, named), out, as_json)
+        return
+    from flows.execution.cross_validation import least_plausible
+
+    _deliver(least_plausible(trained, space, folds, top), out, as_json, [*NAMES, "likelier_tail_name"])
+
+
+def suggest(
+    model: ModelOption = DEFAULT_MODEL,
+    top: TopOption = 100,
+    relation: Annotated[str | None, text_option("R", "Only facts of this relation.")] = None,
+    min_probability: Annotated[float, typer.Option(metavar="P", min=0, max=1, help="None below this.")] = 0,
+    since: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Leave out what that run's model suggests too.")
+    ] = None,
+    exclude: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Triples never to suggest. May be repeated.")
+    ] = None,
+    queries: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many to search.")] = None,
+    out: SheetOption = None,
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """List the likeliest missing facts, with their reasons."""
+    _check(out)
+    from tasks.core.workspace import Workspace
+    from tasks.inference import suggest as suggestions
+    from tasks.runs.trained_model import open_trained
+
+    space = Workspace(workspace)
+    trained = open_trained(space, model, run)
+    earlier = open_trained(space, trained.name, since) if since else None
+    wanted = suggestions.Wanted(top, relation, min_probability, queries)
+    _deliver(suggestions.suggest(trained, wanted, exclude or [], earlier), out, as_json, [*NAMES, "reason"])
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    model: ModelOption = DEFAULT_MODEL,
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a model, its card and its embeddings to a folder that loads anywhere."""
+    from tasks.core.workspace import Workspace
+    from tasks.export import model as exports
+    from tasks.runs.trained_model import open_trained
+
+    space = Workspace(workspace)
+    files = exports.export(open_trained(space, model, run), space, folder)
+    if as_json:
+        print_json({"path": folder.resolve(), "files": files})
+    else:
+        print(f"Wrote {folder}. Its README.md says how to load it.")
+
+
+def _check(out: Path | None) -> None:
+    from tasks.inference.user_tables import check_target
+
+    if out:
+        check_target(out)
+
+
+def _deliver(sheet: "Sheet", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
+    from flows.cli.output import show_rows
+    from tasks.inference.user_tables import write_sheet
+
+    if out:
+        write_sheet(sheet, out)
+        print(f"Wrote {len(sheet.rows):,} rows to {out}", file=sys.stderr)
+    if as_json:
+        print_json(sheet.rows)
+    elif not out:
+        limit = len(sheet.rows) if shown else ROWS_SHOWN
+        show_rows(sheet.rows[:limit], shown or list(sheet.types))
+        if len(sheet.rows) > limit:
+            print(f"Only the first {limit} rows are shown; --out and --json give all.", file=sys.stderr)

@@ -1,0 +1,68 @@
+"""The JSON that `run` and `runs` print. Outside scripts read these fields: add freely, rename nothing."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from flows.cli.output import show_table
+from tasks.core.workspace import Workspace
+from tasks.runs.records import RunRecord, step_label
+from tasks.runs.results import ENOUGH_QUERIES
+
+if TYPE_CHECKING:
+    from flows.planning.plan import Plan
+
+
+def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
+    notes = {
+        model: {
+            task: {key: result[key] for key in ("main", "baseline", "reason")}
+            | {"too_few": result["metrics"]["queries"] < ENOUGH_QUERIES}
+            for task, result in tasks.items()
+        }
+        for model, tasks in record.results.items()
+    }
+    fields = (
+        "run",
+        "recipe",
+        "started",
+        "status",
+        "seconds",
+        "mlflow_run",
+        "prefect_run",
+        "code",
+        "registered",
+        "gains",
+    )
+    return {name: getattr(record, name) for name in fields} | {
+        "stages": [asdict(stage) | {"path": str(workspace.root / stage.path)} for stage in record.stages],
+        "metrics": record.metrics,
+        "notes": notes,
+        "failures": [asdict(failure) for failure in record.failures],
+        "report": record.report(workspace),
+    }
+
+
+def plan_answer(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[str, Any]:
+    cached = plan.cached(workspace, rerun)
+    stages = [
+        {
+            "stage": step.stage,
+            "name": step.name,
+            "model": model,
+            "seed": plan.seeds.get(step),
+            "seconds": None,
+        }
+        | {"status": "cached" if step in cached else "would run"}
+        | {"path": str(cached[step].path) if step in cached else None}
+        for step, model in plan.steps.items()
+    ]
+    return {"run": None, "stages": stages, "metrics": {}, "report": None, "downloads": plan.downloads(cached)}
+
+
+def show_plan(answer: dict[str, Any]) -> None:
+    rows = (
+        (step_label(row["stage"], row["name"], row["model"], row["seed"]), row["status"])
+        for row in answer["stages"]
+    )
+    show_table(["step", "status"], rows)
+    print(f"\nTo download: {'; '.join(answer['downloads']) or 'nothing'}")

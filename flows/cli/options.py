@@ -1,0 +1,44 @@
+"""What the commands share: their common flags, and how JSON is printed."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+ROWS_SHOWN = 200
+WorkspaceOption = Annotated[
+    Path, typer.Option("--workspace", envvar="KGLOOM_WORKSPACE", metavar="DIR", help="Where runs are kept.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+RunOption = Annotated[
+    str | None,
+    typer.Option("--run", metavar="RUN", help="A run's id or a unique prefix; by default the latest."),
+]
+ModelOption = Annotated[
+    str, typer.Option("--model", metavar="M", help="A model's name in the run, or a model folder.")
+]
+RecipeArgument = Annotated[str, typer.Argument(help="A built-in recipe's name, or a YAML file.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
+]
+ModelsOption = Annotated[str | None, typer.Option("--models", metavar="A,B", help="Only these models.")]
+PictureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="An .svg, .png or .pdf file.")]
+
+
+def model_names(listed: str | None) -> list[str] | None:
+    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def valid_text(text: str | None) -> str | None:
+    """Replaces an argument's bytes that are not UTF-8, which no table can hold."""
+    return text and text.encode(errors="replace").decode()
+
+
+def text_option(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, callback=valid_text)
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")

@@ -1,0 +1,97 @@
+"""What commands print for people. Users' text is never read as markup."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tasks.runs.records import RunRecord
+from tasks.runs.results import gain_row, result_rows
+
+TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], target: Console | None = None) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for column in columns:
+        table.add_column(Text(column), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
+    target = target or Console()
+    if target.is_terminal:
+        target.print(table)
+        return
+    # A file or a pipe has no width to fold to.
+    unfolded = Console(width=10_000, force_terminal=False)
+    for line in unfolded.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip(), file=target.file)
+
+
+def show_graph(found: dict[str, Any]) -> None:
+    splits = ", ".join(f"{count:,} {split}" for split, count in found["splits"].items())
+    print(f"{found['triples']:,} triples" + (f" ({splits})" if splits else ""), end="")
+    print(f" and {found['negatives']:,} labelled false" if found["negatives"] else "")
+    print(f"{found['relations']:,} relations")
+    details = ", ".join(f"{found[kind]:,} {kind}" for kind in ("named", "described", "aliased", "typed"))
+    print(f"{found['entities']:,} entities ({details})\n")
+    show_table(["head", "relation", "tail"], found["first"][:TRIPLES_SHOWN])
+    print()
+    show_table(["read as", "file"], found["files"].items())
+    if found["drops"]:
+        print()
+        show_table(["left out", "count", "example"], (list(row.values()) for row in found["drops"]))
+    for warning in found["warnings"]:
+        print(f"\nWarning: {warning}")
+
+
+def show_results(record: RunRecord, target: Console) -> None:
+    rows = result_rows(record.results)
+    notes = [f"  {row['model']} {row['task']}: {note}" for row in rows if (note := row.pop("note"))]
+    if all(row["lookup"] == "-" for row in rows):
+        rows = [{key: value for key, value in row.items() if key != "lookup"} for row in rows]
+    if rows:
+        target.print(f"\nOn {record.settings['evaluate']['split']} data:")
+        show_table(list(rows[0]), (list(row.values()) for row in rows), target)
+    if record.gains:
+        target.print("\nGains over the controls, with paired 95% intervals:")
+        rows = [gain_row(found) for found in record.gains if found["slice"] == "all"]
+        show_table(list(rows[0]), (list(row.values()) for row in rows), target)
+    if notes:
+        target.print("\n".join(["\nMind:", *notes]), markup=False, highlight=False, soft_wrap=True)
+
+
+def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
+    """Columns that are empty throughout are left out."""
+    if not rows:
+        print("There is nothing to list.")
+        return
+
+    def cell(value: Any) -> Any:
+        return (
+            f"{value:.3f}"
+            if isinstance(value, float)
+            else "yes" * value
+            if isinstance(value, bool)
+            else value
+        )
+
+    filled = [name for name in columns if any(row.get(name) is not None for row in rows)]
+    headings = [
+        name.removesuffix("_name") if name.removesuffix("_name") not in filled else name for name in filled
+    ]
+    show_table(headings, ([cell(row.get(name)) for name in filled] for row in rows))
+
+
+def show_answers(answers: Sequence[dict[str, Any]]) -> None:
+    from kgmodels.inference.explanations import in_words
+
+    rows = [
+        answer
+        | {"entity": answer["entity"] if answer["entity"] != answer["name"] else None}
+        | {"reasons": "\n".join(in_words(answer["reasons"], PATHS_SHOWN)) if "reasons" in answer else None}
+        for answer in answers
+    ]
+    show_rows(rows, ["name", "entity", "score", "known", "reasons"])

@@ -1,0 +1,1 @@
+"""Running a plan's steps, with or without Prefect."""

@@ -1,0 +1,1 @@
+"""Prefect: the flow, its server and the two UIs."""

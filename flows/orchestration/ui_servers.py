@@ -1,0 +1,85 @@
+"""Both UIs on a workspace, for as long as the command runs."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+
+import psutil
+
+from flows.orchestration.prefect_server import (
+    START_SECONDS,
+    STOP_SECONDS,
+    listen,
+    prefect_server,
+    wait_until_ready,
+)
+from tasks.core.settings import HOST
+from tasks.core.workspace import Workspace
+from tasks.tracking.server_urls import Addresses, silence, uses_own_prefect
+
+# Ends its process group when its standard input closes, which the system sees to even after `kill -9`.
+TETHERED = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"', "sh"]
+
+
+@contextmanager
+def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[Addresses]:
+    """A team's server is named, not started. Ctrl-C and SIGTERM end the block quietly."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with prefect_server(workspace, prefect_port), ExitStack() as stack:
+        from flows.orchestration.retries import settle_killed_runs
+        from tasks.tracking.tracker import Tracker
+
+        tracker, addresses = Tracker(workspace), Addresses.of(workspace)
+        if not tracker.uri.startswith(("http://", "https://")):
+            url = stack.enter_context(_mlflow_server(workspace, tracker.uri, mlflow_port))
+            addresses = replace(addresses, mlflow=url)
+        if uses_own_prefect(workspace):
+            addresses = replace(addresses, prefect=os.environ["PREFECT_API_URL"].removesuffix("/api"))
+        wait_until_ready(workspace)
+        settle_killed_runs(workspace, tracker)
+        addresses.remember(workspace)
+        with suppress(KeyboardInterrupt):
+            yield addresses
+
+
+@contextmanager
+def _mlflow_server(workspace: Workspace, store: str, port: int) -> Iterator[str]:
+    with listen(port) as probe:
+        port = probe.getsockname()[1]
+    home, url = workspace.folder("mlflow"), f"http://{HOST}:{port}"
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", store, "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (home / "artifacts").as_uri()]
+    # These serve language-model applications, with several more processes.
+    unused = ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY")
+    environment = dict.fromkeys(unused, "false") | dict(os.environ)
+    with (
+        (home / "server.log").open("w") as log,
+        psutil.Popen(
+            [*TETHERED, *command],
+            env=environment,
+            cwd=home,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as server,
+    ):
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while silence(f"{url}/health", 1):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"MLflow's server did not start. See {home / 'server.log'}.")
+                time.sleep(0.2)
+            yield url
+        finally:
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                workers = server.children(recursive=True)
+                os.killpg(server.pid, signal.SIGTERM)
+                for worker in psutil.wait_procs(workers, STOP_SECONDS)[1]:
+                    worker.kill()

@@ -1,0 +1,288 @@
+"""Recipes: finding one, applying `--set`, and checking every key before any work starts."""
+
+import dataclasses
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import Field, field_validator
+
+from flows.recipes.catalogue import DEFAULT_MODEL, SAMPLE, SAMPLE_NAME, recipe_file
+from kgmodels.base.model import Model, Reads
+from kgmodels.errors import BadInput, nearest
+from kgmodels.persistence import read_card
+from kgmodels.registry import model_class, model_names
+from tasks.core.settings import Listed, Section, checked
+from tasks.core.step import Resources
+from tasks.evaluate.results import EvaluateSettings
+from tasks.evaluate.step import TASKS
+from tasks.fetch.http import FetchSettings
+from tasks.graph.settings import GraphSettings
+from tasks.graph.step import is_wikidata
+from tasks.link.settings import LinkSettings
+from tasks.parse.step import CorpusSettings, wiki_of
+from tasks.probes.settings import SCHEMAS, Probe
+from tasks.readers.compressed import decode_lines
+from tasks.split.step import SplitSettings
+
+LINKER = "linker"
+"""The name under which the linker's metrics stand, beside the models'."""
+RERANKED = "link_prediction_reranked"
+PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path"), ("split", "hold_out")}
+PROBES = "probes"
+"""In `evaluate.tasks`, it stands for all of them."""
+DATA = "$KGLOOM_DATA"
+Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelChoice:
+    model: str
+    settings: Any
+    folder: str | None = None
+    """Where it was trained already."""
+    is_bundled: bool = False
+
+    @property
+    def is_only_probed(self) -> bool:
+        """A folder's model may have seen the run's test data, unless it comes from the run's bundle."""
+        return not self.kind.is_trained or (self.folder is not None and not self.is_bundled)
+
+    @property
+    def kind(self) -> type[Model]:
+        return model_class(self.model)
+
+    @property
+    def reads(self) -> Reads:
+        return self.kind.reads(self.settings)
+
+
+class RegistrySettings(Section):
+    name: str | None = Field(default=None, pattern=r"^\w[\w. -]*$")
+    model: str | None = None
+
+
+class Recipe(Section):
+    seed: Seed = 0
+    seeds: Annotated[list[Seed] | None, Listed] = Field(default=None, min_length=1)
+    fetch: FetchSettings = FetchSettings()
+    corpus: CorpusSettings = CorpusSettings()
+    graph: GraphSettings = GraphSettings()
+    split: SplitSettings = SplitSettings()
+    link: LinkSettings = LinkSettings()
+    encoder: str | None = None
+    models: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    evaluate: EvaluateSettings = EvaluateSettings()
+    probes: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    registry: RegistrySettings = RegistrySettings()
+    resources: Resources = Resources()
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int] | None) -> list[int] | None:
+        if seeds and len(set(seeds)) < len(seeds):
+            raise ValueError("a repeated seed would understate the spread")
+        return seeds
+
+    def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
+        """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
+        is_plain_graph = (
+            "models" not in self.model_fields_set and self.graph.is_given and not self.corpus.is_given
+        )
+        valid = {name: self.choice(name) for name in ([DEFAULT_MODEL] if is_plain_graph else self.models)}
+        for name in names or ():
+            self._require_model(name, "--models")
+        self._check_evaluation()
+        chosen = valid if names is None else {name: self.choice(name) for name in names}
+        self._require_performers([*valid, *chosen])
+        for name, choice in (valid | chosen).items():
+            if (wanted := choice.kind.starts_from) and not choice.folder:
+                self._require_model(start := choice.settings.start, f"models.{name}.start")
+                if self.choice(start).model != wanted:
+                    raise BadInput(
+                        f"models.{name}.start: '{start}' is not a {wanted} model. Name one that is."
+                    )
+        return chosen
+
+    def tasks_of(self, name: str) -> list[str]:
+        """The model's own, on the run's data."""
+        kind, wanted = self.choice(name).kind, self.evaluate.tasks
+        if self.choice(name).is_only_probed or (self.choice(name).folder and not self.has_data):
+            return []
+        tasks = list(kind.tasks)
+        if wanted is not None:
+            asked = {
+                "link_prediction" if task == RERANKED and self._reranks(name) else task for task in wanted
+            }
+            tasks = [task for task in (*kind.tasks, *kind.other_tasks) if task in asked]
+        return [RERANKED if task == "link_prediction" and self._reranks(name) else task for task in tasks]
+
+    @property
+    def has_data(self) -> bool:
+        return self.graph.is_given or self.corpus.is_given
+
+    def wikidata_settings(self) -> GraphSettings:
+        """The corpus says which wiki's articles count, unless the graph does."""
+        graph = self.graph
+        if graph.wiki or not is_wikidata(graph):
+            return graph
+        wiki, language = wiki_of(self.corpus)
+        if not wiki and language:
+            wiki = GraphSettings().model_copy(update={"language": language}).wiki_name
+        return graph.model_copy(update={"wiki": wiki})
+
+    def probes_of(self, name: str) -> list[Probe]:
+        """A probe that is set to null is left out."""
+        wanted = self.evaluate.tasks
+        probes = [
+            Probe.read(key, given, self.evaluate.fine_tuning)
+            for key, given in self.probes.items()
+            if given is not None
+        ]
+        chosen = [probe for probe in probes if wanted is None or {PROBES, probe.name} & set(wanted)]
+        return chosen if self.choice(name).reads == "encoder" else []
+
+    def to_register(self) -> str:
+        only = next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL
+        name = self.registry.model or only
+        if name not in self.choose_models():
+            raise BadInput(f"registry.model: the recipe has no model '{name}'. {nearest(name, self.models)}")
+        if "link_prediction" not in self.tasks_of(name):
+            raise BadInput(
+                f"registry.model: champions are compared by link_prediction, which '{name}' is not set to "
+                "perform. Name a model that is, or register this one through MLflow."
+            )
+        return name
+
+    def _reranks(self, name: str) -> bool:
+        return bool(self.evaluate.rerank.get(name))
+
+    def _require_model(self, name: str, setting: str) -> None:
+        if name not in (names := {*self.models, *model_names()}):
+            raise BadInput(f"{setting}: no model is called '{name}'. {nearest(name, names)}")
+
+    def _require_performers(self, names: Sequence[str]) -> None:
+        performed = {task for name in names for task in self.tasks_of(name)}
+        performed |= {
+            task for name in names for probe in self.probes_of(name) for task in (probe.name, PROBES)
+        }
+        if RERANKED in performed:
+            performed.add("link_prediction")
+        for task in self.evaluate.tasks or ():
+            if names and task not in performed:
+                mend = "Set evaluate.rerank" if task == RERANKED else "Add a model that does"
+                raise BadInput(
+                    f"evaluate.tasks: none of the models performs {task}. {mend}, or leave it out."
+                )
+
+    def _check_evaluation(self) -> None:
+        if taken := sorted(self.probes.keys() & {*TASKS, PROBES}):
+            raise BadInput(f"probes.{taken[0]}: that name is taken. Choose another.")
+        for task in self.evaluate.tasks or ():
+            if task not in (tasks := [*TASKS, *self.probes, PROBES]):
+                mend = f"Set probes.{task}.path." if task in SCHEMAS else nearest(task, tasks)
+                raise BadInput(f"evaluate.tasks: there is no task '{task}'. {mend}")
+        for name in self.evaluate.controls:
+            self._require_model(name, "evaluate.controls")
+        for pair in self.evaluate.rerank.items():
+            for name in filter(None, pair):
+                self._require_model(name, "evaluate.rerank")
+                if "link_prediction" not in self.choice(name).kind.tasks:
+                    raise BadInput(
+                        f"evaluate.rerank: '{name}' does not rank entities. Name a model that does."
+                    )
+
+    def choice(self, name: str) -> ModelChoice:
+        if name == LINKER or not re.fullmatch(r"\w[\w-]*", name):
+            raise BadInput(
+                f"models.{name}: choose a name of letters, digits, - and _, other than '{LINKER}'."
+            )
+        values = dict(self.models.get(name) or {})
+        if folder := values.pop("folder", None):
+            card = read_card(Path(str(folder)))
+            settings = checked(model_class(card["model"]).Settings, card["settings"], f"models.{name}.")
+            return ModelChoice(card["model"], settings, str(folder), "bundle" in card)
+        model = str(values.pop("model", name))
+        if model not in model_names():
+            raise BadInput(
+                f"models.{name}: there is no model '{model}'. {nearest(model, model_names())} "
+                "A name of your own needs the key `model`."
+            )
+        schema = model_class(model).Settings
+        if self.encoder and hasattr(schema, "encoder") and not values.get("encoder"):
+            values["encoder"] = self.encoder
+        return ModelChoice(model, checked(schema, values, f"models.{name}."))
+
+
+def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
+    file = recipe_file(name)
+    with file.open("rb") as stream:
+        values = _parse_yaml("".join(decode_lines(file, stream)), str(file))
+    if not isinstance(values, dict):
+        raise BadInput(f"{file} is not a recipe: expected `key: value` lines. See `kgloom recipes demo`.")
+    values = _with_paths(values, file.parent.absolute())
+    for assignment in assignments:
+        _assign(values, assignment)
+    # A section with nothing under it is null in YAML.
+    return checked(Recipe, {key: value for key, value in values.items() if value is not None}, "")
+
+
+def _parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except RecursionError as error:
+        raise BadInput(f"{origin}: nested too deeply to be a recipe. See `kgloom recipes demo`.") from error
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or error
+        raise BadInput(f"{origin}{place}: not valid YAML ({cause}). Check indentation and quotes.") from error
+
+
+def _assign(values: dict[str, Any], assignment: str) -> None:
+    dotted, equals, text = assignment.partition("=")
+    keys = tuple(dotted.strip().split("."))
+    if not equals or not all(keys):
+        raise BadInput(f"--set {assignment}: expected KEY=VALUE, such as --set models.wklm.epochs=2.")
+    # Other values stay text, which the schema converts: YAML would turn the language `no` into false.
+    structured = text in ("", "null") or (text.startswith(("{", "[")) and keys not in PATH_KEYS)
+    value = _parse_yaml(text, f"--set {dotted}") if structured else text
+    for depth, key in enumerate(keys[:-1], start=1):
+        if values.get(key) is None:
+            values[key] = {}
+        values = values[key]
+        if not isinstance(values, dict):
+            raise BadInput(
+                f"--set {dotted}: {'.'.join(keys[:depth])} is a single value, with no keys under it."
+            )
+    values[keys[-1]] = _with_paths(value, Path.cwd(), keys)
+
+
+def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
+    """The value with its paths made absolute, relative to `base`."""
+    if isinstance(value, dict) and len(keys) < 3:
+        return {key: _with_paths(inner, base, (*keys, key)) for key, inner in value.items()}
+    if not isinstance(value, str) or not value or "://" in value:
+        return value
+    if value == SAMPLE_NAME:
+        return str(SAMPLE)
+    if value.startswith(f"{DATA}/"):
+        if not (folder := os.environ.get(DATA[1:])):
+            raise BadInput(
+                f"{'.'.join(keys)} is {value}, and that variable is not set. Set it to your data's folder."
+            )
+        value, base = value.removeprefix(f"{DATA}/"), Path(folder).expanduser().absolute()
+    given = Path(value).expanduser() if value.startswith("~/") else Path(value)
+    if keys in PATH_KEYS or keys[-1] == "path":
+        is_pattern = glob.escape(value) != value and not (base / given).exists()
+        return str((Path(glob.escape(str(base))) if is_pattern else base) / given)
+    if keys[-1] in ("word_vectors", "folder", "vocabulary"):
+        return str(base / given)
+    # These take a folder or a published name.
+    if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):
+        return str(base / given)
+    return value

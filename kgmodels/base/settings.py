@@ -1,0 +1,59 @@
+"""The settings that trained models share. Each model's own defaults are its paper's."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from kgmodels.data.example_specs import EntityText
+
+
+def setting(default: Any, **bounds: float) -> Any:
+    """A field with bounds (`ge`, `gt`, `le`, `lt`), which are enforced when a recipe is read."""
+    finite = {"allow_inf_nan": False} if isinstance(default, float) else {}
+    return field(default=default, metadata=bounds | finite)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    epochs: int = setting(1, ge=1)
+    max_steps: int | None = setting(None, ge=0)
+    batch_size: int = setting(128, ge=1)
+    micro_batch_size: int = setting(32, ge=1)
+    learning_rate: float = setting(1e-5, gt=0)
+    schedule: Literal["constant", "linear"] = "constant"
+    warmup: float = setting(0.0, ge=0, lt=1)
+    weight_decay: float = setting(0.01, ge=0)
+    adam_beta2: float = setting(0.999, ge=0, lt=1)
+    adam_epsilon: float = setting(1e-8, gt=0)
+    max_gradient_norm: float | None = setting(1.0, gt=0)
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(TrainingSettings):
+    encoder: str = "google-bert/bert-base-uncased"
+    max_length: int = setting(512, ge=8)
+    dropout: float | None = setting(None, ge=0, lt=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbeddingSettings(TrainingSettings):
+    epochs: int = setting(100, ge=1)
+    batch_size: int = setting(1024, ge=1)
+    micro_batch_size: int = setting(32_768, ge=1)
+    learning_rate: float = setting(3e-3, gt=0)
+    weight_decay: float = setting(0.0, ge=0)
+    max_gradient_norm: float | None = setting(None, gt=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphTextSettings(TextSettings):
+    text: EntityText = "both"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordSettings(GraphTextSettings):
+    weight_decay: float = setting(0.0, ge=0)
+    max_gradient_norm: float | None = setting(None, gt=0)
+    word_vectors: str | None = None
+    word_learning_rate: float | None = setting(None, gt=0)

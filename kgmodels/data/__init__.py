@@ -1,0 +1,1 @@
+"""Graphs, examples and batches, as arrays."""

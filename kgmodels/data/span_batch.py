@@ -1,0 +1,29 @@
+"""Batches of tokenised text with mention spans."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kgmodels.data.parquet import flat, padded
+
+SPAN_COLUMNS = ("token_ids", "token_starts", "token_stops")
+
+
+class SpannedText(NamedTuple):
+    token_ids: np.ndarray  # [B, N]
+    real: np.ndarray  # [B, N]
+    rows: np.ndarray  # [mentions]
+    starts: np.ndarray  # [mentions]
+    stops: np.ndarray  # [mentions], exclusive
+
+    @classmethod
+    def read(cls, table: pa.Table, padding: int) -> "SpannedText":
+        rows, starts = flat(table["token_starts"])
+        return cls(*padded(table["token_ids"], padding), rows, starts, flat(table["token_stops"])[1])
+
+    def inside_mentions(self) -> np.ndarray:
+        edges = np.zeros(self.real.shape, dtype=np.int64)
+        edges[self.rows, self.starts] += 1
+        edges[self.rows, self.stops] -= 1
+        return edges.cumsum(axis=1) > 0

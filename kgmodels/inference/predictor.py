@@ -1,0 +1,221 @@
+"""A trained model, ready for questions by id or name. `kgmodels.load` returns one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from kgmodels.base.graph_model import GraphModel, encode_all
+from kgmodels.data.graph import Queries, TokenLists
+from kgmodels.errors import BadInput
+from kgmodels.inference.explanations import explain
+from kgmodels.inference.known_graph import KnownGraph
+from kgmodels.persistence import encoder_folder, load_model
+from kgmodels.runtime.devices import scoring_device
+from kgmodels.scoring.scorer import Ranker, Scorer
+from kgmodels.text.sequences import pooled_vectors
+from kgmodels.text.tokenization import load_tokenizer, token_ids
+from kgmodels.text.transformer import FrozenEncoder
+from kgmodels.text.word_vectors import TOKENIZER, WordTable, mean_of_real
+
+NEAR_NAME_SEARCHES = 10
+TRIPLES_AT_ONCE = 1024
+UNTRAINED = "The model learned nothing about an entity or relation that no training triple has."
+
+Advance = Callable[[int], None]
+
+
+class Predictor:
+    def __init__(self, folder: Path, split: Path | None = None) -> None:
+        """`split` is the folder of the run's held-out triples. An export has them itself."""
+        try:
+            self.model = load_model(folder)
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+            raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again.") from error
+        self.model.place(scoring_device(self.model.settings))
+        self.folder, self.stated = folder, split or folder
+        self.tokenizer = encoder_folder(folder) / TOKENIZER
+
+    @cached_property
+    def known(self) -> KnownGraph:
+        if not isinstance(self.model, GraphModel):
+            raise BadInput("This model learned from a corpus, and ranks no triples. Name a graph model.")
+        return KnownGraph(self.model, self.tokenizer, self.stated)
+
+    def require(self, task: str) -> GraphModel:
+        model = self.known.model
+        if task not in model.tasks:
+            raise BadInput(
+                "This model names the relation between two entities: give a head and a tail alone."
+                if "relation_prediction" in model.tasks and task != "relation_prediction"
+                else "This model does not rank relations. Give a relation, and a head or a tail."
+            )
+        return model
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.known.model.scorer(self.known.graph)
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return self._scorer.against(np.arange(len(self.known.graph.entities)))
+
+    @torch.inference_mode()
+    def predict(
+        self,
+        *,
+        head: str | None = None,
+        relation: str | None = None,
+        tail: str | None = None,
+        description: str | None = None,
+        top: int = 10,
+        reasons: bool = False,
+    ) -> list[dict[str, Any]]:
+        """The best answers for whichever of head, relation and tail is left out.
+
+        With a `description`, the given entity is a new one of that name.
+        """
+        if [head, relation, tail].count(None) != 1:
+            raise BadInput("Give two of head, relation and tail. The third is what is predicted.")
+        if top < 1:
+            raise BadInput(f"top cannot be {top}: ask for at least 1 answer.")
+        if relation is None:
+            if description is not None or reasons:
+                raise BadInput("A description and reasons need a relation, and a head or a tail.")
+            return self._predict_relation(str(head), str(tail), top)
+        model, known = self.require("link_prediction"), self.known
+        name, asked = str(tail if head is None else head), known.relations.find(relation)
+        everyone = np.arange(len(known.graph.entities))
+        if description is None:
+            hint = "For a new entity, give a description." if known.reads_descriptions else ""
+            given = known.entities.find(name, hint)
+            graph, scorer, rank = known.graph, self._scorer, self._ranker
+        else:
+            graph, given = known.described(name, description)
+            scorer = model.scorer(graph)
+            rank = scorer.against(everyone)
+        query = Queries(np.array([given]), np.array([asked]), np.array([head is None]))
+        is_trained = given < len(model.graph.entities) and asked < len(model.graph.relations)
+        if not is_trained and not np.isfinite(scorer.triples(query.answered(everyone[:1]))[0]):
+            raise BadInput(f"{UNTRAINED} A model that reads text can answer for such an entity.")
+
+        scores = rank(query)[0]
+        best = _best(scores, top)
+        is_known = known.holds(query.take(np.zeros_like(best)).answered(best))
+        answers = _answers(known.entities.ids, known.entities.names, best, scores, is_known)
+        if not reasons:
+            return answers
+        if (found := scorer.reasons(query, best)) is None:
+            raise BadInput("This model gives no reasons. Fusion does.")
+        return [
+            answer | {"reasons": explain(graph, why, head is None)}
+            for answer, why in zip(answers, found, strict=True)
+        ]
+
+    def _predict_relation(self, head: str, tail: str, top: int) -> list[dict[str, Any]]:
+        self.require("relation_prediction")
+        known = self.known
+        ends = np.array([known.entities.find(head), known.entities.find(tail)])
+        scores = self._scorer.relations(ends[:1], ends[1:], len(known.relations.ids))[0]
+        if not len(best := _best(scores, top)):
+            raise BadInput(UNTRAINED)
+        is_known = known.holds(np.stack(np.broadcast_arrays(ends[0], best, ends[1]), axis=1))
+        return _answers(known.relations.ids, known.relations.names, best, scores, is_known)
+
+    @torch.inference_mode()
+    def scores(self, triples: np.ndarray, advance: Advance = lambda _: None) -> np.ndarray:
+        """For triples in numbers. Like queries go together, since a model may share their work."""
+        self.require("triple_classification")
+        scores, order = np.empty(len(triples), dtype=np.float32), np.lexsort(triples.T[[2, 0, 1]])
+        for first in range(0, len(order), TRIPLES_AT_ONCE):
+            rows = order[first : first + TRIPLES_AT_ONCE]
+            scores[rows] = self._scorer.triples(triples[rows])
+            advance(len(rows))
+        return scores
+
+    def score(
+        self, triples: Iterable[Sequence[str]], advance: Advance = lambda _: None
+    ) -> list[dict[str, Any]]:
+        """For each (head, relation, tail): `probability`, `score` and `known`, or a `note` on why not."""
+        model, known, texts = self.require("triple_classification"), self.known, list(triples)
+        if any(isinstance(triple, str) or len(triple) != 3 for triple in texts):
+            raise BadInput("Give a list of (head, relation, tail).")
+        numbers = known.number(texts)
+        is_named = (numbers >= 0).all(axis=1)
+        advance(int((~is_named).sum()))
+        scores, is_known = np.full(len(texts), np.nan), np.zeros(len(texts), dtype=bool)
+        scores[is_named] = self.scores(numbers[is_named], advance)
+        is_known[is_named] = known.holds(numbers[is_named])
+        probabilities = model.calibration.probabilities(scores) if model.calibration else scores * np.nan
+
+        complaints: dict[tuple[str, str], str] = {}
+        rows = []
+        for triple, found, score, probability, is_fact in zip(
+            texts, numbers, scores.tolist(), probabilities.tolist(), is_known.tolist(), strict=True
+        ):
+            notes = []
+            for names, text, number in zip(known.columns, triple, found, strict=True):
+                if number < 0 and text:
+                    if (key := (names.kind, text)) not in complaints:
+                        complaints[key] = names.complaint(text, len(complaints) < NEAR_NAME_SEARCHES)
+                    notes.append(complaints[key])
+            notes += ["The head, relation or tail is missing."] * (not all(triple))
+            rows.append(
+                {
+                    "probability": probability if np.isfinite(probability) else None,
+                    "score": score if np.isfinite(score) else None,
+                    "known": is_fact,
+                    "note": " ".join(notes) or (None if np.isfinite(score) else UNTRAINED),
+                }
+            )
+        return rows
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str], advance: Advance = lambda _: None) -> np.ndarray:
+        """[N, width]: the encoder's vector of each text, pooled and cut as the model does it."""
+        model = self.model
+        if not model.encoder:
+            raise BadInput("This model reads no text, so it cannot encode any.")
+        if isinstance(texts, str):
+            raise BadInput("Give a list of texts.")
+        if not len(texts):
+            return np.empty((0, model.encoder.width), dtype=np.float32)
+        encoder = model.encoder.loaded if isinstance(model.encoder, FrozenEncoder) else model.encoder
+        encoder.to(device := scoring_device(model.settings))
+        limit = model.settings.max_length - (0 if isinstance(encoder, WordTable) else 2)
+        ids = [own[:limit] for own in token_ids(load_tokenizer(self.tokenizer), list(texts))]
+        tokens = TokenLists(pa.chunked_array([ids], pa.list_(pa.int32())))
+
+        def encode(rows: np.ndarray) -> Tensor:
+            advance(len(rows))
+            if not isinstance(encoder, WordTable):
+                return pooled_vectors(encoder, tokens[rows], model.pooling)
+            words, real = (
+                torch.from_numpy(part).to(device) for part in (tokens[rows].ids, tokens[rows].real)
+            )
+            return mean_of_real(encoder(words, real), real)
+
+        return encode_all(encode, np.arange(len(ids)), tokens.lengths).cpu().numpy()
+
+
+def _best(scores: np.ndarray, top: int) -> np.ndarray:
+    """Equal scores stay in the entities' order."""
+    rivals = np.flatnonzero(np.isfinite(scores))
+    if len(rivals) > top:
+        rivals = rivals[scores[rivals] >= np.partition(scores[rivals], -top)[-top]]
+    return rivals[np.argsort(-scores[rivals], kind="stable")[:top]]
+
+
+def _answers(
+    ids: list[str], names: list[str], best: np.ndarray, scores: np.ndarray, is_known: np.ndarray
+) -> list[dict[str, Any]]:
+    return [
+        {"entity": ids[number], "name": names[number], "score": float(scores[number]), "known": known}
+        for number, known in zip(best.tolist(), is_known.tolist(), strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The jobs that `python -m kgmodels` runs."""

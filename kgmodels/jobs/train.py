@@ -1,0 +1,127 @@
+"""Training and scoring, each described by `job.json` in a folder. Its paths are relative to that folder."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.base.model import Model
+from kgmodels.data.parquet import parts, row_count
+from kgmodels.data.validation_set import Validation
+from kgmodels.persistence import load_model, open_encoder, save_model
+from kgmodels.registry import model_class
+from kgmodels.runtime import distributed
+from kgmodels.runtime.devices import scoring_device, training_attention
+from kgmodels.scoring.calibration import calibrate
+from kgmodels.training.trainer import Report, Trainer
+
+JOB_FILE = "job.json"
+CURVES = "curves.json"
+SCORING_BATCH = 64
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    action: ClassVar[str] = "train"
+    model: str
+    settings: dict[str, Any]
+    seed: int
+    encoder: str
+    revision: str
+    examples: str
+    out: str
+    checkpoint_seconds: float
+    start: str = ""
+    bundle: dict[str, str] | None = None
+    """For one that trains elsewhere: its run, and the digest of its examples."""
+
+
+@dataclass(frozen=True)
+class ScoringJob:
+    action: ClassVar[str] = "evaluate"
+    model: str
+    queries: str
+    out: str
+
+
+@dataclass
+class JobTraining:
+    folder: Path
+    examples: Path
+    seed: int
+    checkpoint_seconds: float
+    report: Report
+    curves: dict[str, list[list[float]]] = field(default_factory=dict)
+
+    def run(self, model: Model, part: str = "") -> dict[str, Any]:
+        trainer = Trainer(model, self.examples, self.seed, self.report, part)
+        name = f"checkpoint-{part}" if part else "checkpoint"
+        facts = trainer.train(self.folder / f"{name}.safetensors", self.checkpoint_seconds)
+        self.curves |= trainer.progress.curves
+        return facts
+
+    def progress(self, unit: str, total: int) -> Callable[[int], None]:
+        self.report({"event": "start", "total": total, "done": 0, "unit": unit})
+        return lambda amount: self.report({"event": "advance", "amount": amount})
+
+
+def train(folder: Path, report: Report) -> None:
+    job = TrainingJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    kind = model_class(job.model)
+    settings = kind.Settings(**job.settings)
+    examples = folder / job.examples
+    torch.manual_seed(job.seed)
+    encoder = None
+    if reads := kind.reads(settings):
+        attention = training_attention(getattr(settings, "device", "cpu"))
+        encoder = open_encoder(reads, folder / job.encoder, getattr(settings, "dropout", None), attention)
+    model = kind(settings, encoder, examples)
+    model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
+    training = JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report)
+    facts = model.fit(training)
+    card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
+    card |= {"bundle": job.bundle} if job.bundle else {}
+    if isinstance(model, GraphModel):
+        card["calibration"] = _calibration(model, examples, job.seed)
+    if distributed.is_first():
+        save_model(model, folder / job.out, examples, card)
+        (folder / job.out / CURVES).write_text(json.dumps(training.curves), encoding="utf-8")
+
+
+@torch.no_grad()
+def _calibration(model: GraphModel, examples: Path, seed: int) -> dict[str, Any] | None:
+    validation = Validation.read(examples)
+    if "triple_classification" not in model.tasks or not len(validation.true):
+        return None
+    found = calibrate(model.eval().scorer(validation.graph), validation, seed)
+    return asdict(found) if found else None
+
+
+def evaluate(folder: Path, report: Report) -> None:
+    """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
+    job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    model = load_model(folder / job.model)
+    model.place(scoring_device(model.settings))
+    report({"event": "start", "total": row_count(folder / job.queries), "done": 0, "unit": "queries"})
+    tables = (pq.ParquetFile(part).read().combine_chunks() for part in parts(folder / job.queries))
+    scores = [_score(model, queries, report) for queries in tables if queries.num_rows]
+    if distributed.is_first():
+        np.save(folder / job.out, np.concatenate(scores), allow_pickle=False)
+
+
+@torch.inference_mode()
+def _score(model: Model, queries: pa.Table, report: Report) -> np.ndarray:
+    order = np.argsort(queries["length"].to_numpy(), kind="stable")
+    own = {}
+    for first in distributed.own(range(0, len(order), SCORING_BATCH)):
+        own[first] = model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy()
+        report({"event": "advance", "amount": len(own[first]) * distributed.count()})
+    scores = {first: found for share in distributed.gathered(own) for first, found in share.items()}
+    return np.concatenate([scores[first] for first in sorted(scores)])[np.argsort(order)]

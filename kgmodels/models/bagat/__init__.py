@@ -1,0 +1,1 @@
+"""BAGAT: graph attention joined with BERT."""

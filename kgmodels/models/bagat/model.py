@@ -1,0 +1,167 @@
+"""BAGAT: graph attention from TransE's vectors, and frozen description vectors, in one translation energy.
+
+Jiao et al., Journal of Computer Applications 42(4), 2022. The equations are reconstructed from its prose.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn.functional import elu, normalize
+
+from kgmodels.base.graph_model import L1_FLOPS, Cost, GraphModel, Reading, encode_all
+from kgmodels.base.model import Arrays, Batch, Reads
+from kgmodels.base.settings import GraphTextSettings, setting
+from kgmodels.data.graph import Graph, triple_array
+from kgmodels.models.bagat.attention import AttentionHead, Edges, neighbourhood
+from kgmodels.models.translational import (
+    TranslationScorer,
+    TranslationSettings,
+    corrupted_batch,
+    energies,
+    hinge,
+    rows_of,
+)
+from kgmodels.runtime.devices import choose_device, choose_precision
+from kgmodels.scoring.scorer import Scorer
+from kgmodels.text.sequences import pooled_vectors
+from kgmodels.text.transformer import Encoder
+
+HEADS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class BagatSettings(GraphTextSettings, TranslationSettings):
+    epochs: int = setting(3000, ge=1)
+    batch_size: int = setting(10_000, ge=1)
+    micro_batch_size: int = setting(32_768, ge=1)
+    learning_rate: float = setting(1e-3, gt=0)
+    weight_decay: float = setting(5e-6, ge=0)
+    max_gradient_norm: float | None = setting(None, gt=0)
+    dropout: float | None = setting(0.3, ge=0, lt=1)
+    start: str = "transe"
+    halves: Literal["both", "graph", "text"] = "both"
+    dimension: int = setting(200, ge=2, multiple_of=HEADS)
+    margin: float = setting(1.0, gt=0)
+    rho: float = setting(0.5, gt=0, lt=1)
+    two_hop: int | None = setting(None, ge=0)
+    pooling: Literal["first", "mean"] = "first"
+
+
+class Bagat(GraphModel):
+    Settings = BagatSettings
+    starts_from = "transe"
+    encoder: Encoder
+
+    def __init__(self, settings: BagatSettings, encoder: Encoder, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        self.has_graph, self.has_text = settings.halves != "text", settings.halves != "graph"
+        if self.has_text:
+            encoder.requires_grad_(False)
+            self.descriptions = nn.Buffer(torch.zeros(len(self.graph.entities), encoder.width))
+            self.text_projection = nn.Linear(encoder.width, settings.dimension)
+        if self.has_graph:
+            edges = neighbourhood(self.graph.triples, len(self.graph.entities), settings.two_hop)
+            self.edges = nn.Buffer(torch.from_numpy(edges), persistent=False)
+
+    @classmethod
+    def reads(cls, settings: BagatSettings) -> Reads:
+        return None if settings.halves == "graph" else "encoder"
+
+    @classmethod
+    def cost(cls, settings: BagatSettings, reading: Reading) -> Cost:
+        energies = 4 if settings.halves == "both" else 1
+        memory = 48 * settings.dimension + 4 * reading.width
+        return Cost(energies * L1_FLOPS * settings.dimension, bytes_per_entity=memory)
+
+    def _add_layers(self, relations: Tensor, entities: Tensor | None) -> None:
+        """Their input is as wide as TransE's vectors."""
+        settings, given = self.settings, relations.shape[1]
+        width, dropout = settings.dimension, settings.dropout or 0.0
+        # Both projections start as copies of TransE's dimensions, so that its translations still hold.
+        copies = torch.eye(given).repeat(-(-width // given), 1)[:width] * min(1, given / width) ** 0.5
+        self.relations = nn.Parameter(relations.clone())
+        self.relation_projection = nn.Parameter(copies.clone())
+        if self.has_graph and entities is not None:
+            self.entities = nn.Parameter(normalize(entities))
+            self.entity_projection = nn.Parameter(copies.clone())
+            self.dropout = nn.Dropout(dropout)
+            self.inner, self.last = (
+                nn.ModuleList(AttentionHead(inputs, outputs, settings.rho, dropout) for _ in range(HEADS))
+                for inputs, outputs in ((given, width // HEADS), (width, width))
+            )
+
+    @torch.no_grad()
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        start = load_file(inputs["start"] / "heads.safetensors")
+        self._add_layers(start["relations"], start["entities"])
+        if self.has_text:
+            device = choose_device(self.settings.device)
+            self.to(device).eval()
+            in_bf16 = choose_precision(self.settings.precision, device) == "bf16"
+            with torch.autocast(device, torch.bfloat16, enabled=in_bf16):
+                self.descriptions.copy_(self._describe(self.graph, np.arange(len(self.graph.entities))))
+
+    def restore(self, weights: dict[str, Tensor]) -> None:
+        self._add_layers(weights["relations"], weights.get("entities"))
+        super().restore(weights)
+
+    def _describe(self, graph: Graph, entities: np.ndarray) -> Tensor:
+        def encode(rows: np.ndarray) -> Tensor:
+            text = graph.entities.texts[rows].cut(self.settings.max_length - 2)
+            return pooled_vectors(self.encoder, text, self.settings.pooling)
+
+        return encode_all(encode, entities, graph.entities.texts.lengths)
+
+    def relation_vectors(self) -> Tensor:
+        with torch.autocast(self.relations.device.type, enabled=False):
+            return self.relations @ self.relation_projection.T
+
+    def graph_vectors(self, wanted: Tensor, edges: Tensor) -> Tensor:
+        """Unit vectors [U, D] of the wanted entities, which are sorted."""
+        entities = normalize(self.entities)
+        everywhere = Edges(*edges)
+        hidden = torch.cat([head(entities, self.relations, everywhere) for head in self.inner], dim=1)
+        hidden, relations = self.dropout(elu(hidden)), self.relation_vectors()
+        # The last layer is needed only at the wanted entities.
+        incoming = Edges(*edges[:, torch.isin(everywhere.tails, wanted)])
+        heard = torch.stack([rows_of(head(hidden, relations, incoming), wanted) for head in self.last])
+        return normalize(rows_of(entities, wanted) @ self.entity_projection.T + elu(heard.mean(dim=0)))
+
+    def text_vectors(self, descriptions: Tensor) -> Tensor:
+        return normalize(self.text_projection(descriptions).float())
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        return corrupted_batch(self.graph, triple_array(rows), self.settings, rng)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        views = [self.graph_vectors(batch["entities"], self.edges)] if self.has_graph else []
+        if self.has_text:
+            views.append(self.text_vectors(self.descriptions[batch["entities"]]))
+        found = energies(views, self.relation_vectors(), batch, self.settings.power)
+        positive, negative = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
+        return {"triple": hinge(positive, negative, batch["usable"], self.settings.margin)}
+
+    def embeddings(self) -> Tensor | None:
+        if not self.has_graph:
+            return None
+        return self.graph_vectors(
+            torch.arange(len(self.graph.entities), device=self.edges.device), self.edges
+        )
+
+    def scorer(self, graph: Graph) -> Scorer:
+        seen = len(self.graph.entities)
+        views = [] if (learned := self.embeddings()) is None else [learned]
+        if self.has_text:
+            unseen = np.arange(seen, len(graph.entities))
+            added = [self._describe(graph, unseen)] if len(unseen) else []
+            described = self.text_vectors(torch.cat([self.descriptions, *added]))
+            # An unseen entity's description stands in for its missing graph vector.
+            views = [*(torch.cat([view, described[seen:]]) for view in views), described]
+        return TranslationScorer(graph, views, self.relation_vectors(), self.settings.power)

@@ -1,0 +1,1 @@
+"""ConMask: relation-dependent content masking."""

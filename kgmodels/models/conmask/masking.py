@@ -1,0 +1,75 @@
+"""ConMask's two steps from a description to one vector. Padding never changes a result."""
+
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, max_pool1d, max_pool2d, normalize, pad
+
+from kgmodels.text.word_vectors import mean_of_real
+
+# As its padding and pooling work out, the authors' code looks at the words from 6 to 2 places back.
+CODE_WINDOW = (6, 2)
+
+
+def mask_weights(
+    words: Tensor, real: Tensor, relation: Tensor, relation_real: Tensor, kind: str, window: int
+) -> Tensor:
+    """A weight [B, N] for each of the words [B, N, D], given the words [B, M, D] of a relation's name."""
+    if kind == "code":
+        products = (words @ mean_of_real(relation, relation_real)[..., None])[..., 0].float()
+        return _looking_back(products, *CODE_WINDOW, 0.0).sigmoid() * real
+    cosines = (words @ normalize(relation, dim=-1).mT).float() / words.norm(dim=-1, keepdim=True).clamp(
+        min=1e-6
+    )
+    best = cosines.masked_fill(~relation_real[:, None], -1.0).amax(dim=-1)
+    return (best if kind == "mwrw" else _looking_back(best, window, 0, -1.0)) * real
+
+
+def _looking_back(values: Tensor, furthest: int, nearest: int, before_start: float) -> Tensor:
+    padded = pad(values, (furthest, 0), value=before_start)
+    return max_pool1d(padded, furthest - nearest + 1, stride=1)[:, : values.shape[1]]
+
+
+class TargetFusion(nn.Module):
+    """Three blocks of two sigmoid convolutions, batch normalisation, dropout and pooling."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        # A convolution of width 3 is a linear map of each word beside its two neighbours.
+        self.convolutions = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(6))
+        self.norms = nn.ModuleList(nn.BatchNorm1d(width, momentum=0.1) for _ in range(3))
+        self.dropout = nn.Dropout(dropout)
+        for name, parameter in self.convolutions.named_parameters():
+            bound = (1 / width) ** 0.5 if name.endswith("weight") else 0.0  # Xavier's, for a width of 3
+            nn.init.uniform_(parameter, -bound, bound)
+
+    def forward(self, words: Tensor, real: Tensor) -> Tensor:
+        """[B, N, D] to [B, D]."""
+        for block, norm in enumerate(self.norms):
+            if block:
+                words, real = _halved(words, real)
+            for convolution in self.convolutions[2 * block : 2 * block + 2]:
+                words = _convolved(words * real[..., None], convolution).sigmoid()
+            words = self.dropout(_normalised(words, real, norm))
+        return mean_of_real(words.float(), real)
+
+
+def _convolved(words: Tensor, convolution: nn.Module) -> Tensor:
+    # As an image one row high with its channels last, nothing is copied.
+    kernel = convolution.get_parameter("weight").unflatten(1, (1, 3, -1)).permute(0, 3, 1, 2)
+    image = conv2d(
+        words[:, None].permute(0, 3, 1, 2), kernel, convolution.get_parameter("bias"), padding=(0, 1)
+    )
+    return image.permute(0, 2, 3, 1).squeeze(1)
+
+
+def _normalised(words: Tensor, real: Tensor, norm: nn.Module) -> Tensor:
+    """Batch statistics come from real words alone."""
+    places = real.flatten().nonzero()[:, 0]
+    if norm.training and len(places) < 2:
+        return words
+    rows = words.flatten(0, 1)
+    return rows.index_copy(0, places, norm(rows.index_select(0, places))).view_as(words)
+
+
+def _halved(words: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    image = words.masked_fill(~real[..., None], -1e4)[:, None].permute(0, 3, 1, 2)
+    return max_pool2d(image, (1, 2), ceil_mode=True).permute(0, 2, 3, 1).squeeze(1), real[:, ::2]

@@ -1,0 +1,193 @@
+"""ConMask: pick out the words of a description that bear on the relation, and match them with names.
+
+Shi and Weninger, "Open-World Knowledge Graph Completion", AAAI 2018 (arXiv 1711.03438).
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from kgmodels.base.graph_model import Cost, Reading, encode_all
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import WordSettings, setting
+from kgmodels.base.word_model import WordModel
+from kgmodels.data.graph import Graph, Queries, triple_array
+from kgmodels.data.negative_sampling import own_negatives, random_pool, usable_in_pool
+from kgmodels.models.conmask.masking import TargetFusion, mask_weights
+from kgmodels.models.translational import rows_of
+from kgmodels.scoring.scorer import Products, Ranker, Scorer, products_with
+from kgmodels.text.word_vectors import WordTable, mean_of_real
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConmaskSettings(WordSettings):
+    epochs: int = setting(200, ge=1)
+    batch_size: int = setting(200, ge=1)
+    micro_batch_size: int = setting(200, ge=1)
+    learning_rate: float = setting(1e-2, gt=0)
+    dropout: float | None = setting(0.5, ge=0, lt=1)
+    masking: Literal["mcrw", "mwrw", "code"] = "mcrw"
+    window: int = setting(6, ge=0)
+    positives: int = setting(1, ge=1)
+    negatives: int = setting(4, ge=1)
+    negative_source: Literal["own", "shared"] = "own"
+    scale: float = setting(1.0, gt=0)
+
+
+class Conmask(WordModel):
+    Settings = ConmaskSettings
+    tasks = ("link_prediction", "link_prediction_target_filtered", "triple_classification")
+    other_tasks = ()
+
+    def __init__(self, settings: ConmaskSettings, encoder: WordTable, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies)
+        self.fusion = TargetFusion(encoder.width, settings.dropout or 0.0)
+        self.weights = nn.Parameter(torch.ones(7))
+
+    @classmethod
+    def cost(cls, settings: ConmaskSettings, reading: Reading) -> Cost:
+        fused = 24 * (reading.tokens + 4) * reading.width**2
+        return Cost(
+            6 * reading.width, query=fused, entity_in_relation=fused, bytes_per_entity=36 * reading.width
+        )
+
+    def clip(self) -> None:
+        nn.utils.clip_grad_value_(self.weights, 1.0)
+
+    def texts(self, graph: Graph, entities: np.ndarray, relations: np.ndarray) -> Arrays:
+        """The words of U pairs of an entity and a relation."""
+        pieces = {
+            "text": graph.entities.texts[entities],
+            "name": graph.entities.names[entities],
+            "relation": graph.relations.names[relations],
+        }
+        ids = {f"{part}_ids": piece.ids for part, piece in pieces.items()}
+        return ids | {f"{part}_real": piece.real for part, piece in pieces.items()}
+
+    def _words(self, batch: Batch, part: str) -> tuple[Tensor, Tensor]:
+        return self.encoder(batch[f"{part}_ids"], batch[f"{part}_real"]), batch[f"{part}_real"]
+
+    def features(self, batch: Batch) -> Tensor:
+        """Unit vectors [U, 4, D]: the fused content, and the means of name, description and relation."""
+        text, name, relation = (self._words(batch, part) for part in ("text", "name", "relation"))
+        weights = mask_weights(*text, *relation, self.settings.masking, self.settings.window)
+        content = self.fusion(weights[..., None] * text[0], text[1])
+        means = [mean_of_real(*words) for words in (name, text, relation)]
+        return normalize(torch.stack([content.float(), *means], dim=1), dim=-1)
+
+    def aims(self, given: Tensor, asks_head: Tensor) -> tuple[Tensor, Tensor]:
+        """The seven cosines are linear in a candidate's first three features: its factors, and the rest."""
+        content, name, text, relation = given.unbind(dim=1)
+        swapped = self.weights[[0, 2, 1, 3, 5, 4, 6]]
+        w = self.settings.scale * torch.where(asks_head[:, None], swapped, self.weights).T[..., None]
+        factors = [w[0] * content + w[2] * name, w[1] * content + w[3] * name + w[4] * relation, w[6] * text]
+        return torch.cat(factors, dim=1), (w[5] * relation * name).sum(dim=1, keepdim=True)
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        queries, answers = Queries.of(triple_array(rows))
+        chosen = 2 * np.arange(len(rows)) + (rng.random(len(rows)) > 0.5)
+        queries, answers = queries.take(chosen), answers[chosen]
+        # A validation triple is no training answer, so it keeps its own.
+        trained = np.flatnonzero(self.graph.answers.hold(queries, answers))
+        positives = np.tile(answers[:, None], self.settings.positives)
+        for column in positives.T:
+            column[trained] = self.graph.answers.sample(queries.take(trained), rng)
+        negatives, usable = self._negatives(queries, answers, rng)
+
+        entities = np.hstack([queries.given[:, None], positives, negatives])
+        pairs, places = np.unique(queries.relation[:, None] << 32 | entities, return_inverse=True)
+        batch = {
+            "given": places[:, 0].copy(),
+            "list_labels": places[:, 1:].copy(),
+            "asks_head": queries.asks_head,
+        }
+        # An answer that is drawn twice would compete with itself.
+        is_repeat = np.tril(positives[:, :, None] == positives[:, None], -1).any(axis=2)
+        batch["usable"] = np.hstack([~is_repeat, usable])
+        return batch | self.texts(self.graph, pairs & 0xFFFFFFFF, pairs >> 32)
+
+    def _negatives(
+        self, queries: Queries, answers: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        count = self.settings.negatives
+        if self.settings.negative_source == "own":
+            return own_negatives(self.graph, queries, count, rng)
+        # Content depends on the relation, so only the queries of one relation can share its encoding.
+        negatives = np.tile(answers[:, None], count)
+        usable = np.zeros(negatives.shape, dtype=bool)
+        for relation in np.unique(queries.relation):
+            rows = np.flatnonzero(queries.relation == relation)
+            pool = random_pool(len(self.graph.entities), min(count, 4 * len(rows)), rng)
+            negatives[rows, : len(pool)] = pool
+            usable[rows, : len(pool)] = usable_in_pool(self.graph, queries.take(rows), answers[rows], pool)
+        return negatives, usable
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        features = self.features(batch)
+        factors, rest = self.aims(rows_of(features, batch["given"]), batch["asks_head"])
+        with torch.autocast(features.device.type, enabled=False):
+            scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + rest
+        shares = scores.masked_fill(~batch["usable"], -torch.inf).log_softmax(dim=1)
+        is_true = batch["usable"][:, : self.settings.positives]
+        true = shares[:, : self.settings.positives].where(is_true, 0)
+        return {"list": -(true.sum(dim=1) / is_true.sum(dim=1)).sum()}
+
+    def mask(self, graph: Graph, entity: int, relation: int) -> tuple[list[str], dict[str, np.ndarray]]:
+        """A description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""
+        batch = self.tensors(self.texts(graph, np.array([entity]), np.array([relation])))
+        words = (*self._words(batch, "text"), *self._words(batch, "relation"))
+        ids = batch["text_ids"][batch["text_real"]].tolist()
+        weights = {
+            kind: mask_weights(*words, kind, self.settings.window)[0, : len(ids)].cpu().numpy()
+            for kind in ("mwrw", "mcrw", "code")
+        }
+        return [self.encoder.tokenizer.id_to_token(word) or "" for word in ids], weights
+
+    def scorer(self, graph: Graph) -> Scorer:
+        return ConmaskScorer(self, graph)
+
+
+class ConmaskScorer(Scorer):
+    def __init__(self, model: Conmask, graph: Graph) -> None:
+        self.model, self.graph = model, graph
+
+    def _features(self, entities: np.ndarray, relations: np.ndarray) -> Tensor:
+        model, graph = self.model, self.graph
+        return encode_all(
+            lambda rows: model.features(model.tensors(model.texts(graph, entities[rows], relations[rows]))),
+            np.arange(len(entities)),
+            graph.entities.texts.lengths[entities],
+        )
+
+    def _aims(self, queries: Queries) -> tuple[Tensor, Tensor]:
+        given = self._features(queries.given, queries.relation)
+        return self.model.aims(given, torch.as_tensor(queries.asks_head, device=given.device))
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        heads, relations, tails = triples.T
+        factors, rest = self._aims(Queries(heads, relations, np.zeros(len(heads), dtype=bool)))
+        keys = self._features(tails, relations)[:, :3].flatten(1)
+        return ((factors * keys).sum(dim=1) + rest[:, 0]).cpu().numpy()
+
+    def against(self, candidates: np.ndarray) -> Ranker:
+        @lru_cache(maxsize=1)
+        def products(relation: int) -> Products:
+            features = self._features(candidates, np.full(len(candidates), relation))
+            return products_with(features[:, :3].flatten(1))
+
+        def rank(queries: Queries) -> np.ndarray:
+            factors, rest = self._aims(queries)
+            scores = factors.new_empty(len(factors), len(candidates))
+            for relation in np.unique(queries.relation).tolist():
+                rows = np.flatnonzero(queries.relation == relation)
+                scores[rows] = products(relation)(factors[rows]) + rest[rows]
+            return scores.cpu().numpy()
+
+        return rank

@@ -1,0 +1,1 @@
+"""KG-BERT: a cross-encoder of triples."""

@@ -1,0 +1,76 @@
+"""What KG-BERT's two variants share: texts read together, BERT's pooler, and a linear head."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.base.model import Batch
+from kgmodels.base.settings import GraphTextSettings, setting
+from kgmodels.data.graph import Graph, Piece
+from kgmodels.text.sequences import Sequences, attention_weights, first_vectors, shortened
+from kgmodels.text.transformer import Encoder
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossEncoderSettings(GraphTextSettings):
+    batch_size: int = setting(32, ge=1)
+    learning_rate: float = setting(5e-5, gt=0)
+    schedule: Literal["constant", "linear"] = "linear"
+    warmup: float = setting(0.1, ge=0, lt=1)
+
+
+class CrossEncoder(GraphModel):
+    encoder: Encoder
+
+    def __init__(
+        self, settings: CrossEncoderSettings, encoder: Encoder, vocabularies: Path, classes: int | None
+    ) -> None:
+        """Without `classes`, there is one for each relation."""
+        super().__init__(settings, encoder, vocabularies)
+        self.second_segment = nn.Parameter(torch.zeros(encoder.width))
+        self.pooler = nn.Linear(encoder.width, encoder.width)
+        self.dropout = nn.Dropout(0.1 if settings.dropout is None else settings.dropout)
+        self.head = nn.Linear(encoder.width, classes or len(self.graph.relations))
+        nn.init.normal_(self.head.weight, std=0.02)
+        nn.init.zeros_(self.head.bias)
+
+    @torch.no_grad()
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        """Takes the pretrained pooler and second segment, from an encoder that has them."""
+        if (shift := self.encoder.segment_shift()) is not None:
+            self.second_segment.copy_(shift)
+        for file in inputs["encoder"].glob("model*.safetensors"):
+            with safe_open(file, "pt") as weights:
+                for name in weights.keys():  # noqa: SIM118
+                    if "pooler.dense." in name:
+                        self.pooler.get_parameter(name.rpartition(".")[2]).copy_(weights.get_tensor(name))
+
+    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Piece]:
+        raise NotImplementedError
+
+    def sequences(self, graph: Graph, triples: np.ndarray) -> Sequences:
+        pieces = self.pieces(graph, triples)
+        return Sequences.join(self.encoder, shortened(pieces, self.settings.max_length - 1 - len(pieces)))
+
+    def logits(self, batch: Batch) -> Tensor:
+        first = first_vectors(
+            self.encoder, batch["token_ids"], batch["real"], batch["second"], self.second_segment
+        )
+        return self.head(self.dropout(self.pooler(first).tanh())).float()
+
+    def logits_of(self, graph: Graph, triples: np.ndarray) -> np.ndarray:
+        return self.logits(self.tensors(self.sequences(graph, triples)._asdict())).cpu().numpy()
+
+    def attention(self, graph: Graph, triple: Sequence[int]) -> tuple[list[str], np.ndarray]:
+        """One triple's N tokens, and how much each attends to each: [layers, heads, N, N]."""
+        batch = self.tensors(self.sequences(graph, np.array([triple]))._asdict())
+        vectors = self.encoder.words(batch["token_ids"]) + batch["second"][..., None] * self.second_segment
+        tokens = self.encoder.tokenizer.convert_ids_to_tokens(batch["token_ids"][0].tolist())
+        return tokens, attention_weights(self.encoder, vectors, batch["real"])[:, 0].cpu().numpy()

@@ -1,0 +1,87 @@
+"""KG-BERT (a): one encoder reads head, relation and tail together, and says whether the triple is true.
+
+Yao, Mao and Luo, "KG-BERT: BERT for Knowledge Graph Completion", 2019 (arXiv 1909.03193).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from kgmodels.base.graph_model import Cost, Reading
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import setting
+from kgmodels.data.graph import Graph, Piece, Queries, triple_array
+from kgmodels.data.negative_sampling import false_answers, hashed
+from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
+from kgmodels.scoring.scorer import Scorer
+from kgmodels.text.transformer import Encoder
+
+
+@dataclass(frozen=True, kw_only=True)
+class KgbertSettings(CrossEncoderSettings):
+    epochs: int = setting(5, ge=1)
+    max_length: int = setting(50, ge=8)
+    negatives: int = setting(5, ge=1)
+    redraw_negatives: bool = False
+    rank_by: Literal["paper", "code"] = "paper"
+
+
+class Kgbert(CrossEncoder):
+    Settings = KgbertSettings
+    tasks = ("link_prediction", "triple_classification")
+
+    def __init__(self, settings: KgbertSettings, encoder: Encoder, vocabularies: Path) -> None:
+        super().__init__(settings, encoder, vocabularies, classes=2)
+        self.salt = int(torch.randint(1 << 62, ()))
+
+    @classmethod
+    def cost(cls, settings: KgbertSettings, reading: Reading) -> Cost:
+        return Cost(candidate=reading.flops(min(settings.max_length, 2 * reading.tokens + 6)))
+
+    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Piece]:
+        heads, relations, tails = triples.T
+        return graph.entities.texts[heads], graph.relations.names[relations], graph.entities.texts[tails]
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        true = triple_array(rows)
+        # Hashes of the triple give the same negatives in each epoch, without storing them.
+        keys = hashed(int(rng.integers(1 << 62)) if self.settings.redraw_negatives else self.salt, *true.T)
+        owners, copies = np.divmod(np.arange(len(true) * self.settings.negatives), self.settings.negatives)
+        queries = Queries.of(true)[0].take(2 * owners + keys[owners] % 2)
+        entities, usable = false_answers(
+            queries,
+            self.graph.answers,
+            lambda rows, attempt: (
+                hashed(keys[owners[rows]], copies[rows], attempt) % len(self.graph.entities)
+            ),
+        )
+        triples = np.concatenate([true, queries.answered(entities)[usable]])
+        labels = (np.arange(len(triples)) < len(true)).astype(np.int64)
+        return self.sequences(self.graph, triples)._asdict() | {"triple_labels": labels}
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        logits = self.logits(batch)
+        return {"triple": nn.functional.cross_entropy(logits, batch["triple_labels"], reduction="sum")}
+
+    def scorer(self, graph: Graph) -> Scorer:
+        return KgbertScorer(self, graph)
+
+
+class KgbertScorer(Scorer):
+    """The log-odds of being true, or as the authors' code ranks, the true class's logit alone."""
+
+    def __init__(self, model: Kgbert, graph: Graph) -> None:
+        self.model, self.graph = model, graph
+        self.by_odds = model.settings.rank_by == "paper"
+        self.neutral = 0.0 if self.by_odds else None
+        self.triples_at_once = 1024
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        false, true = self.model.logits_of(self.graph, triples).T
+        return true - false if self.by_odds else true

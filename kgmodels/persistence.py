@@ -1,0 +1,83 @@
+"""A model folder: self-contained, in safetensors and JSON.
+
+model.json          format, the model's name and settings, the encoder it started from, its calibration
+encoder/            the trained encoder and its tokenizer, as transformers saves them; or word vectors
+                    (in an export these files stand at the top)
+heads.safetensors   every other weight
+<vocabulary>/       the tables that the model lists in `vocabularies`
+"""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.base.model import Model, Reads
+from kgmodels.errors import BadInput
+from kgmodels.registry import model_class
+from kgmodels.scoring.calibration import Calibration
+from kgmodels.text.transformer import Encoder, FrozenEncoder
+from kgmodels.text.word_vectors import WordTable
+
+FORMAT_VERSION = 1
+
+
+def open_encoder(
+    reads: Reads, folder: Path, dropout: float | None = None, attention: str = "sdpa"
+) -> Encoder | FrozenEncoder | WordTable | None:
+    if reads == "frozen":
+        return FrozenEncoder(folder)
+    if reads == "encoder":
+        return Encoder(folder, dropout, attention)
+    return WordTable(folder) if reads else None
+
+
+def save_model(model: Model, folder: Path, vocabularies: Path, card: dict[str, Any]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if model.encoder:
+        model.encoder.save(folder / "encoder")
+    heads = {name: value for name, value in model.state_dict().items() if not name.startswith("encoder.")}
+    save_file(heads, folder / "heads.safetensors")
+    for table in model.vocabularies:
+        shutil.copytree(vocabularies / table, folder / table, dirs_exist_ok=True)
+    card = {"format": FORMAT_VERSION, "settings": asdict(model.settings)} | card
+    (folder / "model.json").write_text(json.dumps(card, indent=1), encoding="utf-8")
+
+
+def encoder_folder(folder: Path) -> Path:
+    return folder / "encoder" if (folder / "encoder").is_dir() else folder
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    try:
+        card = json.loads((folder / "model.json").read_bytes())
+        is_newer = card["format"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BadInput(
+            f"{folder} has no model.json, or a damaged one. Name a folder that a training or `kgloom export` "
+            "wrote."
+        ) from error
+    if is_newer:
+        raise BadInput(
+            f"{folder} has model format {card['format']}, and this kgloom reads up to {FORMAT_VERSION}. "
+            "Upgrade kgloom."
+        )
+    return card
+
+
+def load_model(folder: Path, dropout: float | None = None, attention: str = "sdpa") -> Model:
+    card = read_card(folder)
+    kind = model_class(card["model"])
+    settings = kind.Settings(**card["settings"])
+    model = kind(
+        settings, open_encoder(kind.reads(settings), encoder_folder(folder), dropout, attention), folder
+    )
+    encoder = model.encoder.state_dict(prefix="encoder.") if model.encoder else {}
+    model.restore(encoder | load_file(folder / "heads.safetensors"))
+    if isinstance(model, GraphModel) and card["calibration"]:
+        model.calibration = Calibration(**card["calibration"])
+    return model.eval()

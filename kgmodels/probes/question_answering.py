@@ -1,0 +1,118 @@
+"""Extractive question answering over sliding windows, with WKLM's score for whether a paragraph answers."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from kgmodels.base.model import Arrays, Batch, EntityVectors
+from kgmodels.probes.base import Tuned
+from kgmodels.text.tokenization import token_ids
+from kgmodels.text.transformer import Encoder
+
+MOST_QUESTION_TOKENS = 64
+
+
+class Answerer(Tuned):
+    """A row is a question (`text`), a paragraph (`other`) and the answer's characters there, if it has it."""
+
+    columns = ("token_ids", "second", "answer", "holds_answer", "has_rivals")
+
+    def __init__(self, settings: Any, encoder: Encoder, entities: EntityVectors | None, classes: int) -> None:
+        super().__init__(settings, encoder, entities, classes)
+        self.ends, self.relevance = nn.Linear(encoder.width, 2), nn.Linear(encoder.width, 1)
+
+    def tokenise(self, rows: pa.Table) -> pa.Table:
+        questions = token_ids(self.tokenizer, rows["text"].to_pylist())
+        paragraphs = self.tokenizer.encode_batch(rows["other"].to_pylist(), add_special_tokens=False)
+        windows = []
+        for number, (row, asked, paragraph) in enumerate(
+            zip(rows.to_pylist(), questions, paragraphs, strict=True)
+        ):
+            question, ids, offsets = (
+                asked[: min(MOST_QUESTION_TOKENS, self.limit // 3)],
+                paragraph.ids,
+                paragraph.offsets,
+            )
+            room, shift = self.limit - 3 - len(question), len(question) + 2
+            answer = _tokens_of(offsets, *row["label"]) if row["label"] else None
+            stride = min(self.settings.stride, room)
+            for first in range(0, max(1, len(ids) - room + stride), stride):
+                is_inside = answer is not None and first <= answer[0] <= answer[1] < first + room
+                windows.append(
+                    self.framed(question, ids[first : first + room])
+                    | {
+                        "row": number,
+                        "offsets": offsets[first : first + room],
+                        "is_cut": len(question) < len(asked),
+                    }
+                    # A window that lacks the answer points at its opening symbol.
+                    | {"answer": [end - first + shift for end in answer] if answer and is_inside else [0, 0]}
+                    | {"holds_answer": answer is not None, "has_rivals": row["has_rivals"]}
+                )
+        return pa.Table.from_pylist(windows)
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        holds, rivalled = (np.array(rows[name].to_pylist()) for name in ("holds_answer", "has_rivals"))
+        answers = np.array(rows["answer"].to_pylist())
+        spans = {"span_rows": holds, "span_labels": answers[holds]}
+        return (
+            self.inputs(rows)
+            | spans
+            | {"ranked_rows": rivalled, "paragraph_labels": holds[rivalled].astype(np.float32)}
+        )
+
+    def _logits(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Of starts and ends [B, N, 2], and of the paragraph [B]."""
+        vectors = self.read(batch)
+        ends = self.ends(vectors).float().masked_fill(~batch["real"][..., None], -torch.inf)
+        return ends, self.relevance(self.dropout(vectors[:, 0])).float()[:, 0]
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        ends, relevance = self._logits(batch)
+        return {
+            "span": nn.functional.cross_entropy(
+                ends[batch["span_rows"]], batch["span_labels"], reduction="sum"
+            )
+            / 2,
+            "paragraph": nn.functional.binary_cross_entropy_with_logits(
+                relevance[batch["ranked_rows"]], batch["paragraph_labels"], reduction="sum"
+            ),
+        }
+
+    def predict(self, rows: pa.Table) -> Tensor:
+        """[B, 5]: the row, the first and last character of the best span, its score, and the paragraph's."""
+        batch = self.tensors(self.inputs(rows))
+        ends, relevance = self._logits(batch)
+        in_paragraph = batch["second"] & batch["real"].roll(-1, dims=1)
+        in_paragraph[:, -1] = False
+        ends = ends.masked_fill(~in_paragraph[..., None], -torch.inf)
+        places = torch.arange(ends.shape[1], device=ends.device)
+        reach = places - places[:, None]
+        spans = ends[:, :, None, 0] + ends[:, None, :, 1]
+        scores, cells = (
+            spans.masked_fill((reach < 0) | (reach >= self.settings.max_answer_tokens), -torch.inf)
+            .flatten(1)
+            .max(dim=1)
+        )
+        found = []
+        for row, cell, score, fit in zip(
+            rows.select(["row", "second", "offsets"]).to_pylist(),
+            cells.tolist(),
+            scores.tolist(),
+            relevance.tolist(),
+            strict=True,
+        ):
+            first, last = (place - row["second"] for place in divmod(cell, len(places)))
+            span = (row["offsets"][first][0], row["offsets"][last][1]) if row["offsets"] else (0, 0)
+            found.append([row["row"], *span, score, fit])
+        return torch.tensor(found, dtype=torch.float64)
+
+
+def _tokens_of(offsets: list[tuple[int, int]], start: int, stop: int) -> tuple[int, int]:
+    """The first and the last that overlap those characters."""
+    first = bisect.bisect_right(offsets, start, key=lambda offset: offset[1])
+    return first, bisect.bisect_left(offsets, stop, key=lambda offset: offset[0]) - 1

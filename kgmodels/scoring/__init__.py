@@ -1,0 +1,1 @@
+"""Scoring, ranking, calibration and metrics."""

@@ -1,0 +1,112 @@
+"""What the evaluator asks of a graph model. Higher scores are likelier; -inf is "cannot tell"."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kgmodels.data.graph import Queries
+
+KEYS_AT_ONCE = 2048
+
+Products = Callable[[Tensor], Tensor]
+Ranker = Callable[[Queries], np.ndarray]
+"""Scores [Q, C] of fixed candidates. Queries come in the order of their relations."""
+PartRanker = Callable[[Queries], np.ndarray]
+"""Scores [1 + parts, Q, C]: the model's, and then those of each of its parts alone."""
+
+
+class Route(NamedTuple):
+    """A rule's roles, a path that follows them, and how the rule did on hidden training triples."""
+
+    roles: tuple[int, ...]
+    entities: list[int]
+    confidence: float
+    hits: int
+    guesses: int
+
+
+class Reasons(NamedTuple):
+    lifts: dict[str, float]
+    """What each part adds to the score."""
+    routes: list[Route]
+
+
+class Scorer:
+    neutral: float | None = None
+    """The score above which the model itself calls a triple true, if it has one."""
+    parts: Sequence[str] = ()
+    triples_at_once = 4096
+    candidates_at_once: float = 1 << 16
+
+    def _triples(self, triples: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def triples(self, triples: np.ndarray) -> np.ndarray:
+        """[N, 3] to [N]."""
+        scores = np.empty(len(triples), dtype=np.float32)
+        for first in range(0, len(triples), self.triples_at_once):
+            rows = slice(first, first + self.triples_at_once)
+            scores[rows] = self._triples(triples[rows])
+        return scores
+
+    def against(self, candidates: np.ndarray) -> Ranker:
+        """By default each candidate's triple is scored by itself."""
+
+        def rank(queries: Queries) -> np.ndarray:
+            rows = np.arange(len(queries.given))
+            triples = queries.take(rows.repeat(len(candidates))).answered(np.tile(candidates, len(rows)))
+            return self.triples(triples).reshape(len(rows), -1)
+
+        return rank
+
+    def parts_against(self, candidates: np.ndarray) -> PartRanker:
+        raise NotImplementedError
+
+    def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons] | None:
+        """Why each of some answers to one query scores as it does, if the model can say."""
+        return None
+
+    def relations(self, heads: np.ndarray, tails: np.ndarray, count: int) -> np.ndarray:
+        """[Q, count]: the score of each relation between the heads and tails."""
+        columns = [heads.repeat(count), np.tile(np.arange(count), len(heads)), tails.repeat(count)]
+        return self.triples(np.stack(columns, axis=1)).reshape(-1, count)
+
+
+def with_zero_rows(table: Tensor, rows: int) -> Tensor:
+    """A learned table, extended for the entities or relations that training never met."""
+    missing = rows - len(table)
+    return nn.functional.pad(table.detach(), (0, 0, 0, missing)) if missing else table.detach()
+
+
+def products_with(keys: Tensor) -> Products:
+    """The function from queries [Q, D] to their dot products [Q, C] with the keys [C, D]."""
+    if keys.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return lambda queries: queries @ keys.T
+    # In fp32 torch calls MKL, which on AMD processors runs at a third of oneDNN's speed.
+    packed = torch.ops.mkldnn._reorder_linear_weight(keys.contiguous(), None)
+    return lambda queries: torch.ops.mkldnn._linear_pointwise(queries, packed, None, "none", [], "")
+
+
+def distances_to(keys: Tensor, power: int) -> Callable[[Tensor], Tensor]:
+    """The function from queries [Q, D] to their distances [Q, C] from the keys [C, D]."""
+    if keys.device.type != "cpu" or power != 1:
+        return lambda queries: torch.cdist(queries, keys, power)
+    # |a - k| = 2 max(a, k) - a - k takes two passes a dimension, over a block that stays in the cache.
+    chunks = [chunk.T.contiguous() for chunk in keys.split(KEYS_AT_ONCE)]
+    key_sums = keys.sum(dim=1)
+
+    def measure(queries: Tensor) -> Tensor:
+        columns = queries.T.contiguous()[..., None].unbind()
+        totals = []
+        for chunk in chunks:
+            total = queries.new_zeros(len(queries), chunk.shape[1])
+            larger = torch.empty_like(total)
+            for column, row in zip(columns, chunk, strict=True):
+                total += torch.maximum(column, row, out=larger)
+            totals.append(total)
+        return torch.cat(totals, dim=1).mul_(2).sub_(key_sums).sub_(queries.sum(dim=1, keepdim=True))
+
+    return measure

@@ -1,0 +1,1 @@
+"""Tokenisers, transformer encoders and word vectors."""

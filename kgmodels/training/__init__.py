@@ -1,0 +1,1 @@
+"""The trainer, its batches and its checkpoints."""

@@ -1,0 +1,1 @@
+"""What every step uses: the cache, the workspace, DuckDB, shards and child jobs."""

@@ -1,0 +1,22 @@
+"""Which code is running."""
+
+import json
+import shutil
+import subprocess
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@cache
+def code_version() -> str:
+    """Such as "0.1.0", or "0.1.0+3f2a9c81d0e4" from git. A changed checkout's ends in ".dirty"."""
+    installed = distribution("kgloom")
+    source = json.loads(installed.read_text("direct_url.json") or "{}")
+    commit = source.get("vcs_info", {}).get("commit_id", "")[:12]
+    if (CHECKOUT / ".git").exists() and shutil.which("git"):
+        describe = ["git", "describe", "--always", "--abbrev=12", "--exclude=*", "--dirty=.dirty"]
+        commit = subprocess.run(describe, cwd=CHECKOUT, capture_output=True, text=True).stdout.strip()
+    return f"{installed.version}+{commit}" if commit else installed.version

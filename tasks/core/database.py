@@ -1,0 +1,94 @@
+"""DuckDB over Parquet, in process: no database file exists, so none can be locked."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from tasks.core.step import STAGES, Build, Obstacle, Resources
+from tasks.core.tables import part_path, write_part
+
+BATCH_ROWS = 2048
+
+
+def query_text(name: str) -> str:
+    """The query `sql/<name>.sql`."""
+    return files("tasks.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+class Database:
+    """Runs the files of `sql/` by name, with `$name` parameters bound from keywords."""
+
+    def __init__(self, resources: Resources, spill: Path) -> None:
+        self.connection = duckdb.connect(
+            config={
+                "memory_limit": f"{resources.memory_mb}MiB",
+                "threads": resources.worker_count,
+                "temp_directory": str(spill),
+                "autoinstall_known_extensions": False,
+            }
+        )
+        self.connection.execute(query_text("common/macros"))
+
+    def parquet(self, *folders: Path) -> duckdb.DuckDBPyRelation:
+        # Unescaped, `a[1]/x.parquet` would read `a1/x.parquet`.
+        patterns = [f"{glob.escape(str(folder))}/part-*.parquet" for folder in folders]
+        return self.connection.read_parquet(patterns, hive_partitioning=False)
+
+    def view(self, name: str, folder: Path) -> None:
+        self.parquet(folder).create_view(name, replace=True)
+
+    def keep(self, table: str, query: str, /, **parameters: Any) -> None:
+        """Holds a result as a temporary table, which spills to disk if it must."""
+        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{query_text(query)}", parameters)
+
+    def define(self, view: str, query: str) -> None:
+        self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{query_text(query)}")
+
+    def stream(self, query: str, /, **parameters: Any) -> pa.RecordBatchReader:
+        """The result in batches. Read it to the end before running another query."""
+        return self.connection.sql(query_text(query), params=parameters).to_arrow_reader(BATCH_ROWS)
+
+    def rows(self, query: str, /, **parameters: Any) -> list[dict[str, Any]]:
+        """A small result."""
+        return self.stream(query, **parameters).read_all().to_pylist()
+
+    def write(self, folder: Path, query: str, /, **parameters: Any) -> None:
+        """Writes a table and makes it a view under the folder's name. The query must give a total order."""
+        reader = self.stream(query, **parameters)
+        write_part(part_path(folder), reader.schema, reader)
+        self.view(folder.name, folder)
+
+
+@contextmanager
+def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
+    database = Database(resources, spill)
+    try:
+        yield database
+    except duckdb.OutOfMemoryException as error:
+        raise Obstacle(
+            f"DuckDB needs more than its {resources.memory_mb} MB here. Raise resources.memory_mb."
+        ) from error
+    finally:
+        database.connection.close()
+
+
+@contextmanager
+def open_database(build: Build) -> Iterator[Database]:
+    """A database with every input's tables as views. Where two have one name, the later stage's wins."""
+    with bounded_database(build.resources, build.scratch / "spill") as database:
+        for output in sorted(build.inputs.values(), key=lambda output: STAGES.index(output.manifest.stage)):
+            for table in output.manifest.rows:
+                database.view(table, output.path / table)
+        yield database
+
+
+def count_drops(build: Build, database: Database, query: str, /, **parameters: Any) -> None:
+    """Records the drops that a query lists as (reason, count, example)."""
+    for row in database.rows(query, **parameters):
+        build.drops.add(row["reason"], row["example"] or "", row["count"])

@@ -1,0 +1,97 @@
+"""Runs a kgmodels job in a child process, and relays its progress and metrics."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from kgmodels.errors import BadInput
+from kgmodels.jobs.train import JOB_FILE
+from kgmodels.runtime.distributed import MEETING
+from tasks.core.progress import INDENT, console, progress
+from tasks.core.settings import HOST
+from tasks.core.step import Build, Obstacle
+from tasks.core.workspace import write_json
+
+# On a CPU torch keeps a kernel for each shape. Batches seldom repeat one, and the full caches hold 2 GB.
+SMALL_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
+# Large tensors are mapped afresh at each step, and huge pages spare most of the page faults.
+HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
+
+
+class JobKilled(RuntimeError):
+    """By a signal, as when memory runs out. Another try goes on from its checkpoint."""
+
+
+def _torchrun(build: Build) -> tuple[list[str], dict[str, str]]:
+    """Its arguments and variables. The processes meet through files, and listen on loopback alone."""
+    count, meeting = build.resources.devices, build.scratch / uuid.uuid4().hex
+    if torch.cuda.is_available() and count > torch.cuda.device_count():
+        raise Obstacle(
+            f"resources.devices is {count}, and this machine has {torch.cuda.device_count()} GPUs. Lower it."
+        )
+    arguments = [
+        "-m",
+        "torch.distributed.run",
+        f"--nproc-per-node={count}",
+        f"--local-addr={HOST}",
+        "--rdzv-backend=c10d",
+    ]
+    arguments += [
+        "--rdzv-conf=store_type=file",
+        f"--rdzv-endpoint={meeting}.agent",
+        "--no-python",
+        sys.executable,
+        "-P",
+    ]
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    variables = dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], loopback)
+    variables |= {"OMP_NUM_THREADS": str(max(1, build.resources.worker_count // count))}
+    return arguments, variables | {MEETING: f"{meeting}.workers", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+
+
+def run_job(build: Build, job: Any, description: str) -> None:
+    """`job` is one of kgmodels' job dataclasses."""
+    write_json(build.scratch / JOB_FILE, asdict(job))
+    launcher, variables = _torchrun(build) if build.resources.devices > 1 else ([], {})
+    # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
+    command = [sys.executable, "-P", *launcher, "-m", "kgmodels", job.action, str(build.scratch)]
+    environment = SMALL_KERNEL_CACHES | HUGE_PAGES | variables | dict(os.environ)
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child,
+        ExitStack() as stack,
+        ExitStack() as bar,
+    ):
+        # Given the time, torchrun ends its workers.
+        stack.callback(child.terminate if launcher else child.kill)
+        for line in child.stdout or ():
+            event = json.loads(line)
+            if event["event"] == "start":
+                if "note" in event:
+                    console.print(
+                        f"{INDENT}{description}: {event['total']:,} {event['unit']} ({event['note']})"
+                    )
+                bar.close()
+                advance = bar.enter_context(
+                    progress(description, event["total"], event["unit"], event["done"])
+                )
+            elif event["event"] == "advance":
+                advance(event["amount"])
+            elif event["event"] == "metrics":
+                build.log_metrics(event["metrics"], event["step"])
+            else:
+                raise BadInput(f"{description}: {event['message']}")
+        if child.wait() < 0:
+            raise JobKilled(f"{description}: its process was killed by signal {-child.returncode}.")
+        if child.returncode and launcher:
+            # torchrun's status does not tell a killed process from a failed one.
+            raise JobKilled(f"{description}: one of its processes ended early. Its error is above.")
+        if child.returncode:
+            raise RuntimeError(f"{description}: its process ended with status {child.returncode}.")

@@ -1,0 +1,165 @@
+"""What the graph tasks share: the held-out triples in numbers, and a model ready to score them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.data.example_specs import Triples
+from kgmodels.data.graph import TRIPLE, Answers, Graph, Nodes, triple_array
+from kgmodels.models.frequency import FrequencyScorer
+from kgmodels.persistence import encoder_folder, load_model
+from kgmodels.runtime.devices import scoring_device
+from kgmodels.scoring.scorer import Scorer
+from kgmodels.text.tokenization import load_tokenizer
+from tasks.core.database import Database, open_database
+from tasks.core.drops import Drops
+from tasks.core.step import Build
+from tasks.evaluate.results import EvaluateSettings
+from tasks.examples.triples import NODES, READ, node_batches, number_nodes
+
+FEWEST_TO_CALL_INDUCTIVE = 100
+
+
+def may_be_inductive(declared: bool, has_context: bool, triples: int) -> bool:
+    """Whether triples that miss the training graph are a graph of their own. A few may miss it by chance."""
+    return declared or has_context or triples >= FEWEST_TO_CALL_INDUCTIVE
+
+
+@dataclass
+class HeldOut:
+    """Each split's true and false triples [N, 3]. Training's entities and relations are numbered first."""
+
+    split: str
+    true: dict[str, np.ndarray]
+    false: dict[str, np.ndarray]
+    declared_inductive: bool
+
+    @classmethod
+    def read(cls, database: Database, split: str, inductive: bool) -> "HeldOut":
+        number_nodes(database, READ[split])
+
+        def numbered(table: str, name: str) -> np.ndarray:
+            rows = database.stream("examples/numbered_triples", table=table, split=name, seed=0).read_all()
+            triples = triple_array(rows)
+            return triples[np.lexsort(triples.T[::-1])]
+
+        true = {name: numbered("triples", name) for name in READ[split]}
+        return cls(split, true, {name: numbered("negatives", name) for name in {"valid", split}}, inductive)
+
+    def as_seen_from(self, split: str) -> "HeldOut":
+        return replace(self, split=split, true={name: self.true[name] for name in READ[split]})
+
+    @property
+    def triples(self) -> np.ndarray:
+        return self.true[self.split]
+
+    @cached_property
+    def facts(self) -> np.ndarray:
+        return np.concatenate(list(self.true.values()))
+
+    @cached_property
+    def known(self) -> Answers:
+        return Answers(self.facts)
+
+    @cached_property
+    def seen(self) -> int:
+        """Entities numbered below this are in a training triple."""
+        return int(self.true["train"][:, [0, 2]].max(initial=-1)) + 1
+
+    def candidates(self, split: str) -> np.ndarray:
+        """The entities of any triple; or if the split is a graph apart from training's, of that graph."""
+        context = self.true["context"] if split == "test" else self.facts[:0]
+        own = np.unique(np.concatenate([self.true[split], context])[:, [0, 2]])
+        is_meant = may_be_inductive(self.declared_inductive, len(context) > 0, len(self.true[split]))
+        return own if is_meant and (own >= self.seen).all() else np.unique(self.facts[:, [0, 2]])
+
+
+@dataclass
+class Trial:
+    """One model on one task."""
+
+    build: Build
+    database: Database
+    held: HeldOut
+    settings: EvaluateSettings
+    seed: int
+    models: dict[str, GraphModel] = field(default_factory=dict)
+
+    def _graph(self, request: Triples, role: str) -> Graph:
+        file = encoder_folder(self.build.inputs[role].path) / "tokenizer.json"
+        tokenizer = load_tokenizer(file) if request.text else None
+        nodes = (
+            Nodes(
+                pa.Table.from_batches(node_batches(self.database, kind, request, tokenizer, Drops()), NODES)
+            )
+            for kind in ("entities", "relations")
+        )
+        true = self.held.true
+        return Graph(next(nodes), next(nodes), true["train"], true.get("context", true["train"][:0]))
+
+    @cached_property
+    def graph(self) -> Graph:
+        """Without texts."""
+        return self._graph(Triples(0, None), "model")
+
+    def model(self, role: str = "model") -> GraphModel:
+        if role not in self.models:
+            model = load_model(self.build.inputs[role].path)
+            assert isinstance(model, GraphModel)
+            self.models[role] = model
+        return self.models[role]
+
+    def scorer(self, role: str = "model") -> Scorer:
+        model = self.model(role)
+        model.place(scoring_device(model.settings))
+        return model.scorer(self.graph_for(role))
+
+    def graph_for(self, role: str) -> Graph:
+        """With the texts that this model reads."""
+        model = self.model(role)
+        return self._graph(model.examples(model.settings), role)
+
+    def baselines(self) -> dict[str, Scorer]:
+        """Counts of the training triples, and of the edges that are seen only at evaluation."""
+        counted = {"frequency": "train", "context_frequency": "context"}
+        return {
+            name: FrequencyScorer(self.graph, self.held.true[split])
+            for name, split in counted.items()
+            if len(self.held.true.get(split, ()))
+        }
+
+    def spelt(self, triples: np.ndarray) -> dict[str, pa.ChunkedArray]:
+        """The columns head, relation and tail, as ids."""
+        nodes = self.graph.entities, self.graph.relations, self.graph.entities
+        return {
+            name: kind.table["id"].take(numbers)
+            for name, kind, numbers in zip(TRIPLE, nodes, triples.T, strict=True)
+        }
+
+    def by_novelty(self, triples: np.ndarray) -> dict[str, np.ndarray]:
+        is_seen = np.maximum(triples[:, 0], triples[:, 2]) < self.held.seen
+        return {"seen": is_seen, "unseen": ~is_seen}
+
+
+GraphTask = Callable[[Trial], dict[str, Any]]
+"""Writes its tables, and returns its result."""
+
+
+def run_graph_task(
+    task: GraphTask, settings: EvaluateSettings, inductive: bool, seed: int, build: Build
+) -> None:
+    """In this process and in fp32, since bf16 would make ties."""
+    with open_database(build) as database, torch.inference_mode():
+        held = HeldOut.read(database, settings.split, inductive)
+        trial = Trial(build, database, held, settings, seed)
+        build.facts["result"] = found = task(trial)
+        if held.split == "valid" and any(model.fits_validation for model in trial.models.values()):
+            found["metrics"]["in_sample"] = 1
+    # The next training has a process of its own, and needs the whole GPU.
+    torch.cuda.empty_cache()

@@ -1,0 +1,67 @@
+"""What every task shares: its settings, the model's scores, and the form of a result."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from kgmodels.jobs.train import ScoringJob
+from tasks.core.job_runner import run_job
+from tasks.core.settings import Listed, Section
+from tasks.core.step import Build
+
+RANKS = pa.schema(
+    dict.fromkeys(["head", "relation", "tail", "side"], pa.string())
+    | {"rank": pa.float64(), "document": pa.string(), "text": pa.string()}
+)
+RANK_METRICS = ["mr", "hits_at_1", "hits_at_3", "hits_at_10"]
+
+
+class EvaluateSettings(Section):
+    split: Literal["valid", "test"] = "test"
+    max_documents: int = Field(default=10_000, ge=1)
+    tasks: Annotated[list[str] | None, Listed] = None
+    rerank: dict[str, str | None] = Field(default_factory=dict)
+    shortlist: int = Field(default=50, ge=1)
+    max_hours: float = Field(default=4, gt=0)
+    controls: Annotated[list[str], Listed] = Field(default_factory=list)
+    fine_tuning: dict[str, Any] = Field(default_factory=dict)
+
+
+def model_scores(build: Build, queries: Path) -> np.ndarray:
+    scores = build.scratch / "scores.npy"
+    run_job(build, ScoringJob(str(build.inputs["model"].path), str(queries), str(scores)), "scoring")
+    return np.load(scores, allow_pickle=False)
+
+
+def sliced(
+    main: str, statistic: Callable[[np.ndarray], float], slices: Mapping[str, np.ndarray]
+) -> dict[str, float]:
+    """The size of each slice of the queries, and its main metric unless it is empty."""
+    sizes = {f"{name}_queries": int(chosen.sum()) for name, chosen in slices.items()}
+    return sizes | {f"{name}_{main}": statistic(chosen) for name, chosen in slices.items() if chosen.any()}
+
+
+def result(
+    main: str,
+    metrics: Mapping[str, float | None],
+    interval: tuple[float, float],
+    baselines: Mapping[str, float],
+) -> dict[str, Any]:
+    """`baselines` holds each trivial method's main metric. The strongest stands beside the model."""
+    strongest = max(baselines, key=lambda name: baselines[name])
+    figures = {
+        f"{main}_low": interval[0],
+        f"{main}_high": interval[1],
+        f"baseline_{main}": baselines[strongest],
+    }
+    figures |= {f"baseline_{name}_{main}": value for name, value in baselines.items()}
+    return {"metrics": {**metrics, **figures}, "main": main, "baseline": strongest, "reason": None}
+
+
+def empty_result(main: str, others: Iterable[str], reason: str) -> dict[str, Any]:
+    metrics = dict.fromkeys([main, *others, f"{main}_low", f"{main}_high", f"baseline_{main}"])
+    return {"metrics": metrics | {"queries": 0}, "main": main, "baseline": None, "reason": reason}

@@ -1,0 +1,51 @@
+"""The `evaluate` stage: one step for each model and task, with the task's trivial baselines."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kgmodels.data.example_specs import Examples
+from tasks.core.step import Build, Step
+from tasks.evaluate.context import GraphTask, run_graph_task
+from tasks.evaluate.link_prediction import predict_among_targets, predict_links, rerank_links
+from tasks.evaluate.relation_prediction import predict_relations
+from tasks.evaluate.replacement_detection import detect_replacements
+from tasks.evaluate.results import EvaluateSettings
+from tasks.evaluate.triple_classification import classify_triples
+from tasks.evaluate.wk_completion import complete_wk_graphs
+
+CorpusTask = Callable[[EvaluateSettings, Any, int, Build], None]
+"""Takes the settings, the model's request for examples and the seed, and sets the fact `result`."""
+
+CORPUS_TASKS: dict[str, CorpusTask] = {
+    "wk_completion": partial(complete_wk_graphs, False),
+    "wk_completion_inductive": partial(complete_wk_graphs, True),
+    "replacement_detection": partial(detect_replacements, "aliases"),
+    "replacement_detection_matched": partial(detect_replacements, "matched"),
+}
+GRAPH_TASKS: dict[str, GraphTask] = {
+    "link_prediction": predict_links,
+    "link_prediction_reranked": rerank_links,
+    "link_prediction_target_filtered": predict_among_targets,
+    "relation_prediction": predict_relations,
+    "triple_classification": classify_triples,
+}
+TASKS = [*CORPUS_TASKS, *GRAPH_TASKS]
+
+
+def evaluate_step(
+    task: str, settings: EvaluateSettings, request: Examples, seed: int, inputs: dict[str, Step]
+) -> Step:
+    """`inputs` are the steps `model` and `split`; for a corpus's tasks also `parse`, `link` and `encoder`.
+
+    A reranking also has the model `shortlist`.
+    """
+    keyed: dict[str, Any] = {"split": settings.split, "seed": seed}
+    if task in CORPUS_TASKS:
+        keyed["max_documents"] = settings.max_documents
+        return Step("evaluate", task, 1, keyed, inputs, partial(CORPUS_TASKS[task], settings, request, seed))
+    keyed["inductive"] = inductive = inputs["split"].settings["kind"] == "inductive"
+    if "shortlist" in inputs:
+        keyed["shortlist"] = settings.shortlist
+    function = partial(run_graph_task, GRAPH_TASKS[task], settings, inductive, seed)
+    return Step("evaluate", task, 1, keyed, inputs, function)

@@ -1,0 +1,53 @@
+"""The `examples` stage: what models train on, as Parquet that a person can read."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kgmodels.data.example_specs import Examples, Passages, Replacements, Triples, WkGraphs
+from kgmodels.data.parquet import row_count
+from kgmodels.errors import BadInput
+from tasks.core.database import Database, open_database
+from tasks.core.shards import publish_parts
+from tasks.core.step import Build, Step
+from tasks.examples.passages import make_passages
+from tasks.examples.replacements import make_replacements
+from tasks.examples.triples import write_triples
+from tasks.examples.wk_graph_examples import make_wk_graphs
+
+Maker = Callable[[Build, Database, Any, int, str], Path]
+"""Makes one split's examples from a request and a seed, and returns the scratch folder of their parts."""
+
+MAKERS: dict[type[Examples], Maker] = {
+    Passages: make_passages,
+    Replacements: make_replacements,
+    WkGraphs: make_wk_graphs,
+}
+
+
+def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
+    """`inputs` are the steps `parse`, `split`, `link` and `encoder`, or those of them that it needs."""
+    settings = asdict(request) | {"seed": seed}
+    return Step("examples", request.table, 2, settings, inputs, partial(_build, request, seed))
+
+
+def _build(request: Examples, seed: int, build: Build) -> None:
+    positions = build.inputs["encoder"].manifest.facts.get("positions") if "encoder" in build.inputs else None
+    if positions and request.max_length > positions:
+        raise BadInput(
+            f"max_length is {request.max_length}, but the encoder reads at most {positions} tokens. Lower it."
+        )
+    with open_database(build) as database:
+        if isinstance(request, Triples):
+            write_triples(build, database, request, seed)
+            return
+        make = MAKERS[type(request)]
+        publish_parts(make(build, database, request, seed, "train"), build.out / request.table)
+        if not row_count(build.out / request.table):
+            raise BadInput(
+                "No training document mentions an entity, so there is nothing to train on. Give a corpus "
+                "with hyperlinks or `mentions`, or a graph whose names occur in the text."
+            )
+        publish_parts(make(build, database, request, seed, "valid"), build.out / f"valid_{request.table}")

@@ -1,0 +1,91 @@
+"""An encoder's tokenizer, for workers, which import neither torch nor transformers."""
+
+import bisect
+import string
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tokenizers import Tokenizer, normalizers, pre_tokenizers
+
+from kgmodels.text.tokenization import load_tokenizer
+from tasks.core.step import Output
+
+# BERT's tokens never reach across one of these, so text can be cut or joined there without a second reading.
+SEPARATORS = frozenset(["", " ", "\n", *string.punctuation])
+
+
+class Tokenised(NamedTuple):
+    ids: list[int]
+    offsets: list[tuple[int, int]]
+
+    def between(self, start: int, stop: int, to: int = 0) -> "Tokenised":
+        """The tokens of those characters, as if they stood at `to`."""
+        first, last = (
+            bisect.bisect_left(self.offsets, at, key=lambda offset: offset[0]) for at in (start, stop)
+        )
+        shift, offsets = to - start, self.offsets[first:last]
+        return Tokenised(
+            self.ids[first:last], [(a + shift, b + shift) for a, b in offsets] if shift else offsets
+        )
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Tokenised"]) -> "Tokenised":
+        whole = cls([], [])
+        for piece in pieces:
+            whole.ids.extend(piece.ids)
+            whole.offsets.extend(piece.offsets)
+        return whole
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What a worker needs of a fetched encoder."""
+
+    file: Path
+    positions: int
+    opening: int
+    closing: int
+
+    @classmethod
+    def of(cls, encoder: Output) -> "Tokens":
+        facts = encoder.manifest.facts
+        return cls(encoder.path / "tokenizer.json", facts["positions"], *facts["ends"])
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return load_tokenizer(self.file)
+
+    @property
+    def stop_at_separators(self) -> bool:
+        """Not RoBERTa's, which take in the space before a word."""
+        return _is_like_bert(self.file)
+
+    def read(self, text: str) -> Tokenised:
+        encoding = self.tokenizer.encode(text, add_special_tokens=False)
+        return Tokenised(encoding.ids, encoding.offsets)
+
+    def framed(self, ids: list[int], max_length: int) -> list[int]:
+        """The ids between the opening and closing symbols, cut to fit."""
+        return [self.opening, *ids[: max_length - 2], self.closing]
+
+    @property
+    def labels(self) -> dict[int, str]:
+        return _labels(self.file)
+
+
+@lru_cache(maxsize=2)
+def _labels(file: Path) -> dict[int, str]:
+    return {token: label for label, token in load_tokenizer(file).get_vocab().items()}
+
+
+@lru_cache(maxsize=2)
+def _is_like_bert(file: Path) -> bool:
+    tokenizer = load_tokenizer(file)
+    return (
+        isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
+        and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+        and all(added.special for added in tokenizer.get_added_tokens_decoder().values())
+    )

@@ -1,0 +1,98 @@
+"""CoLAKE's examples: WK graphs whose neighbours are training triples."""
+
+import logging
+import random
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgmodels.data.example_specs import WkGraphs
+from tasks.core.database import Database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult
+from tasks.core.step import Build
+from tasks.core.tables import open_shared, write_shared
+from tasks.examples.chunking import Mention, choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.tokenization import Tokens
+from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
+
+SCHEMA = pa.schema({"document": pa.string(), "passage": pa.int32(), "replica": pa.int32()} | COLUMNS)
+
+log = logging.getLogger("kgloom")
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Training triples, grouped by head. A mention's `first` and `degree` say where its own lie."""
+
+    file: Path
+    request: WkGraphs
+
+    def attach(
+        self,
+        graph: WkGraph,
+        mentions: list[Mention],
+        probability: float,
+        rng: random.Random,
+        drops: Drops,
+        barred: tuple[str, str, str] | None = None,
+    ) -> None:
+        columns = open_shared(self.file).columns
+        by_entity = {mention["entity"]: mention for mention in mentions}
+        for anchor in graph.anchors:
+            first, degree = by_entity[anchor]["first"], by_entity[anchor]["degree"]
+            if not degree or rng.random() >= probability:
+                continue
+            for row in rng.sample(range(first, first + degree), min(degree, self.request.max_neighbours)):
+                edge = Edge(*(column[row].as_py() for column in columns))
+                triple = anchor, edge.relation, edge.tail
+                if graph.length + graph.cost(edge) > self.request.max_length:
+                    drops.add("neighbour that did not fit in max_length", " | ".join(triple))
+                elif triple != barred:
+                    graph.attach(anchor, edge)
+
+
+def open_neighbours(build: Build, database: Database, request: WkGraphs) -> Neighbours:
+    """Needs the view `entity_vocabulary`. Also makes the table `graph_entities`."""
+    database.keep("graph_entities", "examples/graph_entities")
+    file = build.scratch / "neighbours.arrow"
+    write_shared(file, database.stream("examples/neighbours"))
+    return Neighbours(file, request)
+
+
+def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: int, split: str) -> Path:
+    if split == "train":
+        database.write(build.out / "entity_vocabulary", "examples/entity_vocabulary")
+        database.write(build.out / "relation_vocabulary", "examples/relation_vocabulary")
+    neighbours = open_neighbours(build, database, request)
+    choose_documents(database, split, seed)
+    database.keep("marked", "examples/anchor_mentions")
+    if split == "train" and not database.rows("examples/any_neighbour"):
+        log.warning(
+            "No mentioned entity is the head of a training triple, so the WK graphs hold no knowledge. "
+            "If the graph has ids of its own, join the articles to them with corpus.titles."
+        )
+    replicas = request.replicas if split == "train" else 1
+    work = partial(_graphs, replicas, Tokens.of(build.inputs["encoder"]), neighbours, seed)
+    return run_documents(build, database, f"{split} WK graphs", work, seed)
+
+
+def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
+    request, drops = neighbours.request, Drops()
+    passages = list(cut_passages(shard, tokens, request.min_tokens, request.max_length, drops))
+    rngs = [passage.rng(seed) for passage in passages]
+    tables = []
+    for replica in range(replicas):
+        rows = []
+        for passage, rng in zip(passages, rngs, strict=True):
+            graph = WkGraph(
+                passage.text, passage.tokenised, passage.mentions, tokens, request.max_length - 2, drops
+            )
+            neighbours.attach(graph, passage.mentions, request.neighbour_probability, rng, drops)
+            rows.append(
+                {"document": passage.document, "passage": passage.number, "replica": replica} | graph.row()
+            )
+        tables.append(pa.Table.from_pylist(rows, SCHEMA))
+    return shard_result(pa.concat_tables(tables), drops)

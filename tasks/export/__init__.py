@@ -1,0 +1,1 @@
+"""Models and graphs, written for use elsewhere."""

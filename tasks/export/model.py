@@ -1,0 +1,83 @@
+"""A model as one folder that stands alone: for transformers, for `kgmodels.load`, and as tables."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.data.parquet import read_table
+from kgmodels.errors import BadInput
+from kgmodels.inference.known_graph import STATED
+from kgmodels.inference.predictor import Predictor
+from kgmodels.persistence import encoder_folder
+from tasks.core.progress import progress
+from tasks.core.step import MANIFEST
+from tasks.core.workspace import Workspace
+from tasks.export.model_card import CARD, EMBEDDINGS, model_card
+from tasks.runs.trained_model import Trained
+
+
+def copy_stated(source: Path, target: Path) -> None:
+    """The facts of every split, so that answers are marked and filtered as they are in the run."""
+    for table in STATED:
+        if (source / table).is_dir():
+            shutil.copytree(source / table, target / table, dirs_exist_ok=True)
+
+
+def _vectors(values: np.ndarray, rows: int) -> pa.Array:
+    """Null for the rows after the last value."""
+    offsets = np.minimum(np.arange(rows + 1), len(values)) * values.shape[1]
+    return pa.LargeListArray.from_arrays(
+        offsets, values.ravel(), mask=pa.array(np.arange(rows) >= len(values))
+    )
+
+
+@torch.inference_mode()
+def _embeddings(predictor: Predictor) -> pa.Table | None:
+    model, columns = predictor.model, []
+    if isinstance(model, GraphModel):
+        table = model.whole.entities.table.select(["id", "name", *(["text"] if model.encoder else [])])
+        if model.encoder:
+            with progress("encoding", len(table), "entities") as advance:
+                columns.append(predictor.encode(table["text"].to_pylist(), advance))
+    elif model.vocabularies:
+        table = read_table(predictor.folder / model.vocabularies[0], ["id", "name"])
+    if (learned := model.embeddings()) is not None:
+        columns.append(learned.detach().cpu().numpy())
+    if not columns:
+        return None
+    table = table.slice(0, len(columns[0]))
+    for name, values in zip(("vector", "graph_vector"), columns, strict=False):
+        table = table.append_column(name, _vectors(values, len(table)))
+    return table
+
+
+def export(trained: Trained, workspace: Workspace, target: Path) -> list[str]:
+    """Returns the names of what the folder holds. It appears only when whole."""
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise BadInput(f"{target} already exists and is not an empty folder. Name a new one.")
+    predictor, target = trained.predictor, target.resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export") as temporary:
+            out = Path(temporary, "model")
+            shutil.copytree(predictor.folder, out, ignore=shutil.ignore_patterns(MANIFEST, ".export*"))
+            if (encoder := encoder_folder(out)) != out and (encoder / "config.json").is_file():
+                for file in encoder.iterdir():
+                    file.rename(out / file.name)
+                encoder.rmdir()
+            if isinstance(predictor.model, GraphModel):
+                copy_stated(predictor.stated, out)
+            if (embeddings := _embeddings(predictor)) is not None:
+                pq.write_table(embeddings, out / EMBEDDINGS)
+            if trained.origin or not (out / CARD).exists():
+                (out / CARD).write_text(model_card(trained, workspace, out), encoding="utf-8")
+            out.replace(target)
+    except OSError as error:
+        raise BadInput(f"{target} cannot be written: {error.strerror}. Choose another folder.") from error
+    return sorted(file.name for file in target.iterdir())

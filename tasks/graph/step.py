@@ -1,0 +1,121 @@
+"""The `graph` stage: entities, relations and triples, from files, Wikidata or infoboxes."""
+
+import logging
+import re
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kgmodels.errors import BadInput
+from tasks.core.database import open_database
+from tasks.core.step import Build, Resources, Step, produce_with_inputs
+from tasks.core.workspace import Workspace
+from tasks.fetch.benchmarks import benchmark_files
+from tasks.fetch.download import at_url
+from tasks.fetch.http import FetchSettings, Web
+from tasks.fetch.local import is_url, list_files
+from tasks.fetch.step import Source
+from tasks.fetch.wikimedia import Dumps
+from tasks.graph.build import build_graph
+from tasks.graph.layouts import GraphFiles, find_files
+from tasks.graph.settings import FILTERS, GraphSettings
+from tasks.graph.wikidata.step import dump_files, wikidata_step
+from tasks.graph.wikidata.worker import Selection
+
+FIRST_TRIPLES = 100
+NO_FILES = GraphFiles({}, [])
+WIKIDATA_DUMP = re.compile(r"(wikidata-.*|latest-all)\.json(\.gz|\.bz2)?$")
+
+log = logging.getLogger("kgloom")
+
+
+def is_wikidata(settings: GraphSettings) -> bool:
+    """By the setting, or by a name such as Wikimedia gives its dumps."""
+    name = Path(settings.path or "").name
+    return settings.format == "wikidata" or (not settings.format and bool(WIKIDATA_DUMP.match(name)))
+
+
+def wikidata_of(
+    settings: GraphSettings, workspace: Workspace, fetch: FetchSettings | None = None
+) -> Step | None:
+    """The step that reads the dump, if there is one. It comes before `parse`, which takes ids from it."""
+    if not is_wikidata(settings):
+        if given := sorted(settings.model_dump(include=FILTERS, exclude_defaults=True)):
+            raise BadInput(
+                f"graph.{given[0]} filters a Wikidata dump. Set graph.format to 'wikidata', or unset it."
+            )
+        return None
+    web = Web(fetch or FetchSettings(), workspace)
+    if not settings.path:
+        source = Source.remote("graph", Dumps(web).wikidata(settings.date, settings.compression), web)
+    elif is_url(settings.path):
+        source = Source.remote("graph", [at_url(settings.path, web)], web)
+    else:
+        source = Source.local("graph", settings.path, dump_files(settings.path), workspace)
+    selection = Selection(settings.language_code, settings.wiki_name, settings.items != "all")
+    return wikidata_step(source, selection)
+
+
+def graph_step(
+    settings: GraphSettings,
+    parse: Step | None,
+    workspace: Workspace,
+    fetch: FetchSettings | None = None,
+    wikidata: Step | None = None,
+) -> Step:
+    inputs = {"parse": parse} if parse else {}
+    keyed: dict[str, Any] = settings.model_dump(include={"format", "columns"}) | {"roles": []}
+    keyed |= settings.model_dump(include={"descriptions", "items", *FILTERS}, exclude_defaults=True)
+    source, web = None, Web(fetch or FetchSettings(), workspace)
+    if settings.items == "in_corpus" and not parse:
+        raise BadInput(
+            "graph.items is 'in_corpus', and there is no corpus. Give one, or set it to 'with_article'."
+        )
+    if wikidata:
+        inputs["wikidata"] = wikidata
+    elif settings.path and not is_url(settings.path):
+        files = find_files(settings).by_role
+        source, keyed["roles"] = (
+            Source.local("graph", settings.path, list(files.values()), workspace),
+            list(files),
+        )
+    elif settings.path:
+        source, keyed["subset"] = Source.remote("graph", [at_url(settings.path, web)], web), settings.subset
+    elif settings.benchmark:
+        source = Source.remote("graph", benchmark_files(settings.benchmark, settings.subset, web), web)
+    inputs |= {"graph": source.step} if source else {}
+    return Step("graph", "graph", 1, keyed, inputs, partial(_build, settings, source))
+
+
+def _build(settings: GraphSettings, source: Source | None, build: Build) -> None:
+    files = find_files(settings.model_copy(update={"path": source.location(build)})) if source else NO_FILES
+    with open_database(build) as database:
+        for warning in build_graph(settings, files, build, database):
+            log.warning("%s", warning)
+
+
+def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
+    """What the stage would make of a local source. Nothing is kept."""
+    assert settings.path
+    list_files(settings.path, "graph.path")
+    with tempfile.TemporaryDirectory() as folder:
+        build = Build({}, Path(folder, "out"), Path(folder), Resources(), lambda metrics, step: None)
+        if step := wikidata_of(settings, workspace := Workspace(Path(folder, "workspace"))):
+            build.inputs = {"wikidata": (read := produce_with_inputs(step, workspace, build.resources))}
+            for row in read.manifest.drops:
+                build.drops.add(row["reason"], row["example"], row["count"])
+        source = NO_FILES if step else find_files(settings)
+        with open_database(build) as database:
+            warnings = build_graph(settings, source, build, database)
+            first = database.rows(f"{'wikidata' if step else 'graph'}/first_triples", limit=FIRST_TRIPLES)
+            return database.rows("graph/summary")[0] | {
+                "splits": {
+                    row["split"]: row["count"] for row in database.rows("graph/splits") if row["split"]
+                },
+                "first": [list(row.values()) for row in first],
+                "files": {role: str(file) for role, file in source.by_role.items()}
+                or {"wikidata": settings.path},
+                "drops": build.drops.rows(),
+                "warnings": warnings,
+            }

@@ -1,0 +1,43 @@
+"""Probabilities for the triples of a user's file."""
+
+import logging
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgmodels.base.graph_model import GraphModel
+from kgmodels.errors import BadInput
+from tasks.core.progress import console, progress
+from tasks.inference.user_tables import Sheet, read_sheet
+from tasks.runs.trained_model import Trained
+
+SCORED = {"probability": pa.float64(), "score": pa.float64(), "known": pa.bool_(), "note": pa.string()}
+
+Columns = list[str] | dict[str, str] | None
+log = logging.getLogger("kgloom")
+
+
+def graph_columns(trained: Trained) -> Columns:
+    """A user's other files are likely to be laid out as their graph's is."""
+    return trained.origin.record.settings["graph"].get("columns") if trained.origin else None
+
+
+def state_calibration(model: GraphModel) -> None:
+    if model.calibration:
+        console.print(str(model.calibration))
+    else:
+        log.warning("There are no probabilities, since the model had no validation triples. Set split.valid.")
+
+
+def score_file(trained: Trained, file: Path, columns: Columns) -> Sheet:
+    model = trained.predictor.require("triple_classification")
+    sheet, triples = read_sheet(file, columns or graph_columns(trained))
+    if not triples:
+        raise BadInput(f"{file} holds no row. Write a head, a relation and a tail in each.")
+    with progress("scoring", len(triples), "triples") as advance:
+        scored = trained.predictor.score(triples, advance)
+    state_calibration(model)
+    if failed := sum(row["score"] is None for row in scored):
+        hint = " If its columns were misread, name them with --columns." * (failed == len(scored))
+        log.warning("%s of %s rows have no score, but a note that says why.%s", failed, len(scored), hint)
+    return sheet.joined(scored, SCORED)

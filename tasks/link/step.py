@@ -1,0 +1,45 @@
+"""The `link` stage: an alias table with priors, mentions and sentences."""
+
+from functools import partial
+from typing import Any
+
+from tasks.core.step import Output, Step
+from tasks.link.build import build_links
+from tasks.link.evaluation import evaluate_linker
+from tasks.link.linker import Linker
+from tasks.link.settings import LinkSettings
+
+
+def link_step(settings: LinkSettings, parse: Step, graph: Step, split: Step) -> Step:
+    inputs = {"parse": parse, "graph": graph, "split": split}
+    return Step("link", "link", 1, settings.model_dump(), inputs, partial(build_links, settings))
+
+
+def linking_evaluation_step(
+    settings: LinkSettings, split_name: str, seed: int, link: Step, parse: Step, graph: Step, split: Step
+) -> Step:
+    """Links the documents of the split "valid" or "test" with their own mentions hidden."""
+    return Step(
+        "evaluate",
+        "entity_linking",
+        3,
+        settings.model_dump() | {"split": split_name, "seed": seed},
+        {"link": link, "parse": parse, "graph": graph, "split": split},
+        partial(evaluate_linker, split_name, seed),
+    )
+
+
+def link_text(text: str, link: Output) -> list[dict[str, Any]]:
+    """The mentions in new text. Reads only the link stage's folder, and does not import spaCy."""
+    linker = Linker(link.path, link.manifest.facts)
+    return [
+        {
+            "start": mention.start,
+            "stop": mention.stop,
+            "text": text[mention.start : mention.stop],
+            "entity": mention.entity,
+            "name": linker.lexicon.name(mention.entity),
+            "score": mention.score,
+        }
+        for mention in linker.link_text(text)
+    ]

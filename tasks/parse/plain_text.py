@@ -1,0 +1,74 @@
+"""Reads documents that are not wikitext: JSON Lines and text files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from kgmodels.errors import BadInput
+from tasks.parse.records import PlainDocument
+from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines, plain_name
+
+
+class _Line(msgspec.Struct):
+    text: str
+    id: str | int | None = None
+    title: str | int | None = None
+    mentions: list[tuple[int, int, str | int]] | None = None
+
+
+_DECODER = msgspec.json.Decoder(_Line)
+
+
+def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDocument]:
+    for number, line in enumerate(decode_lines(path, stream), start=1):
+        if line.isspace():
+            continue
+        try:
+            row = _DECODER.decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise BadInput(
+                f"{path}, line {number}: {error}. Write one object on each line, such as "
+                '{"text": "Oslo is cold.", "id": "a", "title": "Oslo", "mentions": [[0, 4, "Q585"]]}; '
+                'only "text" is required.'
+            ) from error
+        mentions = []
+        for start, stop, entity in row.mentions or ():
+            words = row.text[start:stop]
+            if not 0 <= start < stop <= len(row.text) or words.isspace():
+                raise BadInput(
+                    f"{path}, line {number}: the mention [{start}, {stop}] is empty or outside the text, "
+                    f"which has {len(row.text)} characters. Count code points from 0, with stop exclusive."
+                )
+            if not str(entity).strip():
+                raise BadInput(
+                    f"{path}, line {number}: the mention [{start}, {stop}] names no entity. Give its id, or "
+                    "remove it."
+                )
+            # A substitute would swallow a space at either end, and so give itself away.
+            start += len(words) - len(words.lstrip())
+            mentions.append((start, start + len(words.strip()), str(entity)))
+        yield PlainDocument(f"{name}:{number}", _as_text(row.id), _as_text(row.title), row.text, mentions)
+
+
+def read_text_file(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDocument]:
+    """One document. Blank lines part its paragraphs; where it has none, each line is one."""
+    lines, length = [], 0
+    for line in decode_lines(path, stream):
+        length += len(line)
+        if length > MAX_LINE_CHARACTERS:
+            raise BadInput(
+                f"{path} is over the limit of {MAX_LINE_CHARACTERS:,} characters for one document. "
+                "Split it into several files."
+            )
+        lines.append(line.strip())
+    blocks = "\n".join(lines).strip().split("\n\n")
+    if len(blocks) > 1:
+        blocks = [block.strip().replace("\n", " ") for block in blocks if block.strip()]
+    stem = Path(path.name if plain_name(path).name == path.name.lower() else path.stem).stem
+    yield PlainDocument(name, None, stem, "\n".join(blocks), [])
+
+
+def _as_text(value: str | int | None) -> str | None:
+    return None if value is None or not str(value).strip() else str(value)

@@ -1,0 +1,112 @@
+"""The `parse` stage: a corpus becomes documents, hyperlinks, redirects and infobox fields."""
+
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from kgmodels.errors import BadInput
+from tasks.core.settings import Section
+from tasks.core.step import Build, Step
+from tasks.core.workspace import Workspace
+from tasks.fetch.download import at_url
+from tasks.fetch.http import FetchSettings, Web
+from tasks.fetch.local import is_url, list_files
+from tasks.fetch.step import Source
+from tasks.fetch.wikimedia import WIKI, Date, Dumps, Layout
+from tasks.parse.formats import choose_files, choose_title_files, format_of
+from tasks.readers.compressed import open_unpacked
+
+HEADER_BYTES = 4096
+
+
+class CorpusSettings(Section):
+    path: str | None = None
+    wiki: str | None = Field(default=None, pattern=WIKI)
+    date: Date = "latest"
+    layout: Layout = "auto"
+    titles: str | None = None
+    sql_titles: bool = False
+    limit: int | None = Field(default=None, ge=1)
+    language: str | None = Field(default=None, min_length=1)
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.path or self.wiki)
+
+
+def parse_step(
+    settings: CorpusSettings,
+    workspace: Workspace,
+    fetch: FetchSettings | None = None,
+    wikidata: Step | None = None,
+) -> Step:
+    """The sitelinks of `wikidata` give the articles their ids."""
+    web = Web(fetch or FetchSettings(), workspace)
+    titles = _titles(settings, web)
+    corpus = _corpus(settings, _title_files(titles.path if titles else None), web)
+    inputs = {source.role: source.step for source in (corpus, titles) if source}
+    inputs |= {"wikidata": wikidata} if wikidata else {}
+
+    def parse(build: Build) -> None:
+        # Imported late: planning a run needs neither DuckDB nor the scanner.
+        from tasks.parse.build import parse_corpus
+
+        title_files = _title_files(titles.location(build) if titles else None)
+        files, skipped = _files(corpus.location(build), title_files)
+        for file in skipped:
+            build.drops.add("file that is not part of the corpus", file.name)
+        parse_corpus(build, files, title_files, settings.limit, settings.language)
+
+    return Step("parse", "parse", 2, settings.model_dump(include={"limit", "language"}), inputs, parse)
+
+
+def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:
+    """The wiki and the language that a local dump's header names, else those of the settings."""
+    if not settings.path or is_url(settings.path):
+        return settings.wiki, settings.language
+    head = b""
+    if format_of(first := _files(settings.path, [])[0][0]) == "xml":
+        with open_unpacked(first) as (stream, _):
+            head = stream.read(HEADER_BYTES).partition(b"<page>")[0]
+    wiki, language = (re.search(pattern, head) for pattern in (rb"<dbname>(\w+)<", rb'xml:lang="([\w-]+)"'))
+    if wiki or language:
+        return wiki and wiki[1].decode(), settings.language or (language and language[1].decode().lower())
+    return settings.wiki, settings.language
+
+
+def _files(location: str, title_files: list[Path]) -> tuple[list[Path], list[Path]]:
+    return choose_files(list_files(location, "corpus.path"), title_files, location)
+
+
+def _title_files(location: str | None) -> list[Path]:
+    return choose_title_files(list_files(location, "corpus.titles")) if location else []
+
+
+def _corpus(settings: CorpusSettings, title_files: list[Path], web: Web) -> Source:
+    if path := settings.path:
+        if is_url(path):
+            return Source.remote("corpus", [at_url(path, web)], web)
+        return Source.local("corpus", path, _files(path, title_files)[0], web.workspace)
+    if not settings.wiki:
+        raise BadInput(
+            "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files "
+            "(--set corpus.path=FILE), or a wiki to download (--set corpus.wiki=simplewiki)."
+        )
+    return Source.remote("corpus", Dumps(web).articles(settings.wiki, settings.date, settings.layout), web)
+
+
+def _titles(settings: CorpusSettings, web: Web) -> Source | None:
+    if settings.titles and settings.sql_titles:
+        raise BadInput("corpus.titles and corpus.sql_titles both give the titles' ids. Unset one.")
+    if path := settings.titles:
+        if is_url(path):
+            return Source.remote("titles", [at_url(path, web)], web)
+        return Source.local("titles", path, _title_files(path), web.workspace)
+    if not settings.sql_titles:
+        return None
+    if not settings.wiki:
+        raise BadInput(
+            "corpus.sql_titles downloads a wiki's tables. Set corpus.wiki, or name yours in corpus.titles."
+        )
+    return Source.remote("titles", Dumps(web).title_tables(settings.wiki, settings.date), web)

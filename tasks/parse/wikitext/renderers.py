@@ -1,0 +1,170 @@
+"""The wikitext that well-known templates stand for. A dump's own templates are never run."""
+
+import re
+from collections.abc import Callable
+
+from tasks.parse.wikitext import quantities
+from tasks.parse.wikitext.arguments import Arguments
+from tasks.parse.wikitext.characters import GAP, HOLE, superscript
+from tasks.parse.wikitext.formulas import plain_formula
+from tasks.parse.wikitext.names import names
+
+Renderer = Callable[[Arguments], str]
+
+CONSTANTS = {
+    "!": "|", "=": "&#61;", "'": "&#39;", "`": "&#39;", "'s": "&#39;s", "-'": "&#39;", "'\"": "&#39;\"",
+    "' \"": "&#39;\"", "\" '": "\"&#39;", "\"'": "\"&#39;", "-\"": "\"", "pi": "π", "lord": "Lord",
+    "ndash": "–", "en dash": "–", "--": "—", "mdash": "—", "em dash": "—", "mdashb": "—", "times": "×",
+    "br": "<br>", "break": "<br>", "pb": " ", "solar mass": " solar masses", "endash": "–", "emdash": "—",
+    "okina": "ʻ",
+    **dict.fromkeys(names("nbsp, nbs, space, spaces, sp, thinsp, hsp, hair space, nnbsp"), "&#32;"),
+    **dict.fromkeys(names("snd, snds, spnd, spaced ndash, spaced en dash, dash"), " – "),
+    **dict.fromkeys(names("·, dot, middot, •, bull"), " · "),
+}  # fmt: skip
+
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}(-[\w-]+)?")
+
+
+def _language_text(arguments: Arguments) -> str:
+    return arguments.get("text") or arguments.at(0) or arguments.at(1) or HOLE
+
+
+def _phonetic(arguments: Arguments) -> str:
+    # With a language, it is the aside on how a name is said; without, a sound that the sentence is about.
+    return HOLE if arguments.at(1) and _LANGUAGE_CODE.fullmatch(arguments.at(0)) else arguments.at(0)
+
+
+def _japanese(arguments: Arguments) -> str:
+    first, *others = arguments.given[:3] or [HOLE]
+    return f"{first} ({', '.join(others)})" if others else first
+
+
+def _chinese(arguments: Arguments) -> str:
+    forms = dict.fromkeys([*arguments.given[:1], *(arguments.get(key) for key in ("c", "s", "t", "p"))])
+    return "; ".join(filter(None, forms)) or HOLE
+
+
+def _link(target: str, label: str = "") -> str:
+    return f"[[{target}|{label or target}]]{GAP}" if target and "[" not in target + label else label or target
+
+
+def _interlanguage_link(arguments: Arguments) -> str:
+    # The older form names the language first.
+    title = arguments.at(1 if _LANGUAGE_CODE.fullmatch(arguments.at(0)) else 0)
+    return _link(title, arguments.get("lt"))
+
+
+def _flag(arguments: Arguments) -> str:
+    country, label = arguments.at(0), arguments.get("name")
+    return label or country if country.isupper() else _link(country, label)
+
+
+def _ship(arguments: Arguments) -> str:
+    name, number = f"{arguments.template.upper()} {arguments.at(0)}", arguments.at(1)
+    return _link(
+        f"{name} ({number})" if number else name, arguments.at(0) if arguments.at(2) == "2" else name
+    )
+
+
+def _ship_class(arguments: Arguments) -> str:
+    return _link(f"{arguments.at(0)}-class {arguments.at(1)}")
+
+
+def _authors(arguments: Arguments) -> str:
+    *authors, year = arguments.given or [HOLE]
+    cited = f"{authors[0]} et al." if len(authors) > 2 else " & ".join(authors)
+    return f"{cited} ({year})" if authors else year
+
+
+def _chemical(arguments: Arguments) -> str:
+    return "".join(superscript(part) if part[-1] in "+-−" else part for part in arguments.given)
+
+
+def _nuclide(arguments: Arguments) -> str:
+    return f"{arguments.at(-2).lower()}-{arguments.at(-1)}"
+
+
+def _quotation(arguments: Arguments) -> str:
+    return f"\n\n{arguments.get('text', 'quote') or arguments.at(0)}\n\n"
+
+
+def _items(arguments: Arguments) -> str:
+    return ", ".join(arguments.given)
+
+
+def _prefixed(prefix: str) -> Renderer:
+    return lambda arguments: f"{prefix}{arguments.at(0)}".rstrip()
+
+
+_FAMILIES: list[tuple[str, Renderer]] = [
+    (
+        """nowrap, nobr, nobreak, avoid wrap, small, smaller, big, larger, large, midsize, em, strong, var,
+        mvar, math, code, mono, samp, kbd, keypress, sub, smallcaps, small caps, sc, unicode, nobold,
+        noitalic, abbr, tooltip, formatnum, format price, nts, not a typo, notatypo, as written,
+        proper name, visible anchor, vanchor, overline, underline, u, center, longitem, nastaliq, nq,
+        polytonic, ipablink, ipalink, ipa link, citation needed span, cn span, clarify span, marriage,
+        married, url, official url, railgauge, track gauge, taxon, date, oldstyledateny, nihongo2,
+        nihongo foot, hebrew, iast""",
+        lambda arguments: arguments.get("text") or arguments.at(0),
+    ),
+    (
+        "lang, langx, langue, wikt-lang, rtl-lang, script, native name, native phrase, color, colour, sort",
+        lambda arguments: arguments.get("text") or arguments.at(1) or HOLE,
+    ),
+    ("transl, transliteration, tlit, resize, font color, nihongo krt", lambda arguments: arguments.at(-1)),
+    ("sic", lambda arguments: "".join(arguments.given).lstrip("?")),
+    ("linktext", lambda arguments: "".join(arguments.given)),
+    ("sortname, bibleref, bibleref2, bibleverse, currency", lambda arguments: " ".join(arguments.given[:2])),
+    ("sup", lambda arguments: superscript(arguments.at(0))),
+    ("su", lambda arguments: arguments.get("b") + superscript(arguments.get("p"))),
+    ("e", lambda arguments: f"×10{superscript(arguments.at(0))}"),
+    ("angbr, angbr ipa, angle bracket, vr", lambda arguments: f"⟨{arguments.at(0)}⟩"),
+    ("ipaslink", lambda arguments: f"/{arguments.at(0)}/"),
+    ("gloss", lambda arguments: f"&#39;{arguments.at(0)}&#39;"),
+    ("circa, c., ca", lambda arguments: f"c. {' – '.join(arguments.given)}".rstrip()),
+    ("reign, r.", lambda arguments: f"r. {'–'.join(arguments.given[:2])}"),
+    ("oldstyledate", lambda arguments: f"{arguments.at(0)} {arguments.at(1)}"),
+    ("fl, fl., floruit", _prefixed("fl. ")),
+    ("lit, lit., literally", _prefixed("lit. ")),
+    ("née, nee", _prefixed("née ")),
+    ("us$, usd", _prefixed("US$")),
+    ("cad", _prefixed("CA$")),
+    ("gbp", _prefixed("£")),
+    ("eur, euro", _prefixed("€")),
+    ("jpy", _prefixed("¥")),
+    ("sqrt, radic", _prefixed("√")),
+    ("w", lambda arguments: _link(arguments.at(0), arguments.at(1))),
+    ("plainlist, plain list, flatlist, flat list", lambda arguments: f"\n{arguments.at(0)}\n"),
+    (
+        "ubl, ubil, unbulleted list, hlist, bulleted list, ordered list, collapsible list, enum, cslist",
+        _items,
+    ),
+    ("quote, blockquote, cquote, quotation, bquote, poemquote, poem quote", _quotation),
+    ("ipa", _phonetic),
+    ("nihongo, nihongo3, nihongo4", _japanese),
+    ("zh, lang-zh", _chinese),
+    ("ill, interlanguage link, interlanguage link multi", _interlanguage_link),
+    ("flag, flagu, flagcountry, flag country", _flag),
+    ("uss, hms, hmas, hmcs, rms, sms, ss, mv", _ship),
+    ("sclass, sclass2", _ship_class),
+    ("harvtxt", _authors),
+    ("chem", _chemical),
+    ("chem2", lambda arguments: plain_formula(arguments.at(0)) or HOLE),
+    ("simplenuclide, simplenuclide2, nuclide", _nuclide),
+    ("convert, cvt, unité, nombre", quantities.convert),
+    ("val", quantities.value),
+    ("frac, sfrac, fraction", quantities.fraction),
+    ("as of, asof", quantities.as_of),
+    ("coord", quantities.coordinates),
+    ("dts, bda, dda, dob, film date, birth year and age, death year and age", quantities.date),
+]
+_RENDERERS = {name: renderer for listing, renderer in _FAMILIES for name in names(listing)}
+_DATE = re.compile(r"(birth|death|start|end)[ -]?(date|year)")
+
+
+def find_renderer(name: str) -> Renderer | None:
+    if name in _RENDERERS:
+        return _RENDERERS[name]
+    if name.startswith(("lang-", "script/")):
+        return _language_text
+    return quantities.date if _DATE.match(name) else None

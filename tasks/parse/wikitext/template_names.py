@@ -1,0 +1,53 @@
+"""Kinds of templates, told by their names (in lower case, with spaces for underscores)."""
+
+import re
+
+from tasks.parse.wikitext.names import names
+
+_DISAMBIGUATION = re.compile(
+    r"(.* )?disambiguation( cleanup)?|disambig(-.*|ua|uering)?|disamb|dab|dbig|(geo|hn|number|math|road)dis|"
+    r"hndis-cleanup|mil-unit-dis|letter-numbercombdisambig|begriffsklärung|homonymie|desambiguación|"
+    r"desambiguação|desambiguació|desambig|dp|dpintro|ujednoznacznienie|förgrening|gren|täsmennyssivu|"
+    r"rozcestník|egyért|flertydig|peker|anlam ayrımı|неоднозначность|многозначность|значення|aimai|"
+    r"曖昧さ回避|消歧义|消歧義|동음이의|توضيح|ابهام‌زدایی|פירושונים|trang định hướng"
+)
+_INFOBOX = re.compile(
+    r"(?:infobox|ficha de|ficha|infotaula de|infotaula|infocaseta|info|карточка|картка|faktaruta|infoboks|"
+    r"tietolaatikko|kotak info|thông tin|基礎情報|صندوق معلومات|بطاقة|جعبه اطلاعات)(?: -)?[ /:] ?(.+)|"
+    r"(.+) (?:infobox|bilgi kutusu|정보)|"
+    r"(infobox|(?:automatic )?taxobox|(?:sub|infra)?speciesbox|virusbox|hybridbox|chembox|drugbox|geobox)"
+)
+
+# These stand beside the sentence: footnotes, editors' queries, flags, anchors.
+_SILENT = names("""
+    r, rp, refn, ref, note, notetag, #tag, cn, fact, who, whom, when, where, which, why, how, what, or,
+    qn, sic?, clarify, dubious, vague, specify, explain, update, update after, dead link,
+    failed verification, by whom, according to whom, better source, verify source, verify credibility,
+    request quotation, anchor, anchors, clear, -, shy, wbr, zwsp, nowrap begin, nowrap end, inflation-fn,
+    inflation/fn, isbn, issn, doi, oclc, increase, decrease, steady, gain, loss, extinct, main, see also,
+    further, short description, reflist, defaultsort, displaytitle, portal, efn, toc limit, who says,
+    not verified in body, legend, listen""")
+_SILENT_FAMILIES = re.compile(
+    r"(sfn|efn-|cref|cite |citation|harv(p|nb|col|colnb)?$|ref |flagicon|flagdeco|unreliable |use \w+ |pp-)|"
+    r".*([ -]inline| needed| missing|\?)$"
+)
+_PRONUNCIATION = re.compile(r"ipac?-|respell$|pron|audio|ety(mology)?$|post-?nom")
+
+
+def is_disambiguation(name: str, language: str) -> bool:
+    # Outside the Dutch wiki, `dp` is another template.
+    return _DISAMBIGUATION.fullmatch(name) is not None and (name != "dp" or language == "nl")
+
+
+def infobox_name(name: str) -> str | None:
+    """The kind of thing that an infobox describes. A subtemplate, `Infobox ship/career`, has its parent's."""
+    match = _INFOBOX.fullmatch(name)
+    return (match[1] or match[2] or match[3]).partition("/")[0].strip() or None if match else None
+
+
+def is_silent(name: str) -> bool:
+    return name in _SILENT or _SILENT_FAMILIES.match(name) is not None
+
+
+def is_pronunciation(name: str) -> bool:
+    return _PRONUNCIATION.match(name) is not None

@@ -1,0 +1,113 @@
+"""A worker's part: records become rows, under their number in the corpus. Ids are settled later, in SQL."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult
+from tasks.core.tables import table_of
+from tasks.parse.mediawiki import read_span
+from tasks.parse.records import PlainDocument, Record, WikiPage
+from tasks.parse.wikitext.article import redirect_target, scan
+from tasks.parse.wikitext.site import Site
+from tasks.readers.bz2_blocks import Span
+
+
+def _schema(*columns: str) -> pa.Schema:
+    types = {"start": pa.int32(), "stop": pa.int32(), "position": pa.int32()}
+    return pa.schema([("number", pa.int64()), *((name, types.get(name, pa.string())) for name in columns)])
+
+
+SCHEMAS = {
+    # kind: article, plain, redirect, disambiguation or empty. Records with one `identity` are repeats.
+    "raw_pages": _schema("kind", "identity", "origin", "given_id", "title", "normal_title", "target"),
+    "raw_texts": _schema("text", "lead"),
+    "raw_links": _schema("start", "stop", "target"),
+    "raw_mentions": _schema("start", "stop", "entity"),
+    "raw_infoboxes": _schema("position", "name"),
+    "raw_fields": _schema("position", "infobox", "field", "value"),
+    "raw_field_links": _schema("position", "infobox", "field", "target"),
+}
+
+_Rows = dict[str, list[tuple[Any, ...]]]
+
+
+@dataclass(frozen=True)
+class Shard:
+    first_number: int
+    site: Site
+    """Normalises the titles of plain documents as the titles file's are."""
+    records: list[Record]
+    packed: tuple[Span, str] | None = None
+    """In place of `records`: a part of a dump, and the dump's name."""
+
+
+def parse_shard(shard: Shard) -> ShardResult:
+    rows: _Rows = {name: [] for name in SCHEMAS}
+    drops = Drops()
+    records = read_span(*shard.packed, shard.site) if shard.packed else shard.records
+    for number, record in enumerate(records, start=shard.first_number):
+        if isinstance(record, WikiPage):
+            _add_page(rows, drops, number, record)
+        else:
+            _add_plain(rows, drops, number, record, shard.site)
+    return ShardResult({name: table_of(rows[name], schema) for name, schema in SCHEMAS.items()}, drops)
+
+
+def _add_page(rows: _Rows, drops: Drops, number: int, page: WikiPage) -> None:
+    namespace = page.site.namespace_of(page.title) if page.namespace is None else page.namespace
+    title = page.site.normalise(page.title)
+    if namespace or page.model != "wikitext":
+        drops.add("page in another namespace" if namespace else "page that is not wikitext", page.title)
+        return
+    if not title:
+        drops.add("page without a title", page.origin)
+        return
+
+    def add_page(kind: str, target: str | None = None) -> None:
+        rows["raw_pages"].append((number, kind, f"page {title}", page.origin, None, title, title, target))
+
+    if redirect := page.redirect or redirect_target(page.text, marked=page.redirect is not None):
+        add_page("redirect", page.site.article_title(redirect))
+        return
+    article = scan(page.text, title, page.site, drops)
+    if article.is_disambiguation or not article.text:
+        add_page("disambiguation" if article.is_disambiguation else "empty")
+        return
+    add_page("article")
+    rows["raw_texts"].append((number, article.text, article.lead))
+    rows["raw_links"] += [(number, start, stop, target) for start, stop, target in article.links]
+    fields, field_links = rows["raw_fields"], rows["raw_field_links"]
+    for position, infobox in enumerate(article.infoboxes):
+        rows["raw_infoboxes"].append((number, position, infobox.name))
+        for field in infobox.fields:
+            fields.append((number, len(fields), infobox.name, field.name, field.value))
+            for target in field.targets:
+                field_links.append((number, len(field_links), infobox.name, field.name, target))
+
+
+def _add_plain(rows: _Rows, drops: Drops, number: int, document: PlainDocument, site: Site) -> None:
+    if not document.text.strip():
+        drops.add("document without text", document.origin)
+        return
+    if document.id is not None:
+        identity = f"id {document.id}"
+    elif document.title is not None:
+        identity = f"text {hashlib.sha256(document.text.encode()).hexdigest()[:32]} {document.title}"
+    else:
+        identity = f"line {document.origin}"
+    normal_title = document.title and site.normalise(document.title)
+    rows["raw_pages"].append(
+        (number, "plain", identity, document.origin, document.id, document.title, normal_title, None)
+    )
+    rows["raw_texts"].append((number, document.text, None))
+    reached = 0
+    for start, stop, entity in sorted(document.mentions, key=lambda mention: (mention[0], -mention[1])):
+        if start < reached:
+            drops.add("given mention that overlaps another", f"{document.origin}: [{start}, {stop}]")
+        else:
+            rows["raw_mentions"].append((number, start, stop, entity))
+            reached = stop

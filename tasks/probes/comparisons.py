@@ -1,0 +1,51 @@
+"""Each model's gain over the controls, with paired intervals."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kgmodels.data.parquet import read_table
+from tasks.core.step import Output
+from tasks.probes.intervals import interval
+
+NOISE = "within noise"
+
+
+def gains(evaluations: Iterable[tuple[str, Output]], controls: Sequence[str]) -> list[dict[str, Any]]:
+    """From (model, a probe's output). A control is set against the controls before it. Seeds are averaged."""
+    found: dict[tuple[str, str, str], dict[str, list[dict[str, Any]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for model, output in evaluations:
+        if "resamples" in output.manifest.rows:
+            for row in read_table(output.path / "resamples").to_pylist():
+                found[output.manifest.name, row["slice"], output.manifest.facts["result"]["main"]][
+                    model
+                ].append(row)
+    return [
+        {"model": model, "control": control, "task": task, "slice": part, "metric": main}
+        | _gain(own, models[control])
+        for (task, part, main), models in found.items()
+        for model, own in models.items()
+        for control in (controls[: controls.index(model)] if model in controls else controls)
+        if control in models
+    ]
+
+
+def _gain(own: Sequence[dict[str, Any]], control: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    def difference(column: str) -> Any:
+        return np.mean([row[column] for row in own], axis=0) - np.mean(
+            [row[column] for row in control], axis=0
+        )
+
+    low, high = interval(difference("repeats"), difference("draws"))
+    verdict = "gain" if low > 0 else "loss" if high < 0 else NOISE
+    return {
+        "queries": own[0]["queries"],
+        "gain": float(difference("repeats").mean()),
+        "low": low,
+        "high": high,
+        "verdict": verdict,
+    }

@@ -1,0 +1,104 @@
+"""Which training sentences state a probe's facts: to hold those out, and to tell seen facts from the rest.
+
+A sentence states a fact if it has both ends, by a mention or by name. An article's subject is in all.
+"""
+
+import bisect
+import itertools
+from collections import defaultdict
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tasks.core.database import Database, count_drops, open_database
+from tasks.core.drops import Drops
+from tasks.core.shards import ShardResult
+from tasks.core.step import Build, Step
+from tasks.core.tables import open_shared, table_of, write_shared
+from tasks.examples.chunking import choose_documents, read_documents, run_documents, shard_result
+from tasks.link.matching import Hashes, find_spans, hash_texts
+
+STATING = pa.schema(
+    {
+        "document": pa.string(),
+        "start": pa.int32(),
+        "stop": pa.int32(),
+        "text": pa.string(),
+        "number": pa.int64(),
+    }
+)
+
+
+def hold_out_step(sources: dict[str, Step]) -> Step:
+    """`sources` are `parse`, `split` and `link`."""
+    return Step("link", "held_out", 1, {}, dict(sources), _hold_out)
+
+
+def exposure_step(facts: Step, sources: dict[str, Step]) -> Step:
+    return Step("link", "exposure", 2, {}, sources | {"facts": facts}, _expose)
+
+
+def _hold_out(build: Build) -> None:
+    with open_database(build) as database:
+        _find_stating(build, database, "held_facts")
+        database.write(build.out / "held_sentences", "probes/held_sentences")
+        count_drops(build, database, "probes/sentence_drops")
+
+
+def _expose(build: Build) -> None:
+    with open_database(build) as database:
+        if "held_facts" not in build.inputs["split"].manifest.rows:
+            database.define("held_facts", "probes/no_held_facts")
+        _find_stating(build, database, "probe_facts")
+        database.write(build.out / "exposure", "probes/exposure")
+
+
+def _find_stating(build: Build, database: Database, facts: str) -> None:
+    """Makes `fact_ends` and `stating`."""
+    database.keep("fact_ends", "probes/fact_ends", facts=facts, entities="entities")
+    if "parse" not in build.inputs:
+        database.connection.register("stating", STATING.empty_table())
+        return
+    write_shared(file := build.scratch / "facts.arrow", database.stream("probes/fact_keys", facts=facts))
+    choose_documents(database, "train", 0)
+    database.keep("marked", "examples/plain_mentions")
+    database.view("stating", run_documents(build, database, "find facts", partial(_stating, file), 0))
+
+
+@lru_cache(maxsize=1)
+def _index(file: Path, written: int) -> tuple[dict[str, list[tuple[list[str], int]]], Hashes]:
+    by_subject, names = defaultdict(list), set()
+    for fact in open_shared(file).to_pylist():
+        subject, answer = fact["subject"].lower(), fact["object"].lower()
+        names |= {subject, answer}
+        for key in {subject, *fact["subject_ids"]}:
+            by_subject[key].append(([answer, *fact["object_ids"]], fact["number"]))
+    return dict(by_subject), np.unique(hash_texts(sorted(names))) if names else np.zeros(0, np.uint64)
+
+
+def _stating(file: Path, shard: pa.Table) -> ShardResult:
+    by_subject, hashes = _index(file, file.stat().st_mtime_ns)
+    sentences = []
+    for document in read_documents(shard):
+        starts, text = document["sentence_starts"], document["text"]
+        keys: list[set[str]] = [{document["id"]} for _ in starts]
+        for mention in document["mentions"]:
+            keys[bisect.bisect_right(starts, mention["start"]) - 1].add(mention["entity"])
+        for (start, stop), present in zip(itertools.pairwise([*starts, len(text)]), keys, strict=True):
+            sentences.append((document["id"], start, stop, text[start:stop], present))
+    lowered = [sentence[3].lower() for sentence in sentences]
+    rows = []
+    for (*sentence, present), text, spans in zip(
+        sentences, lowered, find_spans(lowered, hashes), strict=True
+    ):
+        present |= {text[start:stop] for start, stop in spans}
+        stated = {
+            number
+            for key in present
+            for ends, number in by_subject.get(key, ())
+            if not present.isdisjoint(ends)
+        }
+        rows += [(*sentence, number) for number in sorted(stated)]
+    return shard_result(table_of(rows, STATING), Drops())

@@ -1,0 +1,126 @@
+"""One model on one probe: running its job, and summing up its answers so that two models can be paired."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kgmodels.data.parquet import read_table
+from kgmodels.jobs.probe import OUTPUTS, ProbeJob
+from kgmodels.scoring.metrics import RESAMPLES
+from tasks.core.job_runner import run_job
+from tasks.core.step import Build
+from tasks.core.tables import write_table
+from tasks.evaluate.results import result
+from tasks.probes.intervals import interval
+from tasks.probes.settings import Probe
+
+Metric = Callable[[np.ndarray], float]
+"""Of the queries with these numbers, which may repeat."""
+ALL = "all"
+EXPOSURES = ("seen", "held_out", "unseen")
+ANSWERS = pa.schema(
+    dict.fromkeys(["query", "relation", "answer", "predicted", "exposure"], pa.string())
+    | {"credit": pa.float64(), "rank": pa.float64(), "repeat": pa.int64()}
+)
+
+
+def drawn(seed: int, *parts: str) -> float:
+    """In [0, 1), from the seed and the parts alone."""
+    return int.from_bytes(hashlib.sha256("\x1f".join([str(seed), *parts]).encode()).digest()[:6]) / (1 << 48)
+
+
+@dataclass(frozen=True)
+class Trial:
+    build: Build
+    probe: Probe
+    files: Sequence[Path]
+    split: str
+    seed: int
+
+    def ask(self, tables: Mapping[str, pa.Table], classes: int = 0) -> dict[str, np.ndarray]:
+        build, probe = self.build, self.probe
+        for name, table in tables.items():
+            pq.write_table(table, build.scratch / f"{name}.parquet")
+        model, every = str(build.inputs["model"].path), build.resources.checkpoint_seconds
+        run_job(
+            build, ProbeJob(probe.task, model, asdict(probe.settings), self.seed, classes, every), probe.name
+        )
+        with np.load(build.scratch / OUTPUTS, allow_pickle=False) as saved:
+            outputs = dict(saved)
+        build.drops.add("text cut at max_length", "", int(outputs.get("cut", 0)))
+        if any(np.isnan(array).any() for array in outputs.values()):
+            raise ValueError("A score is NaN, so the model cannot be judged.")
+        return outputs
+
+    def exposure(self) -> dict[tuple[str, str, str], str]:
+        """Each fact's slice, by relation, subject and object. Empty unless the run has training data."""
+        if "exposure" not in self.build.inputs:
+            return {}
+        facts = read_table(self.build.inputs["exposure"].path / "exposure").to_pylist()
+        return {(fact["relation"], fact["subject"], fact["object"]): fact["exposure"] for fact in facts}
+
+    def write_answers(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        write_table(self.build.out / "probe_answers", pa.Table.from_pylist(rows, ANSWERS))
+
+    def summarise(
+        self,
+        queries: int,
+        repeats: Sequence[Mapping[str, Metric]],
+        baselines: Mapping[str, Metric],
+        slices: Mapping[str, np.ndarray] | None = None,
+    ) -> dict[str, Any]:
+        """Each repeat has the same metrics, the main one first. A slice is a mask over the queries."""
+        everything, main = np.arange(queries), next(iter(repeats[0]))
+        values = {name: [metrics[name](everything) for metrics in repeats] for name in repeats[0]}
+        figures: dict[str, float | None] = {name: float(np.mean(found)) for name, found in values.items()}
+        figures["queries"] = queries
+        if len(repeats) > 1:
+            figures |= {f"{main}_std": float(np.std(values[main], ddof=1)), "repeats": len(repeats)}
+        trivial = {name: metric(everything) for name, metric in baselines.items()}
+        strongest = baselines[max(trivial, key=lambda name: trivial[name])]
+        mains = [metrics[main] for metrics in repeats]
+        rows = [self._resampled(ALL, mains, everything)]
+        for name, mask in (slices or {}).items():
+            figures[f"{name}_queries"] = len(chosen := np.flatnonzero(mask))
+            if len(chosen):
+                rows.append(self._resampled(name, mains, chosen))
+                figures[f"{name}_{main}"] = float(np.mean(rows[-1]["repeats"]))
+                figures[f"{name}_baseline_{main}"] = strongest(chosen)
+        write_table(self.build.out / "resamples", pa.Table.from_pylist(rows))
+        return result(main, figures, interval(rows[0]["repeats"], rows[0]["draws"]), trivial)
+
+    def _resampled(self, name: str, repeats: Sequence[Metric], chosen: np.ndarray) -> dict[str, Any]:
+        """Every model meets the same resampled queries, so two models' draws are paired."""
+        rng = np.random.default_rng(self.seed)
+        samples = (chosen[rng.integers(len(chosen), size=len(chosen))] for _ in range(RESAMPLES))
+        draws = [float(np.mean([metric(rows) for metric in repeats])) for rows in samples]
+        return {
+            "slice": name,
+            "queries": len(chosen),
+            "repeats": [metric(chosen) for metric in repeats],
+            "draws": draws,
+        }
+
+
+def by_exposure(found: Sequence[str | None]) -> dict[str, np.ndarray]:
+    return {name: np.array(found) == name for name in EXPOSURES} if any(found) else {}
+
+
+def mean_of(credit: np.ndarray) -> Metric:
+    return lambda rows: float(credit[rows].mean())
+
+
+def mean_over_groups(credit: np.ndarray, groups: np.ndarray) -> Metric:
+    """Each group that has a query counts alike."""
+
+    def metric(rows: np.ndarray) -> float:
+        sizes = np.bincount(groups[rows])
+        return float(np.mean(np.bincount(groups[rows], credit[rows])[sizes > 0] / sizes[sizes > 0]))
+
+    return metric

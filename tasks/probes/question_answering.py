@@ -1,0 +1,107 @@
+"""Extractive question answering. Among several paragraphs, WKLM's ranking score is added to the span's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tasks.probes.classification import with_counts
+from tasks.probes.context import Trial, drawn, mean_of
+from tasks.probes.datasets import read_squad
+from tasks.probes.metrics import answer_scores
+from tasks.probes.splits import Example, read_parts
+
+RANKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+
+
+def _with_distractors(rows: Sequence[Example], count: int, seed: int) -> list[Example]:
+    """Other paragraphs of the question's article that do not hold an answer."""
+    articles: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        articles[row.group].update(text for text, _ in row.other)
+    extended = []
+    for row in rows:
+        free = (text for text in articles[row.group] if not any(answer in text for answer in row.label))
+        others = sorted(set(free) - {text for text, _ in row.other}, key=partial(drawn, seed, row.text))
+        extended.append(row._replace(other=[*row.other, *((text, None) for text in others[:count])]))
+    return extended
+
+
+def _table(rows: Sequence[Example]) -> pa.Table:
+    pairs = [
+        {"question": number, "text": row.text, "other": text, "label": span, "has_rivals": len(row.other) > 1}
+        for number, row in enumerate(rows)
+        for text, span in row.other
+    ]
+    return pa.Table.from_pylist(pairs)
+
+
+def best_answers(pairs: pa.Table, windows: np.ndarray, weight: float) -> list[str]:
+    """`windows` is the model's [W, 5]. A paragraph's score is that of its best window."""
+    rows = windows[:, 0].astype(np.int64)
+    relevance = np.full(pairs.num_rows, -np.inf)
+    np.maximum.at(relevance, rows, windows[:, 4])
+    questions = pairs["question"].to_numpy()[rows]
+    order = np.lexsort((-(windows[:, 3] + weight * relevance[rows]), questions))
+    best = order[np.unique(questions[order], return_index=True)[1]]
+    return [
+        pairs["other"][row].as_py()[int(start) : int(stop)]
+        for row, (start, stop) in zip(rows[best], windows[best, 1:3], strict=True)
+    ]
+
+
+def _scores(rows: Sequence[Example], answers: Sequence[str]) -> np.ndarray:
+    """[2, questions]: F1, and exact match."""
+    return np.array([answer_scores(row.label, answer) for row, answer in zip(rows, answers, strict=True)]).T
+
+
+def answer_questions(trial: Trial) -> dict[str, Any]:
+    settings = trial.probe.settings
+    parts = read_parts(trial, partial(read_squad, drops=trial.build.drops))
+    splits = {"train": parts.train, "valid": parts.valid, "asked": parts.asked}
+    if settings.distractors:
+        splits = {
+            name: _with_distractors(rows, settings.distractors, trial.seed) for name, rows in splits.items()
+        }
+        parts = replace(parts, is_comparable=False)
+    has_rivals = any(len(row.other) > 1 for row in splits["asked"])
+    tables = {name: _table(rows) for name, rows in splits.items() if has_rivals or name != "valid"}
+    outputs = trial.ask(tables)
+
+    def answered(split: str, repeat: int, weight: float) -> list[str]:
+        return best_answers(tables[split], outputs[f"{split} {repeat}"], weight)
+
+    repeats, weights, shown = [], [], []
+    for repeat in range(settings.repeats):
+        tried = {
+            weight: _scores(parts.valid, answered("valid", repeat, weight))[0].mean()
+            for weight in RANKING_WEIGHTS
+            if has_rivals
+        }
+        weights.append(weight := max(tried, key=lambda weight: tried[weight], default=0.0))
+        f1, exact = _scores(parts.asked, answers := answered("asked", repeat, weight))
+        repeats.append({"f1": mean_of(f1), "exact_match": mean_of(exact)})
+        if has_rivals:
+            repeats[-1]["f1_without_ranking"] = mean_of(
+                _scores(parts.asked, answered("asked", repeat, 0.0))[0]
+            )
+        shown += [
+            {
+                "query": row.text,
+                "answer": row.label[0],
+                "predicted": answer,
+                "credit": credit,
+                "repeat": repeat,
+            }
+            for row, answer, credit in zip(parts.asked, answers, f1, strict=True)
+        ]
+    trial.write_answers(shown)
+    commonest = Counter(row.label[0] for row in parts.train).most_common(1)[0][0]
+    majority = mean_of(_scores(parts.asked, [commonest] * len(parts.asked))[0])
+    found = trial.summarise(len(parts.asked), repeats, {"majority": majority})
+    found["metrics"] |= {"ranking_weight": float(np.mean(weights))} if has_rivals else {}
+    return with_counts(found, parts, outputs)

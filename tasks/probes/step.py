@@ -1,0 +1,47 @@
+"""Probes: `evaluate` steps that test any text model on a published set, with or without fine-tuning."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tasks.core.step import Build, Step
+from tasks.core.workspace import Workspace
+from tasks.fetch.local import fingerprint, list_files
+from tasks.probes import classification, cloze, question_answering
+from tasks.probes.context import Trial
+from tasks.probes.datasets import RELATION_FILES, labelled_files
+from tasks.probes.settings import Probe
+
+FACT_TASKS = ("fact_completion", "lama")
+# Each task's function, and its files' endings in the order of preference.
+TASKS: dict[str, tuple[Callable[[Trial], dict[str, Any]], Sequence[str]]] = {
+    "fact_completion": (cloze.complete_facts, ()),
+    "lama": (cloze.probe_lama, ()),
+    "entity_typing": (classification.type_entities, (".json", ".label")),
+    "relation_classification": (classification.classify_relations, RELATION_FILES),
+    "few_shot": (classification.classify_few_shot, RELATION_FILES),
+    "glue": (classification.run_glue, (".tsv",)),
+    "question_answering": (question_answering.answer_questions, (".json",)),
+}
+
+
+def probe_files(probe: Probe) -> list[Path]:
+    return labelled_files(probe.path, f"probes.{probe.name}.path", TASKS[probe.task][1])
+
+
+def probe_step(
+    probe: Probe, files: Sequence[Path], split: str, seed: int, inputs: dict[str, Step], workspace: Workspace
+) -> Step:
+    """`inputs` are `model`; and `data`, or `facts`, perhaps `exposure`, and for LAMA each `encoder N`."""
+    keyed: dict[str, Any] = asdict(probe.settings) | {"task": probe.task, "split": split, "seed": seed}
+    if keyed.get("vocabulary"):
+        keyed["vocabulary"] = fingerprint(
+            list_files(keyed["vocabulary"], f"probes.{probe.name}.vocabulary")[0], workspace
+        )
+    return Step("evaluate", probe.name, 1, keyed, inputs, partial(_build, probe, files, split, seed))
+
+
+def _build(probe: Probe, files: Sequence[Path], split: str, seed: int, build: Build) -> None:
+    build.facts["result"] = TASKS[probe.task][0](Trial(build, probe, files, split, seed))

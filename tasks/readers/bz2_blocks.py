@@ -1,0 +1,162 @@
+"""Cuts any bz2 file into spans that workers unpack by themselves, with no index.
+
+A bz2 file is a row of independent blocks, each opened by a 48-bit mark at any bit and carrying its own CRC.
+A span owns the blocks whose marks start in its bytes, and the records that start in those blocks.
+"""
+
+import bz2
+import itertools
+import mmap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from kgmodels.errors import BadInput
+from tasks.readers.compressed import check_unpacked_size
+
+SPAN_BYTES = 2 << 20
+# A small file gets smaller spans, so that no worker is left with a long last one.
+SMALLEST_SPAN_BYTES, SPANS_PER_FILE = 512 << 10, 32
+SEARCH_BYTES = 256 << 10
+BLOCK, STREAM_END = 0x314159265359, 0x177245385090
+HEADER = b"BZh9"
+LARGEST_BLOCK = 900_000
+
+
+@dataclass(frozen=True)
+class Span:
+    file: Path
+    start: int
+    stop: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, after byte {self.start:,}"
+
+    @property
+    def megabytes(self) -> float:
+        return (self.stop - self.start) / 1e6
+
+
+def is_worth_cutting(file: Path) -> bool:
+    return file.suffix.lower() == ".bz2" and file.stat().st_size > SPAN_BYTES
+
+
+def cut(file: Path) -> Iterator[Span]:
+    """Where a stream starts nearby, there: in a multistream dump, no page then lies in two spans."""
+    with _mapped(file) as data:
+        if data[:3] != HEADER[:3]:
+            raise BadInput(f"{file} is not a .bz2 file. Give it its true ending, or download it again.")
+        start, size = 0, min(SPAN_BYTES, max(SMALLEST_SPAN_BYTES, len(data) // SPANS_PER_FILE))
+        while start < len(data):
+            stop = min(start + size, len(data))
+            stop = max(stop, data.find(HEADER + BLOCK.to_bytes(6), stop, stop + SPAN_BYTES // 2))
+            yield Span(file, start, stop)
+            start = stop
+            # Or the pages that were searched would count as this process's memory.
+            data.madvise(mmap.MADV_DONTNEED)
+
+
+class Records:
+    """The unpacked bytes from the first `opening` in a span up to the first after it.
+
+    The file's first span also has what precedes the records, and whichever `reaches_end` what follows them.
+    """
+
+    def __init__(self, span: Span, opening: bytes, closing: bytes | None = None) -> None:
+        """Blocks that end with `closing` hold only whole records, which spares unpacking one more."""
+        self.span, self.opening, self.closing = span, opening, closing
+        self.reaches_end = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        opening, is_open = self.opening, self.span.start == 0
+        # The last few bytes are held back, since an opening may lie across two blocks.
+        held, own, is_whole, unpacked = b"", 0, False, 0
+        with _mapped(self.span.file) as data:
+            for byte, unpack in _blocks(data, self.span):
+                is_own = byte < self.span.stop
+                if not is_own and (is_whole or (not is_open and not own)):
+                    break
+                text = held + unpack()
+                check_unpacked_size(
+                    self.span.file, unpacked := unpacked + len(text), byte - self.span.start + LARGEST_BLOCK
+                )
+                own = len(text) if is_own else own
+                is_whole = is_own and self.closing is not None and text.rstrip().endswith(self.closing)
+                if not is_open and 0 <= (first := text.find(opening)) < own:
+                    text, own, is_open = text[first:], own - first, True
+                if is_open and (stop := text.find(opening, own)) >= 0:
+                    yield text[:stop]
+                    return
+                done = max(0, len(text) - len(opening) + 1)
+                held, own = text[done:], max(0, own - done)
+                if is_open:
+                    yield text[:done]
+            else:
+                self.reaches_end = is_open
+        if is_open:
+            yield held
+
+
+def _mapped(file: Path) -> mmap.mmap:
+    with file.open("rb") as raw:
+        return mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _damaged(span: Span) -> BadInput:
+    return BadInput(f"{span}: the file is cut off or damaged. Download or compress it again.")
+
+
+def _blocks(data: mmap.mmap, span: Span) -> Iterator[tuple[int, Callable[[], bytes]]]:
+    """From the span's start to the file's end: each block's first byte, and a function that unpacks it."""
+    marks = itertools.chain(_marks(data, span.start), [(8 * len(data), None)])
+    for (start, mark), (stop, following) in itertools.pairwise(marks):
+        if mark == BLOCK:
+            if following is None:
+                raise _damaged(span)
+            yield start // 8, partial(_unpack, data, start, stop, span)
+        elif stop != 8 * (_after_stream(start) + len(HEADER) * (following is not None)):
+            raise _damaged(span)
+
+
+def _after_stream(end_mark: int) -> int:
+    return (end_mark + 48 + 32 + 7) // 8
+
+
+def _bits(data: mmap.mmap, start: int, stop: int) -> int:
+    return int.from_bytes(data[start // 8 : (stop + 7) // 8]) >> (-stop % 8) & ((1 << (stop - start)) - 1)
+
+
+def _marks(data: mmap.mmap, start: int) -> Iterator[tuple[int, int]]:
+    """(bit, mark), in order."""
+    for first in range(start, len(data), SEARCH_BYTES):
+        found = []
+        for mark, shift in itertools.product((BLOCK, STREAM_END), range(8)):
+            whole_bytes, place = (mark << (8 - shift)).to_bytes(7)[1:6], first
+            while (place := data.find(whole_bytes, place + 1, first + SEARCH_BYTES + 5)) >= 0:
+                bit = 8 * (place - 1) + shift
+                if _bits(data, bit, bit + 48) == mark and _is_real(data, bit, mark):
+                    found.append((bit, mark))
+        yield from sorted(found)
+
+
+def _is_real(data: mmap.mmap, bit: int, mark: int) -> bool:
+    """One file of 100 GB in 200 holds a mark by chance. What follows it tells nearly all of those apart."""
+    if mark == BLOCK:
+        return _bits(data, bit + 80, bit + 105) <= LARGEST_BLOCK
+    after = _after_stream(bit)
+    return after == len(data) or data[after : after + 3] == HEADER[:3]
+
+
+def _unpack(data: mmap.mmap, start: int, stop: int, span: Span) -> bytes:
+    """As a stream of this one block, whose CRC is then the stream's too."""
+    length, crc = stop - start + 80, _bits(data, start + 48, start + 80)
+    stream = ((_bits(data, start, stop) << 48 | STREAM_END) << 32 | crc) << (-length % 8)
+    unpacker = bz2.BZ2Decompressor()
+    try:
+        text = unpacker.decompress(HEADER + stream.to_bytes((length + 7) // 8))
+    except OSError as error:
+        raise _damaged(span) from error
+    if not unpacker.eof or unpacker.unused_data:
+        raise _damaged(span)
+    return text

@@ -1,0 +1,1 @@
+"""Past runs: their records, results, lineage, tables and models."""

@@ -1,0 +1,115 @@
+"""A run's lineage, read from its manifests: from each metric back to the sources' checksums."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tasks.core.settings import flatten
+from tasks.core.step import Manifest
+from tasks.core.workspace import Workspace
+from tasks.runs.records import RunRecord, StageRecord
+from tasks.runs.results import figure
+
+SHORT = 12
+Node = dict[str, Any]
+
+
+@dataclass
+class Lineage:
+    record: RunRecord
+    steps: list[tuple[StageRecord, Manifest]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, record: RunRecord, workspace: Workspace) -> "Lineage":
+        return cls(record, [(stage, stage.manifest(workspace)) for stage in record.stages])
+
+    def trees(self) -> list[Node]:
+        """One for each step that no other has read, the report aside. In a whole run, the evaluations."""
+        steps = [step for step in self.steps if step[0].stage != "report"]
+        read = {source["digest"] for _, manifest in steps for source in manifest.inputs.values()}
+        return [self.tree(*step) for step in steps if step[1].digest not in read]
+
+    def tree(self, stage: StageRecord, manifest: Manifest) -> Node:
+        result = manifest.facts.get("result")
+        return {
+            "step": stage.label,
+            "stage": stage.stage,
+            "digest": manifest.digest,
+            "made_by": manifest.origin.get("run"),
+            "code": manifest.origin.get("code", manifest.package_version),
+            "mlflow_run": manifest.origin.get("mlflow_run"),
+            "settings": _settings(manifest),
+            "metric": {result["main"]: result["metrics"][result["main"]]} if result else None,
+            "inputs": [
+                self.tree(*self._source(stage, given["digest"])) for given in manifest.inputs.values()
+            ],
+        }
+
+    def _source(self, reader: StageRecord, digest: str) -> tuple[StageRecord, Manifest]:
+        """By digest, since a reused step may name an older copy of its input. Models can share examples."""
+        alike = [step for step in self.steps if step[1].digest == digest]
+        return next((step for step in alike if step[0].model == reader.model), alike[0])
+
+    def described(self) -> dict[str, Any]:
+        """Every setting and source that could change a result."""
+        settings = {key: value for key, value in self.record.settings.items() if key != "resources"}
+        found = {"code": self.record.code} | dict(flatten(settings))
+        for stage, manifest in self.steps:
+            if stage.stage == "fetch":
+                found |= {
+                    f"source {stage.name} {name}": value for name, value in _sources(_settings(manifest))
+                }
+        return found
+
+
+def _settings(manifest: Manifest) -> dict[str, Any]:
+    """A download's SHA-256 is known only once it is here."""
+    return manifest.settings | (
+        {"files": manifest.facts["files"]} if "downloads" in manifest.settings else {}
+    )
+
+
+def _sources(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for file in settings.get("files", ()):
+        yield file["name"], f"sha256 {file['sha256']}"
+    if "revision" in settings:
+        yield settings.get("name") or "folder", f"revision {settings['revision']}"
+
+
+def differences(one: Lineage, other: Lineage) -> list[dict[str, Any]]:
+    """A model that only one run has is a single difference."""
+    first, second = one.described(), other.described()
+    lone = one.record.settings["models"].keys() ^ other.record.settings["models"].keys()
+
+    def matters(key: str) -> bool:
+        return not any(key.startswith(f"models.{name}.") and key != f"models.{name}.model" for name in lone)
+
+    return [
+        {"what": key, "run": first.get(key), "against": second.get(key)}
+        for key in first | second
+        if first.get(key) != second.get(key) and matters(key)
+    ]
+
+
+def tree_lines(trees: Sequence[Node], run: str) -> Iterator[str]:
+    """A step's inputs are spelt out once."""
+    shown: set[tuple[str, str]] = set()
+
+    def lines(node: Node, branch: str, trunk: str) -> Iterator[str]:
+        title = node["step"] + "".join(f": {k} {figure(v)}" for k, v in (node["metric"] or {}).items())
+        if (identity := (node["step"], node["digest"])) in shown:
+            yield f"{branch}{title} (as above)"
+            return
+        shown.add(identity)
+        reused = f", from run {node['made_by']}" if node["made_by"] not in (run, None) else ""
+        yield f"{branch}{title} [{node['digest'][:SHORT]}, kgloom {node['code']}{reused}]"
+        if node["stage"] == "fetch":
+            yield from (f"{trunk}   {name}: {value}" for name, value in _sources(node["settings"]))
+        for number, source in enumerate(node["inputs"], start=1):
+            is_last = number == len(node["inputs"])
+            yield from lines(
+                source, trunk + ("└─ " if is_last else "├─ "), trunk + ("   " if is_last else "│  ")
+            )
+
+    for tree in trees:
+        yield from lines(tree, "", "")

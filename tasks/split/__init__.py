@@ -1,0 +1,1 @@
+"""The `split` stage: training, validation and test data."""

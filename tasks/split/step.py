@@ -1,0 +1,111 @@
+"""The `split` stage: train, valid and test triples, held-out documents, dense ids and a leakage audit."""
+
+import logging
+from functools import partial
+from typing import Literal, Self
+
+import pyarrow as pa
+from pydantic import Field, model_validator
+
+from kgmodels.errors import BadInput
+from tasks.core.database import Database, count_drops, open_database
+from tasks.core.settings import Section
+from tasks.core.step import Build, Step
+from tasks.core.tables import write_table
+
+LEAKS = ("triple also in train", "document whose text is also in train")
+
+log = logging.getLogger("kgloom")
+
+
+class SplitSettings(Section):
+    kind: Literal["given", "random", "transductive", "inductive", "open_world"] | None = None
+    valid: float = Field(default=0.1, ge=0, lt=1)
+    test: float = Field(default=0.1, ge=0, lt=1)
+    max_triples: int | None = Field(default=None, ge=1)
+    valid_documents: float = Field(default=0.1, ge=0, lt=1)
+    test_documents: float = Field(default=0.1, ge=0, lt=1)
+    type_relation: str = "P31"
+    implied_types: bool | Literal["only"] = True
+    hold_out: str | None = None
+    hold_out_share: float = Field(default=0.5, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _leaves_training_data(self) -> Self:
+        if max(self.valid + self.test, self.valid_documents + self.test_documents) >= 1:
+            raise ValueError("the valid and test shares must add up to less than 1")
+        return self
+
+
+def split_step(
+    settings: SplitSettings, seed: int, graph: Step, parse: Step | None, facts: Step | None = None
+) -> Step:
+    """`facts` are those that `hold_out` names."""
+    inputs = {role: step for role, step in (("graph", graph), ("parse", parse), ("facts", facts)) if step}
+    keyed = settings.model_dump(exclude={"hold_out"}) | {"seed": seed}
+    return Step("split", "split", 1, keyed, inputs, partial(_build, settings, seed))
+
+
+def _hold_out(build: Build, database: Database, share: float, seed: int) -> None:
+    """Takes a probe's facts out of the triples, descriptions and types. `link` finds their sentences."""
+    database.write(build.out / "held_facts", "probes/held_facts", seed=seed, share=share)
+    database.keep("fact_ends", "probes/fact_ends", facts="held_facts", entities="source_entities")
+    database.keep("held_pairs", "probes/held_pairs")
+    database.keep("placed", "probes/cleared_triples")
+    database.keep("cleared_entities", "probes/cleared_entities")
+    database.connection.table("cleared_entities").create_view("source_entities", replace=True)
+    count_drops(build, database, "probes/split_drops")
+
+
+def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float]:
+    """A share s of the entities holds about s² of the triples, and touches about 2s."""
+    share = settings.max_triples / max(1, triples) if settings.max_triples else 1.0
+    most = {"inductive": share**0.5, "open_world": share / 2}.get(kind, share)
+    return {"valid": min(settings.valid, most), "test": min(settings.test, most)}
+
+
+def _build(settings: SplitSettings, seed: int, build: Build) -> None:
+    graph = build.inputs["graph"]
+    given = graph.manifest.facts["splits"]
+    kind = settings.kind or ("given" if given else "random")
+    if kind == "given" and "train" not in given:
+        raise BadInput(
+            "The graph gives no training split. Add a train.* file, or set split.kind to 'random'."
+        )
+    with open_database(build) as database:
+        for table in ("triples", "negatives", "entities", "relations"):
+            database.view(f"source_{table}", graph.path / table)
+        shares = (
+            {}
+            if kind == "given"
+            else {"seed": seed} | _shares(settings, kind, graph.manifest.rows["triples"])
+        )
+        database.keep("statements", "split/statements")
+        database.keep("placed", f"split/{kind}", **shares)
+        count_drops(build, database, "split/drops")
+        if "facts" in build.inputs:
+            _hold_out(build, database, settings.hold_out_share, seed)
+        for table, is_true in (("triples", True), ("negatives", False)):
+            database.write(build.out / table, "split/triples", is_true=is_true)
+        types = {"type_relation": settings.type_relation, "implied_types": bool(settings.implied_types)}
+        types["only_implied"] = settings.implied_types == "only"
+        are_triples = {"types_are_triples": "types_are_triples" in graph.manifest.facts}
+        database.keep("changed_types", "split/changed_types", **types, **are_triples)
+        database.write(build.out / "entities", "split/entities")
+        database.write(build.out / "relations", "split/relations")
+        build.facts["triples"] = sizes = {row["split"]: row["count"] for row in database.rows("graph/splits")}
+        if sizes and "test" not in sizes and (kind == "given" or settings.test):
+            log.warning(
+                "No triple is held out for testing. Add a test.* file, or set split.kind or split.test."
+            )
+        audit = database.rows("split/audit", **are_triples)
+        if "parse" in build.inputs:
+            shares = {"seed": seed, "valid": settings.valid_documents, "test": settings.test_documents}
+            database.write(build.out / "document_splits", "split/documents", **shares)
+            audit += database.rows("split/audit_documents")
+
+    columns = {"split": pa.string(), "finding": pa.string(), "count": pa.int64(), "example": pa.string()}
+    write_table(build.out / "audit", pa.Table.from_pylist(audit, pa.schema(columns)))
+    for row in audit:
+        if row["finding"] in LEAKS and row["count"]:
+            log.warning("Leak in %(split)s data, %(count)d times: %(finding)s, such as %(example)s.", row)

@@ -1,0 +1,57 @@
+"""Two trained models on the same validation triples, though one may have learned from an older source."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+import torch
+
+from kgmodels.data.graph import Answers, Queries
+from kgmodels.data.parquet import read_table
+from kgmodels.inference.known_graph import KnownGraph
+from kgmodels.inference.predictor import Predictor
+from kgmodels.scoring.ranking import LinkQueries
+
+MOST_TRIPLES = 5000
+
+
+@dataclass(frozen=True)
+class Duel:
+    queries: int
+    challenger: float | None
+    holder: float | None
+
+    @property
+    def is_won(self) -> bool:
+        return (self.challenger or 0) > (self.holder or 0)
+
+
+def duel(challenger: Path, holder: Path, split: Path) -> Duel:
+    """Filtered MRRs of two model folders, on the split's validation triples that neither was trained on."""
+    stated = read_table(split / "triples").filter(pc.field("split").isin(["train", "valid"]))
+    graphs = [Predictor(folder).known for folder in (challenger, holder)]
+    facts = [known.number_ids(stated) for known in graphs]
+    is_fair = pc.equal(stated["split"], "valid").to_numpy().copy()
+    for known, triples in zip(graphs, facts, strict=True):
+        is_named = (triples >= 0).all(axis=1)
+        is_fair[is_named] &= ~known.trained_on(triples[is_named])
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_fair))[:MOST_TRIPLES]
+    if not len(rows):
+        return Duel(0, None, None)
+    return Duel(
+        2 * len(rows), *(_mrr(known, triples, rows) for known, triples in zip(graphs, facts, strict=True))
+    )
+
+
+@torch.inference_mode()
+def _mrr(known: KnownGraph, facts: np.ndarray, rows: np.ndarray) -> float:
+    """A query that the model cannot be asked scores 0."""
+    is_named = facts.min(axis=1) >= 0
+    if not is_named[rows].any():
+        return 0.0
+    ends = facts[:, [0, 2]]
+    asked = LinkQueries(
+        *Queries.of(facts[rows[is_named[rows]]]), np.unique(ends[ends >= 0]), Answers(facts[is_named])
+    )
+    return float(np.sum(1 / asked.ranks(known.model.scorer(known.model.whole))) / (2 * len(rows)))

@@ -1,0 +1,1 @@
+"""The `train` stage, and bundles that train elsewhere."""

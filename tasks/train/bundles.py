@@ -1,0 +1,149 @@
+"""A training that travels: a bundle for a node without kgloom, and the step that takes its model back."""
+
+import shutil
+import tempfile
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import kgmodels
+from kgmodels.errors import BadInput, nearest
+from kgmodels.jobs.train import JOB_FILE, TrainingJob
+from kgmodels.persistence import read_card
+from kgmodels.registry import model_class
+from tasks.core.step import MANIFEST, Build, Output, Step
+from tasks.core.workspace import Workspace, write_json
+from tasks.fetch.encoders import PATTERNS, resolve_encoder
+from tasks.fetch.local import fingerprint, list_files
+from tasks.runs.records import RunRecord, StageRecord, list_runs
+
+REQUIREMENTS = ("accelerate", "numpy", "pyarrow", "rich", "safetensors", "scipy", "torch", "transformers")
+MODEL_FILES = (".json", ".safetensors", ".parquet", ".txt", ".model")
+README = """# Training bundle: {name}, of kgloom run {run}
+
+It needs the packages in requirements.txt, and no network. In this folder:
+
+    python -m kgmodels train .
+    torchrun --standalone --nproc-per-node gpu -m kgmodels train .    # on every GPU
+
+After a break, the same command goes on from its checkpoint. Bring back the folder `model`, and run the
+recipe again with
+
+    --set models.{name}.folder=PATH/model
+"""
+
+
+def write_bundle(workspace: Workspace, record: RunRecord, name: str, folder: Path) -> None:
+    prepared = {str(stage.model): stage for stage in record.stages if stage.stage == "examples"}
+    if name not in prepared:
+        raise BadInput(
+            f"--model: run {record.run} has made no examples for '{name}'. {nearest(name, prepared)} "
+            "Run the recipe with --until examples first."
+        )
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is not empty. Name a new or empty folder.")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.TemporaryDirectory(dir=folder.parent, prefix=".")
+    except OSError as error:
+        raise BadInput(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from error
+    with staging as temporary:
+        _fill(workspace, record, prepared[name], bundle := Path(temporary, "bundle"))
+        folder.mkdir(exist_ok=True)
+        for entry in list(bundle.iterdir()):
+            entry.rename(folder / entry.name)
+
+
+def _fill(workspace: Workspace, record: RunRecord, prepared: StageRecord, bundle: Path) -> None:
+    name, examples = str(prepared.model), prepared.output(workspace)
+    values = dict(record.settings["models"][name])
+    values.pop("folder", None)
+    kind = model_class(model := values.pop("model"))
+    settings, revision = kind.Settings(**values), ""
+    shutil.copytree(examples.path, bundle / "examples")
+    if reads := kind.reads(settings):
+        digest = examples.manifest.inputs["encoder"]["digest"]
+        fetched = next(stage for stage in record.stages if stage.manifest(workspace).digest == digest)
+        revision = _copy_encoder(
+            workspace, fetched.output(workspace), settings, reads == "words", bundle / "encoder"
+        )
+    if kind.starts_from:
+        start = _start(workspace, record, settings.start)
+        shutil.copytree(start.output(workspace).path, bundle / "start")
+    job = TrainingJob(
+        model=model,
+        settings=values,
+        seed=(record.settings.get("seeds") or [record.settings["seed"]])[0],
+        encoder="encoder",
+        revision=revision,
+        examples="examples",
+        out="model",
+        checkpoint_seconds=record.settings["resources"]["checkpoint_seconds"],
+        start="start",
+        bundle={"run": record.run, "examples": examples.manifest.digest},
+    )
+    write_json(bundle / JOB_FILE, asdict(job))
+    shutil.copytree(
+        Path(kgmodels.__file__).parent, bundle / "kgmodels", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    pins = "".join(f"{package}=={version(package).partition('+')[0]}\n" for package in REQUIREMENTS)
+    (bundle / "requirements.txt").write_text(pins, encoding="utf-8")
+    (bundle / "README.md").write_text(README.format(name=name, run=record.run), encoding="utf-8")
+
+
+def _start(workspace: Workspace, record: RunRecord, name: str) -> StageRecord:
+    """The latest training of that model with this run's settings and split."""
+
+    def basis(run: RunRecord) -> list[Any]:
+        splits = [stage.manifest(workspace).digest for stage in run.stages if stage.stage == "split"]
+        return [splits, run.settings["models"].get(name), run.settings["seed"]]
+
+    for run in list_runs(workspace):
+        trained = [stage for stage in run.stages if stage.stage == "train" and stage.model == name]
+        if trained and basis(run) == basis(record):
+            return trained[0]
+    raise BadInput(
+        f"The model starts from '{name}', which no run has trained on this split. Run the recipe with "
+        f"--models {name} --until train, and then this command with --run {record.run}."
+    )
+
+
+def _copy_encoder(workspace: Workspace, fetched: Output, settings: Any, is_words: bool, target: Path) -> str:
+    """Returns its revision."""
+    if is_words:
+        shutil.copytree(fetched.path, target)
+        return ""
+    source = resolve_encoder(settings.encoder, workspace)
+    if source.revision != fetched.manifest.facts["revision"]:
+        raise BadInput(f"The encoder {source.name} has changed since that run. Run the recipe again.")
+    target.mkdir()
+    weights = source.download()
+    for file in {file for pattern in PATTERNS for file in weights.glob(pattern)}:
+        shutil.copyfile(file, target / file.name)
+    return source.revision
+
+
+def folder_step(model: str, folder: str, workspace: Workspace, examples: Step | None) -> Step:
+    """Stands in for a training. With `examples`, the model must have been trained on exactly those."""
+    found = list_files(folder, "folder")
+    files = [file for file in found if file.suffix in MODEL_FILES and file.name != MANIFEST]
+    listing = [fingerprint(file, workspace) | {"name": file.relative_to(folder).as_posix()} for file in files]
+    inputs = {"examples": examples} if examples else {}
+    return Step("train", model, 1, {"files": listing}, inputs, partial(_take_back, Path(folder), files))
+
+
+def _take_back(folder: Path, files: list[Path], build: Build) -> None:
+    card = read_card(folder)
+    if "examples" in build.inputs and card["bundle"]["examples"] != build.inputs["examples"].manifest.digest:
+        raise BadInput(
+            f"{folder} was trained on other examples than this recipe makes, so it may have seen the test "
+            "data. "
+            f"Use the sources and settings of run {card['bundle']['run']}, which `kgloom lineage --against` "
+            "compares."
+        )
+    for file in files:
+        (target := build.out / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    build.facts.update(card["training"])

@@ -1,0 +1,44 @@
+"""The `train` stage. Its output is a model folder."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from kgmodels.jobs.train import TrainingJob
+from tasks.core.job_runner import run_job
+from tasks.core.step import Build, Step
+from tasks.core.workspace import read_json
+from tasks.fetch.encoders import EncoderSource
+
+# Each of these names an input, whose content is in the key.
+NAMES_OF_INPUTS = ("word_vectors", "start")
+
+
+def train_step(
+    model: str, settings: Any, seed: int, encoder: EncoderSource | None, examples: Step | None, **others: Step
+) -> Step:
+    """The `others` are `words`, which stand in for an encoder, and the model to `start` from."""
+    keyed = {name: value for name, value in asdict(settings).items() if name not in NAMES_OF_INPUTS}
+    if "encoder" in keyed:
+        # The revision stands for the encoder, so that a moved folder retrains nothing.
+        keyed["encoder"] = encoder.revision if encoder else None
+    function = partial(_build, model, settings, seed, encoder)
+    inputs = ({"examples": examples} if examples else {}) | others
+    return Step("train", model, 2, keyed | {"seed": seed}, inputs, function)
+
+
+def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, build: Build) -> None:
+    folders = {role: str(output.path) for role, output in build.inputs.items()}
+    job = TrainingJob(
+        model=model,
+        settings=asdict(settings),
+        seed=seed,
+        encoder=folders.get("words") or (str(encoder.download()) if encoder else ""),
+        revision=encoder.revision if encoder else "",
+        examples=folders.get("examples", ""),
+        out=str(build.out),
+        checkpoint_seconds=build.resources.checkpoint_seconds,
+        start=folders.get("start", ""),
+    )
+    run_job(build, job, model)
+    build.facts.update(read_json(build.out / "model.json")["training"])

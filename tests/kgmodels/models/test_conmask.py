@@ -1,0 +1,186 @@
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit
+from torch import nn
+
+from kgmodels.models.conmask.masking import TargetFusion, mask_weights
+from tests.support.graph_models import (
+    NAMES,
+    RELATION_NAMES,
+    SEEN,
+    TEXTS,
+    TRAIN,
+    WHOLE,
+    array,
+    assert_close,
+    build,
+    check_scorer,
+    collate,
+    corrupted,
+    false_triples,
+    log_softmax,
+    mean_losses,
+    shaken,
+    unit,
+)
+
+
+def word_weights(words, relation, kind, window):
+    if kind == "code":
+        products = [word @ relation.mean(axis=0) for word in words]
+        return expit(
+            [max(products[j] if j >= 0 else 0 for j in range(i - 6, i - 1)) for i in range(len(words))]
+        )
+    best = [max(unit(word) @ unit(other) for other in relation) for word in words]
+    return np.array(
+        best if kind == "mwrw" else [max(best[max(0, i - window) : i + 1]) for i in range(len(best))]
+    )
+
+
+@torch.no_grad()
+def fused(fusion, texts, training=False):
+    """The fusion network from stock layers, on texts [N, D] that have no padding."""
+    texts = [torch.as_tensor(text).float().T for text in texts]
+    for block, norm in enumerate(fusion.norms):
+        for linear in fusion.convolutions[2 * block : 2 * block + 2]:
+            width = linear.out_features
+            convolution = nn.Conv1d(width, width, 3, padding="same")
+            convolution.weight.copy_(linear.weight.view(width, 3, width).mT)
+            convolution.bias.copy_(linear.bias)
+            texts = [convolution(text).sigmoid() for text in texts]
+        words = torch.cat(texts, dim=1)
+        mean, variance = (
+            (words.mean(dim=1), words.var(dim=1, correction=0))
+            if training
+            else (norm.running_mean, norm.running_var)
+        )
+        texts = [((text.T - mean) / (variance + 1e-5).sqrt() * norm.weight + norm.bias).T for text in texts]
+        if block < 2:
+            texts = [nn.MaxPool1d(2, ceil_mode=True)(text) for text in texts]
+    return np.array([array(text.mean(dim=1)) for text in texts])
+
+
+def conmask(folder, **values):
+    model = shaken(build("conmask", folder, **values))
+    # Statistics like those of training: the first ones would fuse all texts to much the same vector.
+    for norm in model.fusion.norms:
+        norm.running_mean.uniform_(0.45, 0.55)
+        norm.running_var.uniform_(0.002, 0.01)
+    model.weights.data = torch.tensor([3.0, -2.0, 0.5, 1.5, -1.0, 2.5, 0.7])
+    return model
+
+
+def score_of(model):
+    words, settings = array(model.encoder.words.weight), model.settings
+
+    @cache
+    def content(entity, relation):
+        text = words[TEXTS[entity]]
+        weights = word_weights(text, words[RELATION_NAMES[relation]], settings.masking, settings.window)
+        return fused(model.fusion, [weights[:, None] * text])[0]
+
+    def score(head, relation, tail):
+        c_h, c_t = content(head, relation), content(tail, relation)
+        lists = NAMES[head], NAMES[tail], RELATION_NAMES[relation], TEXTS[head], TEXTS[tail]
+        n_h, n_t, n_r, a_h, a_t = (words[ids].mean(axis=0) for ids in lists)
+        pairs = (c_h, c_t), (c_h, n_t), (c_t, n_h), (n_h, n_t), (n_r, n_t), (n_r, n_h), (a_h, a_t)
+        return array(model.weights) @ [unit(left) @ unit(right) for left, right in pairs]
+
+    return score
+
+
+def lists_in(batch):
+    """Each query's side, and the triples of its list. The positives come first."""
+    entities, relations = (
+        [
+            lists.index(ids[real].tolist())
+            for ids, real in zip(batch[f"{p}_ids"], batch[f"{p}_real"], strict=True)
+        ]
+        for p, lists in (("text", TEXTS), ("relation", RELATION_NAMES))
+    )
+    columns = (batch[name] for name in ("given", "asks_head", "list_labels", "usable"))
+    for given, asks_head, places, usable in zip(*columns, strict=True):
+        assert {relations[place] for place in places} == {relations[given]}
+        query = entities[given], relations[given], entities[given]
+        yield asks_head, [corrupted(query, entities[place], asks_head) for place in places[usable]]
+
+
+def test_a_cue_word_lifts_the_words_after_it():
+    words = torch.tensor([[[0.0, 2], [3, 0], [0, 1], [-1, 0], [-3, 4], [0, 0]]])
+    relation = torch.tensor([[[5.0, 0], [0, 0]]])
+    texts = words, words.any(dim=-1), relation, relation.any(dim=-1)
+    assert_close(mask_weights(*texts, "mwrw", 2)[0], [0, 1, 0, -1, -0.6, 0])
+    assert_close(mask_weights(*texts, "mcrw", 2)[0], [0, 1, 1, 1, 0, 0])
+    assert_close(mask_weights(*texts, "code", 2)[0], [0.5, 0.5, 0.5, 1, 1, 0])
+
+
+def test_the_shown_mask_has_each_words_weights(tmp_path):
+    model = build("conmask", tmp_path, window=3)
+    words = array(model.encoder.words.weight)
+    with torch.inference_mode():
+        tokens, weights = model.mask(WHOLE, 7, 2)
+    assert tokens == list(map(str, TEXTS[7]))
+    for kind in ("mwrw", "mcrw", "code"):
+        assert_close(weights[kind], word_weights(words[TEXTS[7]], words[RELATION_NAMES[2]], kind, 3))
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_fusion_is_the_stock_convolutions_and_ignores_padding(training):
+    torch.manual_seed(0)
+    fusion, lengths = shaken(TargetFusion(5, dropout=0.0)).train(training), [16, 1, 7, 16, 2, 5]
+    words, real = torch.randn(6, 16, 5), torch.arange(16) < torch.tensor(lengths)[:, None]
+    expected = fused(fusion, [text[:length] for text, length in zip(words, lengths, strict=True)], training)
+    assert_close(array(fusion(words, real)), expected)
+
+
+@pytest.mark.parametrize(("masking", "window"), [("mcrw", 6), ("mcrw", 1), ("mwrw", 6), ("code", 6)])
+def test_the_score_is_seven_weighted_cosines(tmp_path, masking, window):
+    model = conmask(tmp_path, masking=masking, window=window)
+    check_scorer(model, score_of(model))
+
+
+@pytest.mark.parametrize("source", ["own", "shared"])
+@pytest.mark.parametrize("positives", [1, 2])
+def test_the_list_wise_loss(tmp_path, positives, source):
+    model = conmask(tmp_path, positives=positives, negative_source=source)
+    score, batch, losses = score_of(model), collate(model), []
+    for _, triples in lists_in(batch):
+        # A true answer counts once: it would otherwise compete with itself.
+        true, false = set(triples) & set(TRAIN), [triple for triple in triples if triple not in TRAIN]
+        assert 1 <= len(true) <= positives
+        losses.append(-log_softmax([score(*triple) for triple in [*true, *false]])[: len(true)].mean())
+    assert mean_losses(model, batch) == pytest.approx({"list": np.mean(losses)}, rel=1e-4)
+
+
+def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path):
+    triple = (0, 0, 1)
+    lists = list(lists_in(collate(build("conmask", tmp_path), [triple] * 400)))
+    assert 170 < sum(asks_head for asks_head, _ in lists) < 230
+    assert {len(triples) for _, triples in lists} == {5}
+    positives = Counter(triples[0] for _, triples in lists)
+    assert positives == pytest.approx({triple: 200, (0, 0, 2): 100, (7, 0, 1): 100}, abs=30)
+    negatives = {false for _, triples in lists for false in triples[1:]}
+    assert negatives == {*false_triples(triple, 0), *false_triples(triple, 1)}
+
+
+def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_path):
+    model = build("conmask", tmp_path)
+    assert model.weights.tolist() == [1] * 7
+    for parameter in model.parameters():
+        parameter.grad = torch.full_like(parameter, -5)
+    model.clip()
+    assert model.weights.grad.tolist() == [-1] * 7
+    assert all((parameter.grad == -5).all() for parameter in model.fusion.parameters())
+
+
+@pytest.mark.parametrize("words", [0, 1, 4])
+def test_a_batch_in_which_hardly_any_word_has_a_vector_trains(tmp_path, words):
+    model = build("conmask", tmp_path, texts=[TEXTS[7][:words]] + [[]] * SEEN, negatives=20).train()
+    loss = model(model.tensors(collate(model, [(0, 1, 3)])))["list"]
+    loss.backward()
+    assert loss.isfinite()
+    assert model.encoder.words.weight.grad.to_dense().isfinite().all()

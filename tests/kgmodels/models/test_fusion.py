@@ -1,0 +1,184 @@
+"""Fusion's paths and rules against slow references, and the whole model on small graphs."""
+
+import itertools
+import math
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+from sklearn.linear_model import LogisticRegression
+
+from kgmodels.data.cardinality import Gaps
+from kgmodels.data.graph import Queries
+from kgmodels.models.fusion import paths as walking
+from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES
+from kgmodels.models.fusion.paths import Paths
+from kgmodels.models.fusion.ranker import Ranker
+from kgmodels.models.fusion.rules import Rule, _tally, fire, mine_rules
+from kgmodels.scoring.calibration import calibration_error, fit_curve
+from tests.support.corpora import TOWNS
+from tests.support.graph_runs import graphs_fixture, random_triples  # noqa: F401
+
+SMALL = {"device": "cpu", "precision": "fp32", "max_length": 16, "dimension": 8, "max_steps": 20}
+TRIPLES = st.sets(st.tuples(st.integers(0, 5), st.integers(0, 1), st.integers(0, 5)), min_size=1)
+BODIES = st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=3).map(tuple), max_size=6)
+
+
+def neighbours(triples, entity, role):
+    ends = [(t, h) if role % 2 else (h, t) for h, r, t in triples if r == role // 2]
+    return [target for source, target in ends if source == entity]
+
+
+def slow_walk(triples, start, body):
+    chances = {start: 1.0}
+    for role in body:
+        onward = Counter()
+        for entity, chance in chances.items():
+            for target in (targets := neighbours(triples, entity, role)):
+                if target != start:
+                    onward[target] += chance / len(targets)
+        chances = onward
+    return chances
+
+
+@given(TRIPLES, BODIES)
+def test_walks_equal_a_slow_walker_and_every_route_is_made_of_real_edges(triples, bodies):
+    paths = Paths(np.array(sorted(triples)), 6, 2)
+    found = {
+        (place, *divmod(int(cell), 6)): chance
+        for place, cells, chances in paths.walk(np.arange(6), bodies)
+        for cell, chance in zip(cells, chances, strict=True)
+    }
+    assert found == {
+        (place, start, end): pytest.approx(chance, rel=1e-5)
+        for (place, body), start in itertools.product(enumerate(bodies), range(6))
+        for end, chance in slow_walk(triples, start, body).items()
+    }
+    for place, start, end in found:
+        route = paths.route(start, bodies[place], end)
+        assert (route[0], route[-1]) == (start, end)
+        steps = zip(itertools.pairwise(route), bodies[place], strict=True)
+        assert all(target in neighbours(triples, source, role) for (source, target), role in steps)
+
+
+def test_a_rule_is_tried_without_the_triples_that_it_should_find():
+    triples = np.array([(0, 0, 1), (2, 0, 3), (0, 1, 1), (2, 1, 4), (5, 0, 3), (5, 0, 6), (2, 0, 6)])
+    paths = Paths(triples, 7, 2)
+    # Hiding (0, 0, 1) and (2, 0, 3). The role itself finds nothing; the other relation is right once in
+    # twice; and 2 -> 6 <- 5 -> 3 is right, while its other end, 6, is known and so no guess.
+    tally = _tally(paths, 0, np.array([0, 1]), [(0,), (2,), (0, 1, 0)])
+    assert tally[:, :2].tolist() == [[0, 0], [1, 2], [1, 1]]
+    assert paths.step(0).nnz == paths.step(1).nnz == 5
+
+
+def test_a_planted_rule_comes_first_and_a_candidate_takes_its_best_rule():
+    people = range(10, 70)
+    triples = [(town, 1, 8 + town % 2) for town in range(8)]
+    triples += [fact for one in people for fact in ((one, 0, one % 8), (one, 2, 8 + one % 2))]
+    paths = Paths(np.array(triples), 70, 3)
+    rules = mine_rules(paths, 3, np.random.default_rng(0), lambda _: None)
+    best = next(rule for rule in rules if rule.role == 4)
+    assert (best.body, best.hits, best.guesses) == ((0, 2), 60, 60)
+
+    fired = fire(paths, [Rule(4, (0, 2), 10, 15, 0.5), Rule(4, (4,), 1, 5, 0.1)], np.array([11]))
+    assert fired[:, 0, 9] == pytest.approx([0.5, 0.6, 0.5, 0.6])
+    assert np.count_nonzero(fired[0]) == 1
+
+
+def test_a_path_does_not_fan_out_through_a_hub(monkeypatch):
+    monkeypatch.setattr(walking, "MAX_FAN_OUT", 3)
+    paths = Paths(np.array([*((one, 0, 0) for one in range(2, 7)), (7, 0, 1), (8, 0, 1)]), 9, 1)
+    [(_, cells, _)] = paths.walk(np.array([2, 7]), [(0, 1)])
+    assert cells.tolist() == [9 + 8]
+    assert len(next(paths.walk(np.array([0]), [(1,)]))[1]) == 5
+
+
+@torch.no_grad()
+def test_the_parts_lifts_are_shapley_values():
+    torch.manual_seed(0)
+    ranker, (features, typical) = Ranker(2), torch.randn(2, len(FEATURES))
+    ranker.last += torch.randn_like(ranker.last)
+    expected = Counter()
+    for order in itertools.permutations(PARTS):
+        shown = typical.clone()
+        for part in order:
+            before = ranker.scores(shown[:, None], 0).item()
+            shown[PLACES[part]] = features[PLACES[part]]
+            expected[part] += (ranker.scores(shown[:, None], 0).item() - before) / math.factorial(len(PARTS))
+    assert ranker.lifts(features, typical, 0) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_calibration_curve_is_a_logistic_regression_and_its_error_a_worked_example():
+    rng = np.random.default_rng(0)
+    true, false = rng.normal(3, 2, 5000), rng.normal(0, 2, 10_000)
+    peer = LogisticRegression(C=1e9).fit(np.r_[true, false][:, None], np.arange(15_000) < 5000)
+    assert fit_curve(true, false) == pytest.approx((peer.coef_.item(), peer.intercept_.item()), abs=0.01)
+    # The top bin says .95 for half true; the lowest says 0 for none.
+    assert calibration_error(np.array([0.9, 1, 0, 0]), np.array([1, 0, 0, 0])) == pytest.approx(0.45 / 2)
+
+
+def test_a_filled_one_valued_relation_has_no_gap_and_an_empty_one_has():
+    triples = [(one, 0, 50 + one % 2) for one in range(1, 40)] + [(one, 1, 52) for one in range(40)]
+    gaps = Gaps(np.array(triples), 53)
+    assert gaps.is_one_valued(np.arange(4)).tolist() == [True, False, True, False]
+    queries, _, _ = gaps.widest(100, relation=0)
+    assert queries.given[~queries.asks_head].tolist() == [0]
+    assert gaps.answers(Queries(np.array([50]), np.array([0]), np.array([True]))).tolist() == [19]
+
+
+def fusion(graphs, encoders, tables, *assignments, **values):
+    models = {"fusion": SMALL | values}
+    return graphs.run(graphs.source(**tables), *assignments, encoder=str(encoders["bert"]), models=models)
+
+
+def test_e2_test_triples_change_no_weight_and_validation_triples_only_the_ranker(graphs, encoders):
+    triples = random_triples(200)
+    entities = [(f"e{number}", TOWNS[number % 8], f"born in {number}") for number in range(12)]
+
+    def weights(valid, test):
+        tables = {"train": triples[:120], "valid": valid, "test": test, "entities": entities}
+        run = fusion(graphs, encoders, tables)
+        return load_file(run.outputs["fusion", "train"].path / "heads.safetensors")
+
+    def differing(one, other):
+        # The frozen encoder's vectors of unseen entities follow those of the training entities.
+        one, other = (found | {"descriptions": found["descriptions"][:12]} for found in (one, other))
+        return {name.split(".")[0] for name in one if not torch.equal(one[name], other[name])}
+
+    first = weights(triples[120:150], triples[150:160])
+    assert len(first["rules"]) > 20
+    assert differing(first, weights(triples[120:150], [*triples[160:], ("A", "a", "e0")])) == set()
+    assert differing(first, weights(triples[160:], triples[150:160])) == {"ranker"}
+
+
+def test_it_trusts_the_one_part_that_knows(graphs, encoders):
+    """Pairs that are joined both ways: only a rule can find the way back."""
+    pairs = [(f"a{number}", f"b{number}") for number in random.Random(0).sample(range(1000), 150)]
+    back = [(tail, "twin", head) for head, tail in pairs]
+    train = [(head, "twin", tail) for head, tail in pairs] + back[:90]
+    tables = {"train": train, "valid": back[90:120], "test": back[120:]}
+    metrics = fusion(graphs, encoders, tables).metrics("link_prediction", "fusion")
+    assert metrics["text_mrr"] < 0.9 < metrics["rules_mrr"]
+    assert metrics["mrr"] > 0.95
+    assert not metrics.get("in_sample")
+    tuned = fusion(graphs, encoders, tables, "evaluate.split=valid").metrics("link_prediction", "fusion")
+    assert tuned["in_sample"]
+
+
+@pytest.mark.parametrize("without", ["text", "rules", "embedding"])
+def test_it_ranks_without_any_one_part_or_validation_data_and_with_unseen_nodes(graphs, encoders, without):
+    tables = {"train": random_triples(40), "test": [("new", "r0", "e1"), ("e1", "novel", "e2")]}
+    metrics = fusion(graphs, encoders, tables, without=without).metrics("link_prediction", "fusion")
+    assert metrics["queries"] == 4
+    assert 0 < metrics["mrr"] <= 1
+    assert {part for part in PARTS if f"{part}_mrr" in metrics} == {"text", "rules", "embedding"} - {without}
+
+
+def test_it_trains_on_a_single_triple(graphs, encoders):
+    tables = {"train": [("a", "r", "b")], "valid": [("b", "r", "a")], "test": [("a", "r", "a")]}
+    assert fusion(graphs, encoders, tables).metrics("link_prediction", "fusion")["queries"] == 2

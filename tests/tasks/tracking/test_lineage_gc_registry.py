@@ -1,0 +1,163 @@
+"""Lineage, `gc` and the registry, on runs made in this process with a real MLflow store."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from flows.recipes.schema import load_recipe
+from kgmodels.errors import BadInput
+from tasks.cleanup import Collector
+from tasks.core.workspace import Workspace
+from tasks.runs.lineage import Lineage, tree_lines
+from tasks.tracking.champion import duel
+from tasks.tracking.logged_models import log_model
+from tasks.tracking.registry import register
+from tasks.tracking.tracker import Tracker
+from tests.support.corpora import write_source
+from tests.support.graph_runs import TRANSE, entities_of, random_triples, slow_rank
+from tests.support.trained_runs import command, recorded_run
+
+TRIPLES = random_triples(150)
+HOLDER = """
+import sys, pathlib, tasks.workspace
+workspace = tasks.workspace.Workspace(pathlib.Path(sys.argv[1]))
+workspace.hold(sys.argv[2])
+print(flush=True)
+input()
+"""
+
+
+@pytest.fixture
+def run(tmp_path, workspace):
+    def make(models=None, registry=None, **tables):
+        source = write_source(tmp_path / "source", [], **tables or {"triples": TRIPLES})
+        settings = {"graph": {"path": str(source)}, "models": models or {"frequency": {}}}
+        settings |= {"evaluate": {"tasks": ["link_prediction"]}, "registry": registry or {}}
+        return recorded_run(workspace, **settings)
+
+    return make
+
+
+def output(record, stage, workspace):
+    return next(found for found in record.stages if found.stage == stage).output(workspace)
+
+
+def logged(record, workspace):
+    """Logs the run's model as a flow would, and returns what `register` takes."""
+    tracker = Tracker(workspace)
+    model, split = output(record, "train", workspace), output(record, "split", workspace)
+    with tracker.run("train", {}) as tracked:
+        uri = log_model(tracker.client, tracker.experiment, tracked.id, "frequency", model, split)
+    record.stages = [replace(s, mlflow_model=uri) if s.stage == "train" else s for s in record.stages]
+    record.save(workspace)
+    return tracker.client, "mine", uri, model, split
+
+
+def test_lineage_reaches_the_checksum_and_a_comparison_names_what_differed(run, workspace, tmp_path, capsys):
+    kgloom = command(workspace, capsys)
+    first = run({"transe": TRANSE})
+    before = hashlib.sha256((tmp_path / "source/triples.tsv").read_bytes()).hexdigest()
+    run({"transe": TRANSE | {"epochs": 2}, "frequency": {"model": "frequency"}}, triples=TRIPLES[1:])
+
+    [tree] = kgloom("lineage", first.run)["trees"]
+    assert tree["metric"] == {"mrr": first.metrics["transe"]["link_prediction"]["mrr"]}
+    trail = []
+    while tree["inputs"]:
+        trail.append((tree := tree["inputs"][-1])["stage"])
+    assert trail == ["train", "examples", "split", "graph", "fetch"]
+    assert tree["settings"]["files"][0]["sha256"] == before
+    assert "\n".join(tree_lines(Lineage.of(first, workspace).trees(), first.run)).count(before) == 1
+
+    differing = {row.pop("what"): row for row in kgloom("lineage", "--against", first.run)["differences"]}
+    assert differing.keys() == {"models.transe.epochs", "models.frequency.model", "source graph triples.tsv"}
+    assert differing["models.transe.epochs"] == {"run": 2, "against": 1}
+    assert differing["source graph triples.tsv"]["against"] == f"sha256 {before}"
+
+
+def test_gc_frees_what_it_said_and_spares_kept_and_registered_runs(run, workspace, capsys):
+    kgloom = command(workspace, capsys)
+    registered, old, new = (run(triples=TRIPLES[cut:]) for cut in (0, 30, 60))
+    register(*logged(registered, workspace))
+    copy = Tracker(workspace).own_folder(logged(old, workspace)[2])
+    run({"transe": TRANSE}, triples=TRIPLES[60:])
+    resumable, abandoned = workspace.folder("partial", "a"), workspace.folder("partial", "b")
+    os.utime(abandoned, (0, 0))
+    assert [found["path"] for found in kgloom("gc", "--dry-run")["outputs"]] == [str(abandoned)]
+
+    said = kgloom("gc", "--keep", 1, "--dry-run")
+    assert {found["path"] for found in said["outputs"]} == {
+        str(abandoned),
+        *(str(workspace.root / s.path) for s in old.stages),
+    }
+    traced = kgloom("lineage", old.run)
+    assert kgloom("gc", "--keep", 1) == said | {"freed": True}
+    assert not any(map(os.path.exists, [copy, *(found["path"] for found in said["outputs"])]))
+    assert resumable.exists() and kgloom("lineage", old.run) == traced
+    for kept in (registered, new):
+        assert kgloom("sql", "SELECT count(*) AS n FROM ranks", "--run", kept.run)[0]["n"]
+    with pytest.raises(BadInput, match="has freed"):
+        kgloom("sql", "FROM ranks", "--run", old.run)
+    again = run(triples=TRIPLES[30:])
+    assert again.metrics == old.metrics
+    assert Tracker(workspace).own_folder(logged(again, workspace)[2])
+
+
+def test_o3_gc_spares_an_output_that_a_run_takes_up_after_it_was_listed(run, workspace):
+    split = output(run(), "split", workspace)
+    collector = Collector(Workspace(workspace.root), keep=0)
+    found = collector.find()
+    holding = [sys.executable, "-c", HOLDER, workspace.root, split.manifest.key]
+    with subprocess.Popen(holding, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        assert [item.folder for item in found if not collector.free(item)] == [split.path]
+        holder.communicate(b"\n")
+    assert list(workspace.root.glob("stages/*/*")) == [split.path]
+
+
+def test_a_duel_is_on_the_same_queries_and_none_that_either_model_trained_on(run, workspace):
+    newcomers = [("new", "r0", "e1"), ("new", "r1", "e2")]
+    older = TRIPLES[:70]
+    train, valid = [*TRIPLES[:60], *TRIPLES[100:140], newcomers[0]], [*TRIPLES[60:100], newcomers[1]]
+    holder = output(run(train=older, valid=TRIPLES[70:80], test=TRIPLES[140:]), "train", workspace)
+    record = run(train=train, valid=valid, test=TRIPLES[140:])
+    fought = duel(
+        output(record, "train", workspace).path, holder.path, output(record, "split", workspace).path
+    )
+
+    def slow_mrr(learned):
+        total, known = 0, entities_of(learned)
+        for triple in valid[10:]:
+            for side, place in (("head", 0), ("tail", 2)):
+
+                def count(asked, place=place):
+                    return sum(fact[1] == asked[1] and fact[place] == asked[place] for fact in learned)
+
+                total += triple[0] in known and 1 / slow_rank(triple, side, known, train + valid, count)
+        return total / 62
+
+    assert (fought.queries, fought.challenger, fought.holder) == pytest.approx(
+        (62, slow_mrr(train), slow_mrr(older))
+    )
+
+
+def test_only_a_better_model_becomes_the_champion(run, workspace):
+    valid = [(f"e{number}", "likes", "e0") for number in range(6, 12)]
+    outcomes = []
+    for liked in ("e1", "e0", "e2", "e0"):
+        train = TRIPLES + [(f"e{number}", "likes", liked) for number in range(3, 6)]
+        arguments = logged(run(train=train, valid=valid, test=[("e1", "likes", "e2")]), workspace)
+        found = register(*arguments)
+        champion = arguments[0].get_model_version_by_alias("mine", "champion").version
+        outcomes.append((found["version"], found["champion"], int(champion)))
+    assert outcomes == [(1, True, 1), (2, True, 2), (3, False, 2), (2, True, 2)]
+
+
+def test_a_model_that_cannot_be_compared_is_refused_before_it_is_trained(run):
+    with pytest.raises(BadInput, match="Did you mean 'frequency'"):
+        run(registry={"name": "mine", "model": "frequncy"})
+    with pytest.raises(BadInput, match=r"registry\.name cannot be"):
+        load_recipe("graph", ["registry.name=a' OR 'b"])
