@@ -1,1 +1,1 @@
-"""The DuckDB queries, one per file. Installed as `tasks.sql`."""
+"""The DuckDB queries, one file for each step. Installed as `tasks.sql`."""

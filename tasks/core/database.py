@@ -1,8 +1,10 @@
 """DuckDB over Parquet, in process: no database file exists, so none can be locked."""
 
 import glob
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,13 +18,25 @@ from tasks.core.tables import part_path, write_part
 BATCH_ROWS = 2048
 
 
-def query_text(name: str) -> str:
-    """The query `sql/<name>.sql`."""
+def _sql_file(name: str) -> str:
     return files("tasks.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
+@cache
+def statements(file: str) -> dict[str, str]:
+    """Return the statements of `sql/<file>.sql`, each under the name in its `-- name:` line."""
+    _, *parts = re.split(r"^-- name: (\w+)\n", _sql_file(file), flags=re.MULTILINE)
+    return {name: text.rstrip().removesuffix(";") for name, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def query_text(query: str) -> str:
+    """Return the SQL of a query named as "file/statement"."""
+    file, _, name = query.partition("/")
+    return statements(file)[name]
+
+
 class Database:
-    """Runs the files of `sql/` by name, with `$name` parameters bound from keywords."""
+    """Runs the statements of `sql/` by name, with `$name` parameters bound from keywords."""
 
     def __init__(self, resources: Resources, spill: Path) -> None:
         self.connection = duckdb.connect(
@@ -33,7 +47,7 @@ class Database:
                 "autoinstall_known_extensions": False,
             }
         )
-        self.connection.execute(query_text("common/macros"))
+        self.connection.execute(_sql_file("macros"))
 
     def parquet(self, *folders: Path) -> duckdb.DuckDBPyRelation:
         # Unescaped, `a[1]/x.parquet` would read `a1/x.parquet`.
@@ -42,6 +56,10 @@ class Database:
 
     def view(self, name: str, folder: Path) -> None:
         self.parquet(folder).create_view(name, replace=True)
+
+    def empty(self, name: str, columns: pa.Schema | dict[str, pa.DataType]) -> None:
+        """Register a table with no rows, in place of one that this run lacks."""
+        self.connection.register(name, pa.schema(columns).empty_table())
 
     def keep(self, table: str, query: str, /, **parameters: Any) -> None:
         """Holds a result as a temporary table, which spills to disk if it must."""

@@ -45,7 +45,9 @@ class HeldOut:
         number_nodes(database, READ[split])
 
         def numbered(table: str, name: str) -> np.ndarray:
-            rows = database.stream("examples/numbered_triples", table=table, split=name, seed=0).read_all()
+            rows = database.stream(
+                "examples_triples/numbered_triples", table=table, split=name, seed=0
+            ).read_all()
             triples = triple_array(rows)
             return triples[np.lexsort(triples.T[::-1])]
 

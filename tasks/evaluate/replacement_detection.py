@@ -49,7 +49,7 @@ def detect_replacements(
         choose_documents(database, settings.split, seed, settings.max_documents)
         pool = open_pool(build, database, kind, seed, "pool")
         work = partial(_pairs, Tokens.of(build.inputs["encoder"]), request.max_length, pool, seed)
-        folder = run_documents(build, database, "queries", work, seed)
+        folder = run_documents(build, database, "pooled_mentions", "queries", work, seed)
         database.view("queries", folder)
         choose_documents(database, "train", seed)
         gather_substitutes(database, kind, seed)

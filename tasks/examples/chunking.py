@@ -40,18 +40,25 @@ class Passage:
 
 
 def run_documents(
-    build: Build, database: Database, name: str, work: Callable[[pa.Table], ShardResult], seed: int
+    build: Build,
+    database: Database,
+    mentions: str,
+    name: str,
+    work: Callable[[pa.Table], ShardResult],
+    seed: int,
 ) -> Path:
-    """Runs `work` over the documents in the table `chosen`, with their mentions from the table `marked`."""
+    """Runs `work` over the documents in the table `chosen`, whose mentions are in the named table."""
     if "held_out" not in build.inputs:
-        database.define("held_sentences", "probes/no_held_sentences")
-    total = database.rows("examples/count_chosen")[0]["count"]
-    shards = text_shards(database.stream("examples/documents", seed=seed), SHARD_CHARACTERS)
+        database.empty("held_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
+    total = database.rows("examples_passages/count_chosen")[0]["count"]
+    shards = text_shards(
+        database.stream("examples_passages/documents", mentions=mentions, seed=seed), SHARD_CHARACTERS
+    )
     return run_shards(build, name, work, shards, total, "documents") / "rows"
 
 
 def choose_documents(database: Database, split: str, seed: int, limit: int | None = None) -> None:
-    database.keep("chosen", "examples/choose_documents", split=split, seed=seed, limit=limit)
+    database.keep("chosen", "examples_passages/choose_documents", split=split, seed=seed, limit=limit)
 
 
 def shard_result(rows: pa.Table, drops: Drops) -> ShardResult:

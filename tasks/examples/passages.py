@@ -26,9 +26,9 @@ SCHEMA = pa.schema(
 
 def make_passages(build: Build, database: Database, request: Passages, seed: int, split: str) -> Path:
     choose_documents(database, split, seed)
-    database.keep("marked", "examples/plain_mentions")
+    database.keep("plain_mentions", "examples_passages/plain_mentions")
     work = partial(_tokenise, Tokens.of(build.inputs["encoder"]), request.max_length)
-    return run_documents(build, database, f"{split} passages", work, seed)
+    return run_documents(build, database, "plain_mentions", f"{split} passages", work, seed)
 
 
 def _tokenise(tokens: Tokens, max_length: int, shard: pa.Table) -> ShardResult:

@@ -52,7 +52,7 @@ def make_replacements(build: Build, database: Database, request: Replacements, s
     pool = open_pool(build, database, request.substitutes, seed, split)
     replicas = request.replicas if split == "train" else 1
     work = partial(_replicate, request, replicas, Tokens.of(build.inputs["encoder"]), pool, seed)
-    return run_documents(build, database, f"{split} replacements", work, seed)
+    return run_documents(build, database, "pooled_mentions", f"{split} replacements", work, seed)
 
 
 def choose_substitutes(

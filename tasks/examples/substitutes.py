@@ -52,16 +52,18 @@ class Pool:
 
 def gather_substitutes(database: Database, kind: Substitutes, seed: int) -> None:
     """For the `chosen` documents, makes the tables `typed_mentions` and `pool`."""
-    database.keep("typed_mentions", "examples/typed_mentions", one_type=kind == "matched", seed=seed)
-    database.keep("pool", f"examples/pool_{kind}")
+    database.keep(
+        "typed_mentions", "examples_replacements/typed_mentions", one_type=kind == "matched", seed=seed
+    )
+    database.keep("pool", f"examples_replacements/pool_{kind}")
 
 
 def open_pool(build: Build, database: Database, kind: Substitutes, seed: int, name: str) -> Pool:
-    """The pool for the `chosen` documents. Also makes their `marked` mentions."""
+    """The pool for the `chosen` documents. Also makes their `pooled_mentions`."""
     gather_substitutes(database, kind, seed)
-    database.keep("marked", "examples/pooled_mentions")
+    database.keep("pooled_mentions", "examples_replacements/pooled_mentions")
     file = build.scratch / f"{name}.arrow"
-    write_shared(file, database.stream("examples/pool_rows"))
+    write_shared(file, database.stream("examples_replacements/pool_rows"))
     return Pool(file, ATTEMPTS[kind])
 
 

@@ -31,7 +31,7 @@ READ = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context
 
 def number_nodes(database: Database, splits: Sequence[str]) -> None:
     for nodes, numbers in NUMBERS.items():
-        database.keep(numbers, f"examples/numbered_{nodes}", splits=list(splits))
+        database.keep(numbers, f"examples_triples/numbered_{nodes}", splits=list(splits))
 
 
 def node_batches(
@@ -61,7 +61,9 @@ def node_batches(
             lists.append(ids[:limit])
         return lists
 
-    for batch in database.stream("examples/node_texts", nodes=nodes, numbers=NUMBERS[nodes], **parameters):
+    for batch in database.stream(
+        "examples_triples/node_texts", nodes=nodes, numbers=NUMBERS[nodes], **parameters
+    ):
         names, texts = (
             tokenise(batch["spoken"].to_pylist(), Drops()),
             tokenise(batch["text"].to_pylist(), drops),
@@ -73,7 +75,7 @@ def write_triples(build: Build, database: Database, request: Triples, seed: int)
     number_nodes(database, ["train"])
     for table, split in ((TRIPLES, "train"), (f"valid_{TRIPLES}", "valid")):
         database.write(
-            build.out / table, "examples/numbered_triples", table="triples", split=split, seed=seed
+            build.out / table, "examples_triples/numbered_triples", table="triples", split=split, seed=seed
         )
     if not row_count(build.out / TRIPLES):
         raise BadInput(
@@ -91,7 +93,9 @@ def write_triples(build: Build, database: Database, request: Triples, seed: int)
     number_nodes(database, READ["valid"])
     write_nodes(validation.PREFIX, Drops())
     for table, source in ((validation.TRUE, "triples"), (validation.FALSE, "negatives")):
-        database.write(build.out / table, "examples/numbered_triples", table=source, split="valid", seed=seed)
+        database.write(
+            build.out / table, "examples_triples/numbered_triples", table=source, split="valid", seed=seed
+        )
     number_nodes(database, READ["test"])
     write_nodes(UNSEEN, build.drops)
     if request.passages and "link" in build.inputs:

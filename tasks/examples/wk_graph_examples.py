@@ -56,27 +56,27 @@ class Neighbours:
 
 def open_neighbours(build: Build, database: Database, request: WkGraphs) -> Neighbours:
     """Needs the view `entity_vocabulary`. Also makes the table `graph_entities`."""
-    database.keep("graph_entities", "examples/graph_entities")
+    database.keep("graph_entities", "examples_wk_graphs/graph_entities")
     file = build.scratch / "neighbours.arrow"
-    write_shared(file, database.stream("examples/neighbours"))
+    write_shared(file, database.stream("examples_wk_graphs/neighbours"))
     return Neighbours(file, request)
 
 
 def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: int, split: str) -> Path:
     if split == "train":
-        database.write(build.out / "entity_vocabulary", "examples/entity_vocabulary")
-        database.write(build.out / "relation_vocabulary", "examples/relation_vocabulary")
+        database.write(build.out / "entity_vocabulary", "examples_wk_graphs/entity_vocabulary")
+        database.write(build.out / "relation_vocabulary", "examples_wk_graphs/relation_vocabulary")
     neighbours = open_neighbours(build, database, request)
     choose_documents(database, split, seed)
-    database.keep("marked", "examples/anchor_mentions")
-    if split == "train" and not database.rows("examples/any_neighbour"):
+    database.keep("anchor_mentions", "examples_wk_graphs/anchor_mentions")
+    if split == "train" and not database.rows("examples_wk_graphs/any_neighbour"):
         log.warning(
             "No mentioned entity is the head of a training triple, so the WK graphs hold no knowledge. "
             "If the graph has ids of its own, join the articles to them with corpus.titles."
         )
     replicas = request.replicas if split == "train" else 1
     work = partial(_graphs, replicas, Tokens.of(build.inputs["encoder"]), neighbours, seed)
-    return run_documents(build, database, f"{split} WK graphs", work, seed)
+    return run_documents(build, database, "anchor_mentions", f"{split} WK graphs", work, seed)
 
 
 def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:

@@ -39,7 +39,7 @@ def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> d
         } | {f"{kind}_{name}": ("triples", {"split": name}) for name in ("train", "valid", "test")}
         lines = {
             (file := f"wikidata5m_{name}.txt"): _write(
-                Path(temporary, file), database.stream(f"dataset/{query}", **values)
+                Path(temporary, file), database.stream(f"export_wikidata5m/{query}", **values)
             )
             for name, (query, values) in queries.items()
         }

@@ -1,5 +1,7 @@
 """Builds the graph's tables from its files, from Wikidata's, or else from a corpus's infoboxes."""
 
+import pyarrow as pa
+
 from tasks.core.database import Database, count_drops
 from tasks.core.step import Build
 from tasks.graph.layouts import GraphFiles
@@ -17,19 +19,20 @@ def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, datab
     if "wikidata" not in build.inputs:
         for table, folder in reader.write(build.scratch).items():
             database.view(f"given_{table}", folder)
-    database.keep(
-        "corpus_entities", "graph/corpus_entities" if "parse" in build.inputs else "graph/no_corpus_entities"
-    )
+    if "parse" in build.inputs:
+        database.keep("corpus_entities", "graph/corpus_entities")
+    else:
+        database.empty("corpus_entities", dict.fromkeys(["id", "title", "lead"], pa.string()))
     if "wikidata" in build.inputs:
         warnings = state_wikidata(settings, build, database)
     elif source.by_role:
         database.keep("stated", "graph/given_triples")
         warnings = check_graph(database, reader)
     else:
-        database.keep("infobox_statements", "graph/infobox_statements")
-        count_drops(build, database, "graph/infobox_drops")
-        database.keep("stated", "graph/infobox_triples")
-        database.keep("given_types", "graph/infobox_types")
+        database.keep("infobox_statements", "graph_infobox/statements")
+        count_drops(build, database, "graph_infobox/drops")
+        database.keep("stated", "graph_infobox/triples")
+        database.keep("given_types", "graph_infobox/types")
         warnings = []
 
     for table, is_true in (("triples", True), ("negatives", False)):

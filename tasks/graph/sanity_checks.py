@@ -24,7 +24,7 @@ def check_graph(database: Database, reader: GraphReader) -> list[str]:
             f"{shape['relations']:,}, against {shape['heads']:,} heads and {shape['tails']:,} tails. "
             f"Give the order with graph.columns (or inspect's --columns), such as [{order}]."
         )
-    oddities = database.rows("graph/oddities")
+    oddities = database.rows("graph/warnings")
     warnings = [f"{row['finding']}: {row['count']:,}, such as {row['example']}." for row in oddities]
     if reader.headerless and order:
         warnings.append(f'The "relations" that graph.columns picks from {file.name} look like entities.')

@@ -108,8 +108,10 @@ def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
         source = NO_FILES if step else find_files(settings)
         with open_database(build) as database:
             warnings = build_graph(settings, source, build, database)
-            first = database.rows(f"{'wikidata' if step else 'graph'}/first_triples", limit=FIRST_TRIPLES)
-            return database.rows("graph/summary")[0] | {
+            first = database.rows(
+                f"{'graph_wikidata' if step else 'graph_inspect'}/first_triples", limit=FIRST_TRIPLES
+            )
+            return database.rows("graph_inspect/summary")[0] | {
                 "splits": {
                     row["split"]: row["count"] for row in database.rows("graph/splits") if row["split"]
                 },

@@ -45,7 +45,7 @@ def build_links(settings: LinkSettings, build: Build) -> None:
     # A pipeline that is not installed is reported before the long work.
     load_pipeline(language, settings.spacy_model)
     with open_database(build) as database:
-        database.keep("marked", "link/marked")
+        database.keep("gold_spans", "link/gold_spans")
         _write_aliases(build, database)
         _write_lexicon(build.out / LEXICON, database, language)
         training_text = database.rows("link/training_text")[0]
@@ -69,10 +69,10 @@ def _write_aliases(build: Build, database: Database) -> None:
         type=PythonUDFType.ARROW,
     )
     database.keep("anchors", "link/anchors")
-    database.keep("senses", "link/senses")
+    database.keep("senses", "link/candidates")
     count_drops(build, database, "link/drops", longest=MAX_ALIAS_CHARACTERS)
     probes = build.scratch / "probes"
-    write_index(probes, database.stream("link/probes", longest=MAX_ALIAS_CHARACTERS))
+    write_index(probes, database.stream("link/alias_hashes", longest=MAX_ALIAS_CHARACTERS))
     shards, total = document_shards(database, ["train"])
     folder = run_shards(build, "count aliases", partial(_count_shard, probes), shards, total, "rows")
     database.view("occurrences", folder / "occurrences")
@@ -81,8 +81,8 @@ def _write_aliases(build: Build, database: Database) -> None:
 
 def _write_lexicon(folder: Path, database: Database, language: str) -> None:
     folder.mkdir()
-    write_index(folder / "aliases", database.stream("link/lexicon_aliases", senses=MAX_SENSES))
-    write_index(folder / "entities", database.stream("link/lexicon_entities", neighbours=MAX_NEIGHBOURS))
+    write_index(folder / "aliases", database.stream("link/alias_index", senses=MAX_SENSES))
+    write_index(folder / "entities", database.stream("link/entity_index", neighbours=MAX_NEIGHBOURS))
     (folder / STOP_WORDS).write_text("\n".join(stop_words(language)), encoding="utf-8")
 
 

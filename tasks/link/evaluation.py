@@ -55,14 +55,16 @@ def judge(predictions: Sequence[Mention], gold: Sequence[Mention], subject: str 
 
 def evaluate_linker(split_name: str, seed: int, build: Build) -> None:
     with open_database(build) as database:
-        database.keep("marked", "link/marked")
+        database.keep("gold_spans", "link/gold_spans")
         shards, total = document_shards(database, sorted({"valid", split_name}))
         work = partial(_judge_shard, build.inputs["link"])
         database.view("trials", run_shards(build, "judge links", work, shards, total, "rows") / "trials")
         # Without validation mentions every threshold ties, and the lowest is taken.
-        chosen = database.rows("link/baseline_threshold")
+        chosen = database.rows("link_evaluation/baseline_threshold")
         threshold = chosen[0]["threshold"] if chosen else THRESHOLDS[0]
-        database.write(build.out / "linking_outcomes", "link/outcomes", split=split_name, threshold=threshold)
+        database.write(
+            build.out / "linking_outcomes", "link_evaluation/outcomes", split=split_name, threshold=threshold
+        )
         counts = {system: _counts(database, system) for system in ("linker", *BASELINES)}
     build.facts["link_probability_threshold"] = threshold
     build.facts["result"] = _result(counts, split_name, seed)
@@ -107,7 +109,7 @@ def _leftmost_longest(matches: Sequence[Mention]) -> list[Mention]:
 
 def _counts(database: Database, system: str) -> NDArray[np.int64]:
     """[documents, 4], with the columns of `Outcome`."""
-    table = database.stream("link/outcome_counts", system=system).read_all()
+    table = database.stream("link_evaluation/outcome_counts", system=system).read_all()
     return np.column_stack([table[name].to_numpy() for name in Outcome._fields])
 
 

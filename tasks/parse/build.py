@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgmodels.errors import BadInput
@@ -39,7 +40,7 @@ def parse_corpus(
         for table, folder in write_sql_tables(build.scratch, list(filter(is_sql, title_files))).items():
             database.view(table, folder)
         if "wikidata" not in build.inputs:
-            database.define("sitelinks", "parse/no_sitelinks")
+            database.empty("sitelinks", dict.fromkeys(["title", "entity"], pa.string()))
         database.define("raw_titles", "parse/given_titles")
         database.write(build.out / "titles", "parse/titles")
 

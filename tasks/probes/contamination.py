@@ -19,6 +19,7 @@ from tasks.core.step import Build, Step
 from tasks.core.tables import open_shared, table_of, write_shared
 from tasks.examples.chunking import choose_documents, read_documents, run_documents, shard_result
 from tasks.link.matching import Hashes, find_spans, hash_texts
+from tasks.probes.facts import SCHEMA
 
 STATING = pa.schema(
     {
@@ -43,28 +44,32 @@ def exposure_step(facts: Step, sources: dict[str, Step]) -> Step:
 def _hold_out(build: Build) -> None:
     with open_database(build) as database:
         _find_stating(build, database, "held_facts")
-        database.write(build.out / "held_sentences", "probes/held_sentences")
-        count_drops(build, database, "probes/sentence_drops")
+        database.write(build.out / "held_sentences", "contamination/held_sentences")
+        count_drops(build, database, "contamination/sentence_drops")
 
 
 def _expose(build: Build) -> None:
     with open_database(build) as database:
         if "held_facts" not in build.inputs["split"].manifest.rows:
-            database.define("held_facts", "probes/no_held_facts")
+            database.empty("held_facts", SCHEMA)
         _find_stating(build, database, "probe_facts")
-        database.write(build.out / "exposure", "probes/exposure")
+        database.write(build.out / "exposure", "contamination/exposure")
 
 
 def _find_stating(build: Build, database: Database, facts: str) -> None:
     """Makes `fact_ends` and `stating`."""
-    database.keep("fact_ends", "probes/fact_ends", facts=facts, entities="entities")
+    database.keep("fact_ends", "split_hold_out/fact_ends", facts=facts, entities="entities")
     if "parse" not in build.inputs:
-        database.connection.register("stating", STATING.empty_table())
+        database.empty("stating", STATING)
         return
-    write_shared(file := build.scratch / "facts.arrow", database.stream("probes/fact_keys", facts=facts))
+    write_shared(
+        file := build.scratch / "facts.arrow", database.stream("contamination/fact_keys", facts=facts)
+    )
     choose_documents(database, "train", 0)
-    database.keep("marked", "examples/plain_mentions")
-    database.view("stating", run_documents(build, database, "find facts", partial(_stating, file), 0))
+    database.keep("plain_mentions", "examples_passages/plain_mentions")
+    database.view(
+        "stating", run_documents(build, database, "plain_mentions", "find facts", partial(_stating, file), 0)
+    )
 
 
 @lru_cache(maxsize=1)

@@ -48,13 +48,13 @@ def split_step(
 
 def _hold_out(build: Build, database: Database, share: float, seed: int) -> None:
     """Takes a probe's facts out of the triples, descriptions and types. `link` finds their sentences."""
-    database.write(build.out / "held_facts", "probes/held_facts", seed=seed, share=share)
-    database.keep("fact_ends", "probes/fact_ends", facts="held_facts", entities="source_entities")
-    database.keep("held_pairs", "probes/held_pairs")
-    database.keep("placed", "probes/cleared_triples")
-    database.keep("cleared_entities", "probes/cleared_entities")
+    database.write(build.out / "held_facts", "split_hold_out/held_facts", seed=seed, share=share)
+    database.keep("fact_ends", "split_hold_out/fact_ends", facts="held_facts", entities="source_entities")
+    database.keep("held_pairs", "split_hold_out/held_pairs")
+    database.keep("placed", "split_hold_out/cleared_triples")
+    database.keep("cleared_entities", "split_hold_out/cleared_entities")
     database.connection.table("cleared_entities").create_view("source_entities", replace=True)
-    count_drops(build, database, "probes/split_drops")
+    count_drops(build, database, "split_hold_out/drops")
 
 
 def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float]:
@@ -98,11 +98,11 @@ def _build(settings: SplitSettings, seed: int, build: Build) -> None:
             log.warning(
                 "No triple is held out for testing. Add a test.* file, or set split.kind or split.test."
             )
-        audit = database.rows("split/audit", **are_triples)
+        audit = database.rows("split_audit/triples", **are_triples)
         if "parse" in build.inputs:
             shares = {"seed": seed, "valid": settings.valid_documents, "test": settings.test_documents}
             database.write(build.out / "document_splits", "split/documents", **shares)
-            audit += database.rows("split/audit_documents")
+            audit += database.rows("split_audit/documents")
 
     columns = {"split": pa.string(), "finding": pa.string(), "count": pa.int64(), "example": pa.string()}
     write_table(build.out / "audit", pa.Table.from_pylist(audit, pa.schema(columns)))

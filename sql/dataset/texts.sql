@@ -1,4 +1,0 @@
-SELECT [id, description] AS cells
-FROM entities
-WHERE description <> '' AND id IN (SELECT unnest([head, tail]) FROM source_triples)
-ORDER BY id

@@ -1,1 +1,0 @@
-SELECT [head, relation, tail] AS cells FROM triples WHERE split = $split ORDER BY head, relation, tail

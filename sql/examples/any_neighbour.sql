@@ -1,1 +1,0 @@
-SELECT document FROM marked WHERE mention.degree > 0 LIMIT 1

@@ -1,1 +1,0 @@
-SELECT id AS document FROM document_splits WHERE split = $split ORDER BY draw($seed, ['order', id]), id LIMIT $limit

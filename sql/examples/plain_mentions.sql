@@ -1,2 +1,0 @@
-SELECT document, {'start': start, 'stop': stop, 'entity': entity} AS mention
-FROM mentions SEMI JOIN chosen USING (document)

@@ -1,1 +1,0 @@
-SELECT entity, names FROM pool ORDER BY row

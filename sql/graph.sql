@@ -1,0 +1,154 @@
+-- The `graph` stage: from the triples as stated to entities, relations and triples.
+
+-- name: corpus_entities
+-- reads: documents, given_mentions, infobox_links, links
+-- makes: corpus_entities
+-- Everything that the corpus can mention. An article's own title beats that of a link to it.
+WITH seen AS (
+    SELECT id, title, lead, 0 AS preference FROM documents WHERE is_article
+    UNION ALL SELECT DISTINCT entity, target, NULL, 1 FROM links
+    UNION ALL SELECT DISTINCT entity, target, NULL, 1 FROM infobox_links
+    UNION ALL SELECT DISTINCT entity, NULL, NULL, 2 FROM given_mentions
+)
+SELECT id, title, lead::VARCHAR AS lead
+FROM seen
+WHERE id IS NOT NULL
+QUALIFY row_number() OVER (PARTITION BY id ORDER BY preference, title) = 1;
+
+-- name: given_triples
+-- reads: given_triples
+-- makes: stated
+SELECT head, relation, tail, split, is_true FROM given_triples;
+
+-- name: shape
+-- reads: given_triples, stated
+-- makes: rows for Python
+WITH first AS (FROM given_triples WHERE row = 1)
+SELECT
+    count(*) AS rows,
+    count(split) AS with_split,
+    count(DISTINCT head) AS heads,
+    count(DISTINCT relation) AS relations,
+    count(DISTINCT tail) AS tails,
+    (
+        SELECT count(*)
+        FROM (SELECT relation FROM stated INTERSECT (SELECT head FROM stated UNION SELECT tail FROM stated))
+    ) AS relations_that_are_ends,
+    (SELECT head || ' | ' || relation || ' | ' || tail FROM first) AS first,
+    (
+        SELECT count(*) = 1
+        FROM stated, first
+        WHERE stated.relation = first.relation
+            OR stated.head IN (first.head, first.tail) OR stated.tail IN (first.head, first.tail)
+    ) AS first_is_alone
+FROM stated;
+
+-- name: warnings
+-- reads: given_entities, stated
+-- makes: rows for Python
+-- Ids that a spreadsheet or a second spelling may have changed. They are kept as they are.
+WITH ids AS (SELECT head AS id FROM stated UNION SELECT tail FROM stated),
+found AS (
+    SELECT 'Ids in quotes, which are kept as part of the id' AS finding, id AS example
+    FROM ids WHERE id LIKE '"%"'
+    UNION ALL
+    SELECT 'Ids with a line break, perhaps from an unclosed quote', replace(left(id, 80), chr(10), ' ')
+    FROM ids WHERE contains(id, chr(10))
+    UNION ALL
+    SELECT 'Ids that look like a spreadsheet''s rounded numbers or errors', id
+    FROM ids WHERE regexp_full_match(id, '\d[.,]\d+E\+\d+|#(N/A|REF!|VALUE!|NAME\?)')
+    UNION ALL
+    SELECT 'Ids that differ only in their Unicode form, and stay apart', min(id)
+    FROM ids GROUP BY nfc_normalize(id) HAVING count(*) > 1
+    UNION ALL
+    SELECT 'Rows of the entities file, none of whose ids is in a triple', id
+    FROM given_entities
+    WHERE role = 'entities' AND NOT EXISTS (FROM given_entities SEMI JOIN ids USING (id))
+)
+SELECT finding, count(*) AS count, min(example) AS example FROM found GROUP BY finding ORDER BY finding;
+
+-- name: triples
+-- reads: stated
+-- makes: triples or negatives
+SELECT head, relation, tail, split, count(*) AS copies
+FROM stated
+WHERE is_true = $is_true
+GROUP BY head, relation, tail, split
+ORDER BY head, relation, tail, split;
+
+-- name: relations
+-- reads: given_relations, stated
+-- makes: relations
+-- A publisher's texts may cover other graphs too, so only a user's own file adds relations.
+WITH described AS (
+    SELECT id, arg_min(name, row) AS name, arg_min(description, row) AS description FROM given_relations GROUP BY id
+),
+known AS (SELECT id FROM given_relations WHERE role = 'relations' UNION SELECT relation FROM stated)
+SELECT
+    id,
+    coalesce(name, nullif(trim(replace(id, '_', ' ')), ''), id) AS name,
+    coalesce(description, '') AS description
+FROM known LEFT JOIN described USING (id)
+ORDER BY id;
+
+-- name: entities
+-- reads: corpus_entities, given_aliases, given_entities, given_types, stated
+-- makes: entities
+-- A publisher's texts may cover other graphs too, so only a user's own files add entities.
+WITH described AS (
+    SELECT id, arg_min(name, row) AS name, arg_min(description, row) AS description FROM given_entities GROUP BY id
+),
+aliased AS (
+    SELECT id, list_sort(list(DISTINCT alias)) AS aliases, arg_min(alias, row) AS first_alias
+    FROM given_aliases GROUP BY id
+),
+typed AS (SELECT id, list_sort(list(DISTINCT type)) AS types FROM given_types GROUP BY id),
+known AS (
+    SELECT id FROM given_entities WHERE role = 'entities'
+    UNION SELECT id FROM given_aliases WHERE role = 'aliases'
+    UNION SELECT id FROM given_types WHERE role = 'types'
+    UNION SELECT id FROM corpus_entities
+    UNION SELECT head FROM stated
+    UNION SELECT tail FROM stated
+)
+SELECT
+    id,
+    coalesce(name, title, first_alias, id) AS name,
+    coalesce(CASE WHEN $prefers_lead THEN lead END, description, lead, '') AS description,
+    coalesce(aliases, []) AS aliases,
+    coalesce(types, []) AS types
+FROM known
+LEFT JOIN described USING (id)
+LEFT JOIN corpus_entities USING (id)
+LEFT JOIN aliased USING (id)
+LEFT JOIN typed USING (id)
+ORDER BY id;
+
+-- name: drops
+-- reads: entities, given_entities, given_relations, negatives, triples
+-- makes: rows for the manifest's drops
+SELECT
+    'repeated triple' AS reason,
+    coalesce(sum(copies - 1), 0)::BIGINT AS count,
+    min(head || ' | ' || relation || ' | ' || tail) AS example
+FROM (FROM triples UNION ALL FROM negatives)
+WHERE copies > 1
+UNION ALL
+SELECT 'later row for an id that is already described', coalesce(sum(repeats), 0)::BIGINT, min(id)
+FROM (
+    SELECT id, count(*) - 1 AS repeats FROM given_entities GROUP BY id, role
+    UNION ALL
+    SELECT id, count(*) - 1 FROM given_relations GROUP BY id, role
+)
+WHERE repeats > 0
+UNION ALL
+SELECT 'publisher''s text for an entity that is not in this graph', count(DISTINCT id), min(id)
+FROM given_entities ANTI JOIN entities USING (id);
+
+-- name: splits
+-- reads: triples
+-- makes: rows for Python
+SELECT split, count(*) AS count
+FROM triples
+GROUP BY split
+ORDER BY list_position(['train', 'valid', 'test', 'context'], split);

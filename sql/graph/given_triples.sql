@@ -1,1 +1,0 @@
-SELECT head, relation, tail, split, is_true FROM given_triples

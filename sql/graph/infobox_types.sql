@@ -1,1 +1,0 @@
-SELECT 'types' AS role, document AS id, name AS type FROM infoboxes WHERE name <> ''

@@ -1,1 +1,0 @@
-SELECT gold, correct, wrong, unjudged FROM linking_outcomes WHERE system = $system ORDER BY document

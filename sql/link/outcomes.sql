@@ -1,4 +1,0 @@
-SELECT * EXCLUDE (split)
-FROM trials
-WHERE split = $split AND (system <> 'link_probability' OR threshold = $threshold)
-ORDER BY document, system

@@ -1,0 +1,224 @@
+-- The `parse` stage: titles, redirects, links and infoboxes, joined across shards.
+
+-- name: given_titles
+-- reads: listed_titles, sitelinks, sql_page, sql_page_props
+-- makes: raw_titles
+-- The ids of titles: from a titles file, else the SQL dumps, else Wikidata's sitelinks.
+SELECT position, title, entity FROM listed_titles
+UNION ALL
+SELECT (1::BIGINT << 40) + page, sql_page.value, sql_page_props.value FROM sql_page JOIN sql_page_props USING (page)
+UNION ALL
+SELECT 1::BIGINT << 41, title, entity FROM sitelinks;
+
+-- name: titles
+-- reads: raw_titles
+-- makes: titles
+-- Of two rows for one title, the first counts.
+SELECT title, arg_min(entity, (position, entity)) AS entity
+FROM raw_titles
+GROUP BY title
+ORDER BY title;
+
+-- name: pages
+-- reads: raw_pages
+-- makes: pages
+-- Each page or document once: its first occurrence.
+SELECT * EXCLUDE (identity)
+FROM raw_pages
+WHERE number IN (SELECT min(number) FROM raw_pages GROUP BY identity);
+
+-- name: document_count
+-- reads: pages
+-- makes: rows for Python
+SELECT count(*) AS count FROM pages WHERE kind IN ('article', 'plain');
+
+-- name: chains
+-- reads: pages, sql_page, sql_redirect
+-- makes: chains
+-- Where each redirect ends. `target` is NULL for a loop, and for a chain that leaves the articles.
+WITH RECURSIVE
+    steps AS (
+        SELECT title, target FROM pages WHERE kind = 'redirect'
+        UNION ALL
+        SELECT sql_page.value, sql_redirect.value
+        FROM sql_page JOIN sql_redirect USING (page) ANTI JOIN pages ON pages.title = sql_page.value
+    ),
+    walk AS (
+        SELECT title, target, 1 AS hops FROM steps
+        UNION ALL
+        SELECT walk.title, steps.target, hops + 1
+        FROM walk JOIN steps ON steps.title = walk.target
+        WHERE hops <= $max_hops
+    )
+SELECT
+    title,
+    max(hops) > $max_hops AS is_loop,
+    CASE WHEN NOT is_loop THEN arg_max_null(target, hops) END AS target
+FROM walk
+GROUP BY title;
+
+-- name: known_ids
+-- reads: chains, titles
+-- makes: known_ids
+-- The id that the titles file gives a title: on its own row, else on the row of a redirect to it.
+SELECT coalesce(chains.target, titles.title) AS title, titles.entity, chains.title IS NOT NULL AS by_redirect
+FROM titles LEFT JOIN chains USING (title)
+WHERE chains.title IS NULL OR chains.target IS NOT NULL
+QUALIFY row_number() OVER (
+    PARTITION BY coalesce(chains.target, titles.title) ORDER BY by_redirect, titles.title
+) = 1;
+
+-- name: kept
+-- reads: known_ids, pages
+-- makes: kept
+-- The documents and their ids. Where several claim one id, the strongest claim wins, and the others fall back
+-- on their title or on their place in the source.
+WITH
+    claims AS (
+        SELECT
+            number, kind, pages.title, origin,
+            coalesce(given_id, known_ids.entity, pages.title, origin) AS claimed,
+            row_number() OVER (
+                PARTITION BY claimed
+                ORDER BY given_id IS NULL, by_redirect NULLS LAST, kind = 'plain', number
+            ) = 1 AS wins
+        FROM pages LEFT JOIN known_ids ON known_ids.title = pages.normal_title
+        WHERE kind IN ('article', 'plain')
+    )
+SELECT
+    number, title, wins,
+    kind = 'article' AS is_article,
+    CASE
+        WHEN wins THEN claimed
+        WHEN kind = 'article' AND title NOT IN (SELECT claimed FROM claims) THEN title
+        WHEN kind = 'plain' AND origin NOT IN (SELECT claimed FROM claims) THEN origin
+        ELSE origin || '#' || number
+    END AS id
+FROM claims
+ORDER BY number;
+
+-- name: destinations
+-- reads: chains, kept, known_ids, pages
+-- makes: destinations
+-- Where a link to a title leads. A title that is not listed is an absent page, and its own id.
+WITH
+    ends AS (
+        SELECT title, arg_min_null(entity, precedence) AS entity
+        FROM (
+            SELECT title, NULL AS entity, 1 AS precedence FROM pages WHERE kind = 'disambiguation'
+            UNION ALL
+            SELECT title, id, 2 FROM kept WHERE is_article
+            UNION ALL
+            SELECT title, entity, 3 FROM known_ids
+        )
+        GROUP BY title
+    )
+SELECT title, title AS target, entity FROM ends
+UNION ALL
+SELECT
+    chains.title,
+    coalesce(chains.target, chains.title),
+    CASE WHEN ends.title IS NULL THEN chains.target ELSE ends.entity END
+FROM chains LEFT JOIN ends ON ends.title = chains.target;
+
+-- name: redirects
+-- reads: chains, destinations
+-- makes: redirects
+SELECT title, chains.target, entity
+FROM chains JOIN destinations USING (title)
+WHERE chains.target IS NOT NULL
+ORDER BY title;
+
+-- name: links
+-- reads: destinations, kept, raw_links
+-- makes: links
+SELECT
+    kept.id AS document, start, stop,
+    coalesce(destinations.target, raw_links.target) AS target,
+    CASE WHEN destinations.title IS NULL THEN raw_links.target ELSE destinations.entity END AS entity
+FROM raw_links
+JOIN kept USING (number)
+LEFT JOIN destinations ON destinations.title = raw_links.target
+ORDER BY number, start;
+
+-- name: given_mentions
+-- reads: kept, raw_mentions
+-- makes: given_mentions
+SELECT kept.id AS document, start, stop, entity
+FROM raw_mentions JOIN kept USING (number)
+ORDER BY number, start;
+
+-- name: infoboxes
+-- reads: kept, raw_infoboxes
+-- makes: infoboxes
+-- In the page's order, so that a document's first row is its main infobox.
+SELECT kept.id AS document, name
+FROM raw_infoboxes JOIN kept USING (number)
+GROUP BY number, kept.id, name
+ORDER BY number, min(position);
+
+-- name: infobox_fields
+-- reads: kept, raw_fields
+-- makes: infobox_fields
+SELECT kept.id AS document, infobox, field, value
+FROM raw_fields JOIN kept USING (number)
+ORDER BY number, position;
+
+-- name: infobox_links
+-- reads: destinations, kept, raw_field_links
+-- makes: infobox_links
+SELECT
+    kept.id AS document, infobox, field,
+    coalesce(destinations.target, raw.target) AS target,
+    CASE WHEN destinations.title IS NULL THEN raw.target ELSE destinations.entity END AS entity
+FROM raw_field_links AS raw
+JOIN kept USING (number)
+LEFT JOIN destinations ON destinations.title = raw.target
+ORDER BY number, position;
+
+-- name: drops
+-- reads: chains, infobox_links, kept, links, pages, raw_pages, raw_titles, titles
+-- makes: rows for the manifest's drops
+WITH
+    unresolved AS (
+        SELECT target FROM links WHERE entity IS NULL
+        UNION ALL
+        SELECT target FROM infobox_links WHERE entity IS NULL
+    ),
+    dropped(reason, example) AS (
+        SELECT 'repeated page or document id', coalesce(given_id, title, origin)
+        FROM raw_pages ANTI JOIN pages USING (number)
+        UNION ALL
+        SELECT 'disambiguation page', title FROM pages WHERE kind = 'disambiguation'
+        UNION ALL
+        SELECT 'page without prose', title FROM pages WHERE kind = 'empty'
+        UNION ALL
+        SELECT CASE WHEN is_loop THEN 'redirect loop' ELSE 'redirect that leaves the articles' END, title
+        FROM chains WHERE target IS NULL
+        UNION ALL
+        SELECT
+            CASE
+                WHEN chains.title IS NULL THEN 'link to a disambiguation page'
+                WHEN is_loop THEN 'link into a redirect loop'
+                ELSE 'link to a redirect that leaves the articles'
+            END,
+            unresolved.target
+        FROM unresolved LEFT JOIN chains ON chains.title = unresolved.target
+        UNION ALL
+        SELECT 'id taken by another document (kept under a new id)', coalesce(title, id) FROM kept WHERE NOT wins
+        UNION ALL
+        SELECT 'second id for one title', title FROM raw_titles ANTI JOIN titles USING (title, entity)
+    )
+SELECT reason, count(*) AS count, min(example) AS example
+FROM dropped
+GROUP BY reason
+ORDER BY reason;
+
+-- name: documents
+-- reads: kept, shard_texts
+-- makes: documents
+-- The documents of one shard, whose numbers run from $first to $last.
+SELECT id, title, text, lead, is_article
+FROM shard_texts JOIN kept USING (number)
+WHERE kept.number BETWEEN $first AND $last
+ORDER BY number;

@@ -1,1 +1,0 @@
-SELECT NULL::VARCHAR AS title, NULL::VARCHAR AS entity WHERE false

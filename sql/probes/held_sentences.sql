@@ -1,1 +1,0 @@
-SELECT DISTINCT document, start, stop, text FROM stating ORDER BY document, start

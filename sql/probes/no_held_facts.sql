@@ -1,1 +1,0 @@
-FROM probe_facts WHERE false

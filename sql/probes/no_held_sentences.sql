@@ -1,1 +1,0 @@
-SELECT NULL::VARCHAR AS document, NULL::INTEGER AS start, NULL::INTEGER AS stop WHERE false

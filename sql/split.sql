@@ -1,0 +1,162 @@
+-- The `split` stage. One of the kinds of split makes `placed`.
+
+-- name: statements
+-- reads: source_negatives, source_triples
+-- makes: statements
+SELECT *, true AS is_true FROM source_triples UNION ALL SELECT *, false FROM source_negatives;
+
+-- name: given
+-- reads: statements
+-- makes: placed
+FROM statements;
+
+-- name: random
+-- reads: statements
+-- makes: placed
+-- A triple's split depends on the seed and itself alone, so it stays put when the source grows.
+SELECT * REPLACE (split_of(draw($seed, ['triple', head, relation, tail]), $valid, $test) AS split) FROM statements;
+
+-- name: transductive
+-- reads: statements
+-- makes: placed
+-- As `random`, but a held-out triple has only entities and a relation that training has too. Others go back.
+WITH drawn AS (
+    SELECT * REPLACE (split_of(draw($seed, ['triple', head, relation, tail]), $valid, $test) AS split) FROM statements
+),
+trained AS (FROM drawn WHERE split = 'train' AND is_true),
+unmet AS (
+    (SELECT unnest([head, tail]) AS id FROM drawn WHERE split <> 'train')
+    EXCEPT (SELECT unnest([head, tail]) FROM trained)
+)
+SELECT * REPLACE (
+    CASE
+        WHEN head IN (FROM unmet) OR tail IN (FROM unmet) OR relation NOT IN (SELECT relation FROM trained) THEN 'train'
+        ELSE split
+    END AS split
+)
+FROM drawn;
+
+-- name: inductive
+-- reads: statements
+-- makes: placed
+-- Entities are split, and each split keeps the triples among its own. One that joins two splits has none.
+SELECT
+    * REPLACE (
+        CASE WHEN entity_split($seed, head, $valid, $test) = entity_split($seed, tail, $valid, $test)
+        THEN entity_split($seed, head, $valid, $test) END AS split
+    )
+FROM statements;
+
+-- name: open_world
+-- reads: statements
+-- makes: placed
+-- Entities are split. A held-out triple joins one held-out entity to a training entity; with two it has no split.
+SELECT
+    * EXCLUDE (of_head, of_tail)
+    REPLACE (CASE WHEN of_head = 'train' THEN of_tail WHEN of_tail = 'train' THEN of_head END AS split)
+FROM (
+    SELECT
+        *,
+        entity_split($seed, head, $valid, $test) AS of_head,
+        entity_split($seed, tail, $valid, $test) AS of_tail
+    FROM statements
+);
+
+-- name: drops
+-- reads: placed
+-- makes: rows for the manifest's drops
+SELECT
+    'triple whose two entities fit no one split' AS reason,
+    count(*) AS count,
+    min(head || ' | ' || relation || ' | ' || tail) AS example
+FROM placed
+WHERE split IS NULL;
+
+-- name: triples
+-- reads: placed
+-- makes: triples or negatives
+SELECT DISTINCT head, relation, tail, split
+FROM placed
+WHERE is_true = $is_true AND split <> 'held out'
+ORDER BY head, relation, tail, split;
+
+-- name: changed_types
+-- reads: placed, source_entities, triples
+-- makes: changed_types
+-- The entities whose types are not simply the given ones. Lists cannot spill to disk, so only theirs are made.
+-- Wikidata's types are its triples too, and those of other splits are withheld.
+WITH withheld AS (
+    SELECT head AS id, list(tail) AS withheld_types
+    FROM placed WHERE split IS DISTINCT FROM 'train' AND relation = 'P31' AND $types_are_triples GROUP BY head
+),
+given AS (
+    SELECT id, list_filter(types, lambda type: NOT coalesce(list_contains(withheld_types, type), false)) AS types
+    FROM source_entities LEFT JOIN withheld USING (id)
+    WHERE $only_implied OR len(source_entities.types) = 0 OR withheld_types IS NOT NULL
+),
+-- An entity without given types takes them from training triples: first from the type relation, else from
+-- the relations that it is the value of.
+stated AS (
+    SELECT head AS id, list_sort(list(tail)) AS stated_types
+    FROM triples SEMI JOIN given ON id = head WHERE split = 'train' AND relation = $type_relation GROUP BY head
+),
+implied AS (
+    SELECT tail AS id, list_sort(list(DISTINCT 'value of ' || relation)) AS implied_types
+    FROM triples SEMI JOIN given ON id = tail WHERE split = 'train' AND $implied_types GROUP BY tail
+)
+SELECT
+    id,
+    CASE
+        WHEN $only_implied THEN coalesce(implied_types, [])
+        WHEN len(types) > 0 THEN types
+        ELSE coalesce(stated_types, implied_types, [])
+    END AS changed
+FROM given LEFT JOIN stated USING (id) LEFT JOIN implied USING (id);
+
+-- name: entities
+-- reads: changed_types, source_entities
+-- makes: entities
+SELECT
+    id, name, description, aliases,
+    coalesce(changed, types) AS types,
+    (row_number() OVER (ORDER BY id) - 1)::INTEGER AS number
+FROM source_entities LEFT JOIN changed_types USING (id)
+ORDER BY id;
+
+-- name: relations
+-- reads: source_relations, triples
+-- makes: relations
+-- Training relations are numbered first, so that their numbers do not depend on held-out triples.
+SELECT
+    id, name, description,
+    (row_number() OVER (
+        ORDER BY id NOT IN (SELECT relation FROM triples WHERE split = 'train'), id
+    ) - 1)::INTEGER AS number
+FROM source_relations
+ORDER BY number;
+
+-- name: documents
+-- reads: documents
+-- makes: document_splits
+WITH drawn AS (SELECT id, draw($seed, ['document', id]) AS drawn FROM documents)
+SELECT
+    id,
+    CASE
+        -- However small the corpus, something is left to train on.
+        WHEN drawn = (SELECT max(drawn) FROM drawn) THEN 'train'
+        ELSE split_of(drawn, $valid, $test)
+    END AS split
+FROM drawn
+ORDER BY id;
+
+-- name: fold
+-- reads: triples
+-- makes: triples
+-- One fold of all the graph's facts is held out. The rest are for training and validation.
+SELECT head, relation, tail, CASE
+    WHEN floor(draw($seed, ['fold', head, relation, tail]) * $folds) = $fold THEN 'test'
+    WHEN draw($seed, ['fold validation', head, relation, tail]) < $valid THEN 'valid'
+    ELSE 'train'
+END AS split
+FROM (SELECT DISTINCT head, relation, tail FROM triples)
+ORDER BY head, relation, tail;

@@ -1,1 +1,0 @@
-SELECT 'wikidata' AS role, id FROM kept_items

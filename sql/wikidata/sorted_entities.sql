@@ -1,1 +1,0 @@
-FROM unsorted_entities ORDER BY id
