@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 import kgmodels
 from kgmodels.data.graph import TRIPLE
 from kgmodels.data.parquet import parts, read_table
-from kgmodels.inference.known_graph import STATED
+from kgmodels.inference.known_graph import ASSERTED
 
 TOP, QUERIES, STARTS, TEXTS = 100, 300, 5, 200
 CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
@@ -46,7 +46,7 @@ def test_triples(export: Path) -> list[tuple[str, ...]]:
 def hide_test_triples(export: Path) -> list[tuple[str, ...]]:
     """Deletes them, true and false, and returns the true ones. Training never read them."""
     hidden = test_triples(export)
-    for part in (part for table in STATED for part in parts(export / table)):
+    for part in (part for table in ASSERTED for part in parts(export / table)):
         pq.write_table(pq.read_table(part).filter(pc.field("split") != "test"), part)
     return hidden
 

@@ -45,12 +45,12 @@ def examine(workspace: Path, export: Path) -> None:
     queries, answers = Queries.of(known.number(sorted(sample)))
     found = defaultdict(list)
     for rows, role in blocks(queries, scorer.entities):
-        features = scorer.evidence.features(queries.given[rows], role)[0]
+        features = scorer.evidence.features(queries.anchor[rows], role)[0]
         for name, blinded in BLINDED.items():
             shown, places = features.clone(), [FEATURES.index(feature) for feature in blinded]
             shown[places] = shown[places].median(dim=2, keepdim=True).values
             for row, scores in zip(rows, scorer.network.scores(shown, role).numpy(), strict=True):
-                rivals = np.delete(scores, true[queries.given[row], role])
+                rivals = np.delete(scores, true[queries.anchor[row], role])
                 found[name].append(1 / (1 + np.sum(rivals >= scores[answers[row]])))
     for name, values in found.items():
         print(f"  {name}: {np.mean(values):.3f}")

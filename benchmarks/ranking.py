@@ -20,13 +20,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from benchmarks.measure import data_folder
-from kgmodels.data.graph import Answers, Graph, Nodes, Queries
+from kgmodels.data.graph import FilterIndex, Graph, Nodes, Queries
 from kgmodels.models.complex import ComplexScorer
 from kgmodels.models.frequency import FrequencyScorer
 from kgmodels.models.translational import TranslationScorer
 from kgmodels.scoring.metrics import rank_metrics
 from kgmodels.scoring.ranking import LinkQueries
-from kgmodels.scoring.scorer import Ranker, Scorer
+from kgmodels.scoring.scorer import CandidateScorer, Scorer
 
 WIDTH = 200
 """Real numbers in a vector."""
@@ -62,7 +62,7 @@ class Data:
         return np.arange(len(self.graph.entities))
 
     def ranks(self, scorer: Scorer) -> np.ndarray:
-        return LinkQueries(*Queries.of(self.test), self.entities, Answers(self.facts)).ranks(scorer)
+        return LinkQueries(*Queries.of(self.test), self.entities, FilterIndex(self.facts)).ranks(scorer)
 
 
 class Contest(NamedTuple):
@@ -82,15 +82,15 @@ class Recorded(Scorer):
         self.scorer, self.num_entities = scorer, entities
         self.scores: dict[tuple[int, ...], np.ndarray] = {}
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         rank = self.scorer.against(candidates)
         return lambda queries: np.stack(
             list(map(self.scores.setdefault, zip(*queries, strict=True), rank(queries)))
         )
 
     def predict(self, hrt_batch: Tensor, target: str, **_: Any) -> Tensor:
-        asks_head = target == "head"
-        keys = [(t if asks_head else h, r, asks_head) for h, r, t in hrt_batch.tolist()]
+        predicts_head = target == "head"
+        keys = [(t if predicts_head else h, r, predicts_head) for h, r, t in hrt_batch.tolist()]
         return torch.from_numpy(np.stack([self.scores[key] for key in keys]))
 
     def eval(self) -> None:
@@ -128,7 +128,7 @@ def contests(data: Data) -> Iterator[Contest]:
     queries, answers = Queries.of(graph.triples)
     entities = torch.randn(len(graph.entities), WIDTH)
     for _ in range(3):
-        entities = normalize(entities.index_add(0, torch.from_numpy(queries.given), entities[answers]))
+        entities = normalize(entities.index_add(0, torch.from_numpy(queries.anchor), entities[answers]))
     steps = 0.1 * normalize(torch.randn(len(graph.relations), WIDTH))
 
     points, turns = torch.complex(*entities.chunk(2, dim=1)), 1 + torch.complex(*steps.chunk(2, dim=1))

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
-from tasks.core.step import Resources, Step, produce, produce_with_inputs
+from tasks.core.step import Resources, Step, produce_with_inputs, run_step
 from tasks.core.workspace import Workspace
 from tasks.graph.settings import GraphSettings
 from tasks.graph.step import graph_step, wikidata_of
@@ -47,7 +47,7 @@ def main() -> None:
     step = named_step(name, source, workspace := Workspace(Path(folder)))
     inputs = {role: produce_with_inputs(needed, workspace, RESOURCES) for role, needed in step.inputs.items()}
     if not only_inputs:
-        print(produce(step, inputs, workspace, RESOURCES, rerun=True)[0].path)
+        print(run_step(step, inputs, workspace, RESOURCES, rerun=True)[0].path)
 
 
 if __name__ == "__main__":

@@ -94,9 +94,9 @@ def measure_model(name: str, device: str, workspace: Workspace, assignments: lis
     for needed in step.inputs.values():
         produce_with_inputs(needed, workspace, recipe.resources)
 
-    def run_here(build: Any, job: jobs.TrainingJob, description: str) -> None:
-        write_json(build.scratch / jobs.JOB_FILE, vars(job))
-        jobs.train(build.scratch, lambda event: None)
+    def run_here(context: Any, job: jobs.TrainingJob, description: str) -> None:
+        write_json(context.scratch / jobs.JOB_FILE, vars(job))
+        jobs.train(context.scratch, lambda event: None)
 
     def timed(training: jobs.JobTraining, model: Model, part: str = "") -> dict[str, Any]:
         raise Measured(time_steps(model, training.examples))

@@ -4,7 +4,7 @@ model.json          format, the model's name and settings, the encoder it starte
 encoder/            the trained encoder and its tokenizer, as transformers saves them; or word vectors
                     (in an export these files stand at the top)
 heads.safetensors   every other weight
-<vocabulary>/       the tables that the model lists in `vocabularies`
+<vocabulary>/       the tables that the model lists in `data_folder`
 """
 
 import json
@@ -16,7 +16,7 @@ from typing import Any
 from safetensors.torch import load_file, save_file
 
 from kgmodels.base.graph_model import GraphModel
-from kgmodels.base.model import Model, Reads
+from kgmodels.base.model import EncoderKind, Model
 from kgmodels.errors import BadInput
 from kgmodels.registry import model_class
 from kgmodels.scoring.calibration import Calibration
@@ -27,23 +27,23 @@ FORMAT_VERSION = 1
 
 
 def open_encoder(
-    reads: Reads, folder: Path, dropout: float | None = None, attention: str = "sdpa"
+    encoder_kind: EncoderKind, folder: Path, dropout: float | None = None, attention: str = "sdpa"
 ) -> Encoder | FrozenEncoder | WordTable | None:
-    if reads == "frozen":
+    if encoder_kind == "frozen":
         return FrozenEncoder(folder)
-    if reads == "encoder":
+    if encoder_kind == "encoder":
         return Encoder(folder, dropout, attention)
-    return WordTable(folder) if reads else None
+    return WordTable(folder) if encoder_kind else None
 
 
-def save_model(model: Model, folder: Path, vocabularies: Path, card: dict[str, Any]) -> None:
+def save_model(model: Model, folder: Path, data_folder: Path, card: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if model.encoder:
         model.encoder.save(folder / "encoder")
     heads = {name: value for name, value in model.state_dict().items() if not name.startswith("encoder.")}
     save_file(heads, folder / "heads.safetensors")
-    for table in model.vocabularies:
-        shutil.copytree(vocabularies / table, folder / table, dirs_exist_ok=True)
+    for table in model.data_tables:
+        shutil.copytree(data_folder / table, folder / table, dirs_exist_ok=True)
     card = {"format": FORMAT_VERSION, "settings": asdict(model.settings)} | card
     (folder / "model.json").write_text(json.dumps(card, indent=1), encoding="utf-8")
 
@@ -74,7 +74,9 @@ def load_model(folder: Path, dropout: float | None = None, attention: str = "sdp
     kind = model_class(card["model"])
     settings = kind.Settings(**card["settings"])
     model = kind(
-        settings, open_encoder(kind.reads(settings), encoder_folder(folder), dropout, attention), folder
+        settings,
+        open_encoder(kind.encoder_kind(settings), encoder_folder(folder), dropout, attention),
+        folder,
     )
     encoder = model.encoder.state_dict(prefix="encoder.") if model.encoder else {}
     model.restore(encoder | load_file(folder / "heads.safetensors"))

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import export as scale_commands
-from flows.cli import inference as answer_commands
+from flows.cli import export as export_commands
+from flows.cli import inference as inference_commands
 from flows.cli import operations as operation_commands
-from flows.cli import visualize as picture_commands
+from flows.cli import visualize as plot_commands
 from flows.cli.options import (
     ROWS_SHOWN,
     JsonOption,
@@ -60,7 +60,7 @@ def run(
         require_team_servers()
     from rich.console import Console
 
-    from flows.cli import json_output as answers
+    from flows.cli import json_output
     from flows.cli.output import show_results
     from flows.orchestration.launch import launch
     from flows.planning.plan import check_rerun, make_plan
@@ -75,14 +75,14 @@ def run(
         steps = make_plan(loaded, space, model_names(models), until)
         record = None if plan else launch(recipe, loaded, steps, space, rerun)
     if record is None:
-        answer = answers.plan_answer(steps, space, rerun)
-        (print_json if as_json else answers.show_plan)(answer)
+        answer = json_output.plan_answer(steps, space, rerun)
+        (print_json if as_json else json_output.show_plan)(answer)
         return
     show_results(record, Console(stderr=as_json))
     if report := record.report(space):
         print(f"\nReport: {report}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
-        print_json(answers.run_answer(record, space))
+        print_json(json_output.run_answer(record, space))
     for failure in record.failures:
         print(f"Error in {failure.step}: {failure.error}", file=sys.stderr)
     if record.failures:
@@ -206,14 +206,14 @@ def link(
 
 
 for command in (
-    answer_commands.predict,
-    answer_commands.score,
-    answer_commands.suggest,
-    answer_commands.export,
-    scale_commands.dataset,
-    scale_commands.job,
-    picture_commands.attention,
-    picture_commands.mask,
+    inference_commands.predict,
+    inference_commands.score,
+    inference_commands.suggest,
+    inference_commands.export,
+    export_commands.dataset,
+    export_commands.job,
+    plot_commands.attention,
+    plot_commands.mask,
     operation_commands.lineage,
     operation_commands.gc,
     operation_commands.ui,

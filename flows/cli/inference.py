@@ -20,10 +20,10 @@ from kgmodels.errors import BadInput
 from tasks.core.workspace import DEFAULT_WORKSPACE
 
 if TYPE_CHECKING:
-    from tasks.inference.user_tables import Sheet
+    from tasks.inference.user_tables import UserTable
 
 TopOption = Annotated[int, typer.Option(metavar="K", min=1, help="How many to list.")]
-SheetOption = Annotated[
+TableOption = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Write a .csv, .tsv, .jsonl or .parquet file.")
 ]
 NAMES = ["head_name", "relation_name", "tail_name", "probability"]
@@ -69,7 +69,7 @@ def score(
     ] = False,
     folds: Annotated[int, typer.Option(metavar="N", min=2, help="Trainings for --least-plausible.")] = 3,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="Facts for --least-plausible.")] = 100,
-    out: SheetOption = None,
+    out: TableOption = None,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
@@ -106,7 +106,7 @@ def suggest(
         list[Path] | None, typer.Option(metavar="FILE", help="Triples never to suggest. May be repeated.")
     ] = None,
     queries: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many to search.")] = None,
-    out: SheetOption = None,
+    out: TableOption = None,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
@@ -151,12 +151,12 @@ def _check(out: Path | None) -> None:
         check_target(out)
 
 
-def _deliver(sheet: "Sheet", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
+def _deliver(sheet: "UserTable", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
     from flows.cli.output import show_rows
-    from tasks.inference.user_tables import write_sheet
+    from tasks.inference.user_tables import write_user_table
 
     if out:
-        write_sheet(sheet, out)
+        write_user_table(sheet, out)
         print(f"Wrote {len(sheet.rows):,} rows to {out}", file=sys.stderr)
     if as_json:
         print_json(sheet.rows)

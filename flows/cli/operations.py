@@ -20,7 +20,7 @@ from tasks.core.workspace import DEFAULT_WORKSPACE
 from tasks.tracking.server_urls import MLFLOW_PORT, PREFECT_PORT
 
 if TYPE_CHECKING:
-    from tasks.tracking.server_urls import Addresses
+    from tasks.tracking.server_urls import ServerUrls
 
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="If it is taken, a free one is used.")]
 
@@ -112,8 +112,8 @@ def ui(
     from tasks.tracking.server_urls import require_team_servers
 
     require_team_servers()
-    with serving(Workspace(workspace), prefect_port, mlflow_port) as addresses:
-        _announce(addresses, as_json)
+    with serving(Workspace(workspace), prefect_port, mlflow_port) as urls:
+        _announce(urls, as_json)
         while True:
             signal.pause()
 
@@ -143,7 +143,7 @@ def schedule(
     # A mistake should show now, and not at three in the morning.
     make_plan(load_recipe(recipe, assignments or []), space, chosen)
     parameters = {"recipe": recipe, "folder": str(Path.cwd()), "workspace": str(space.root)}
-    with serving(space, prefect_port, mlflow_port) as addresses, TemporaryDirectory() as empty, chdir(empty):
+    with serving(space, prefect_port, mlflow_port) as urls, TemporaryDirectory() as empty, chdir(empty):
         from prefect.schedules import Cron
         from prefect.types.entrypoint import EntrypointType
 
@@ -153,7 +153,7 @@ def schedule(
             when = Cron(cron, timezone="UTC")
         except ValueError as error:
             raise BadInput(f"--cron: {error} Give five fields: minute, hour, day, month, weekday.") from error
-        _announce(addresses, as_json)
+        _announce(urls, as_json)
         with redirect_stdout(sys.stderr):
             run_recipe.serve(
                 name="".join(letter if letter.isalnum() else "-" for letter in Path(recipe).stem),
@@ -165,9 +165,9 @@ def schedule(
             )
 
 
-def _announce(addresses: "Addresses", as_json: bool) -> None:
+def _announce(urls: "ServerUrls", as_json: bool) -> None:
     if as_json:
-        print_json({"prefect": addresses.prefect, "mlflow": addresses.mlflow})
+        print_json({"prefect": urls.prefect, "mlflow": urls.mlflow})
     else:
-        print(f"Prefect: {addresses.prefect}\nMLflow:  {addresses.mlflow}\nCtrl-C stops them.")
+        print(f"Prefect: {urls.prefect}\nMLflow:  {urls.mlflow}\nCtrl-C stops them.")
     sys.stdout.flush()

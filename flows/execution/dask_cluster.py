@@ -10,9 +10,9 @@ from typing import Any
 
 from tasks.core.drops import Drops
 from tasks.core.settings import HOST
-from tasks.core.step import Obstacle, Resources
+from tasks.core.step import Resources, ResumableError
 from tasks.core.workspace import Workspace
-from tasks.tracking.server_urls import PATIENCE_SECONDS
+from tasks.tracking.server_urls import TIMEOUT_SECONDS
 
 log = logging.getLogger("kgloom")
 
@@ -29,7 +29,7 @@ class DaskCluster:
 
         options: dict[str, Any] = {
             "address": self.resources.cluster,
-            "client_kwargs": {"timeout": PATIENCE_SECONDS},
+            "client_kwargs": {"timeout": TIMEOUT_SECONDS},
         }
         if self.resources.cluster == "local":
             # Dask serves HTTP even without a dashboard, by default on every interface.
@@ -46,7 +46,7 @@ class DaskCluster:
         try:
             client = self.stack.enter_context(DaskTaskRunner(**options)).client
         except (OSError, ValueError) as error:
-            raise Obstacle(
+            raise ResumableError(
                 f"The Dask scheduler at {self.resources.cluster} does not answer ({error}). Start it, or "
                 "unset "
                 "resources.cluster."

@@ -1,7 +1,7 @@
 """The line that a finished step prints."""
 
 from tasks.core.step import Output
-from tasks.runs.records import StageRecord
+from tasks.runs.records import StepRecord
 
 MAIN_TABLES = {
     "parse": ("documents", "links", "given_mentions", "infoboxes"),
@@ -12,7 +12,7 @@ MAIN_TABLES = {
 }
 
 
-def stage_line(stage: StageRecord, output: Output) -> str:
+def step_line(stage: StepRecord, output: Output) -> str:
     manifest = output.manifest
     tables = MAIN_TABLES.get(stage.name if stage.stage != "fetch" else "", [stage.name])
     counts = [f"{manifest.rows[table]:,} {table}" for table in tables if manifest.rows.get(table)]

@@ -12,18 +12,18 @@ from prefect.runtime import flow_run, task_run
 from prefect.states import Completed, State
 
 from flows.execution.dask_cluster import open_cluster
-from flows.execution.progress_lines import stage_line
+from flows.execution.progress_lines import step_line
 from flows.orchestration.prefect_client import warnings_in_prefect
-from flows.orchestration.retries import RETRY_AFTER_SECONDS, may_pass, settle_killed_runs
+from flows.orchestration.retries import RETRY_AFTER_SECONDS, is_transient, reconcile_killed_runs
 from flows.planning.plan import Plan
 from flows.recipes.schema import LINKER, Recipe
 from kgmodels.errors import BadInput
 from tasks.core.progress import console
-from tasks.core.step import Cluster, Output, Step, produce
+from tasks.core.step import Cluster, Output, Step, run_step
 from tasks.core.workspace import Workspace
 from tasks.report.step import report_step
 from tasks.runs.lineage import Lineage
-from tasks.runs.records import REPORT, Failure, ModelsFailed, RunRecord, StageRecord, step_label
+from tasks.runs.records import REPORT, Failure, ModelsFailed, RunRecord, StepRecord, step_label
 from tasks.runs.results import collect_results, result_rows
 from tasks.tracking.logged_models import log_model
 from tasks.tracking.registry import register
@@ -32,7 +32,7 @@ from tasks.tracking.tracker import TrackedRun, Tracker
 RETRIED: dict[str, Any] = {
     "retries": len(RETRY_AFTER_SECONDS),
     "retry_delay_seconds": RETRY_AFTER_SECONDS,
-    "retry_condition_fn": lambda task, run, state: may_pass(state.data),
+    "retry_condition_fn": lambda task, run, state: is_transient(state.data),
     # Caching is the workspace's job.
     "cache_policy": NO_CACHE,
     "persist_result": False,
@@ -50,13 +50,13 @@ class Pipeline:
     cluster: Cluster | None = None
     built: set[str] = field(default_factory=set)
     task_runs: set[str] = field(default_factory=set)
-    done: dict[Step, tuple[StageRecord, Output]] = field(default_factory=dict)
+    done: dict[Step, tuple[StepRecord, Output]] = field(default_factory=dict)
 
     def run(self) -> None:
         """Call it inside a flow run."""
         record, tracker = self.record, self.tracker
         record.prefect_run = flow_run.id
-        settle_killed_runs(self.workspace, tracker)
+        reconcile_killed_runs(self.workspace, tracker)
         tags = {"kgloom.run": record.run, "prefect.flow_run": flow_run.id}
         with warnings_in_prefect(), tracker.run(record.title, tags) as parent:
             record.mlflow_run = parent.id
@@ -125,7 +125,7 @@ class Pipeline:
 
         # Prefect draws its graph from the outputs that a task is given.
         @task(name=step.stage, task_run_name=label, **RETRIED)
-        def run_step(inputs: dict[str, Output]) -> Any:
+        def step_task(inputs: dict[str, Output]) -> Any:
             self.task_runs.add(task_run.id)
             if task_run.run_count > 1:
                 console.print(f"{'again':>8}  {label}, after a fault that may have passed")
@@ -142,19 +142,19 @@ class Pipeline:
                     tracked.describe([self._lineage().tree(stage, output.manifest)], self.record)
             self._note(step, stage, output)
             get_run_logger().info(
-                "%s. In MLflow: %s", stage_line(stage, output).strip(), self.tracker.link(tracked.id)
+                "%s. In MLflow: %s", step_line(stage, output).strip(), self.tracker.link(tracked.id)
             )
             return output if stage.status == "ran" else Completed(name="Cached", data=output)
 
-        return run_step(inputs)
+        return step_task(inputs)
 
     def _produce(
         self, step: Step, inputs: dict[str, Output], tracked: TrackedRun
-    ) -> tuple[StageRecord, Output]:
+    ) -> tuple[StepRecord, Output]:
         tracked.log_settings(step.settings)
         tracked.log_inputs(inputs)
         started = time.perf_counter()
-        output, built = produce(
+        output, built = run_step(
             step,
             inputs,
             self.workspace,
@@ -172,7 +172,7 @@ class Pipeline:
             logged = log_model(
                 tracked.client, self.tracker.experiment, tracked.id, model, output, self._split()
             )
-        stage = StageRecord(
+        stage = StepRecord(
             stage=step.stage,
             name=step.name,
             model=model,
@@ -186,7 +186,7 @@ class Pipeline:
         tracked.log_output(output, stage.status, scored)
         return stage, output
 
-    def _note(self, step: Step, stage: StageRecord, output: Output) -> None:
+    def _note(self, step: Step, stage: StepRecord, output: Output) -> None:
         self.done[step] = stage, output
         self.record.stages = [stage for stage, _ in self.done.values()]
         self.record.results = collect_results(
@@ -196,9 +196,9 @@ class Pipeline:
         )
         self.record.gains = output.manifest.facts.get("gains", [])
         self.record.save(self.workspace)
-        console.print(stage_line(stage, output))
+        console.print(step_line(stage, output))
 
-    def _register(self, training: StageRecord, output: Output) -> None:
+    def _register(self, training: StepRecord, output: Output) -> None:
         name = str(self.recipe.registry.name)
 
         @task(name="register", task_run_name=f"register {name}", **RETRIED)

@@ -20,7 +20,7 @@ import psutil
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
 from tasks.core.settings import HOST
 from tasks.core.workspace import Workspace, read_json, write_json
-from tasks.tracking.server_urls import silence, uses_own_prefect
+from tasks.tracking.server_urls import health_check_error, uses_own_prefect
 
 START_SECONDS = 300
 STOP_SECONDS = 5
@@ -55,7 +55,9 @@ def prefect_server(workspace: Workspace, port: int = 0) -> Iterator[None]:
 
 def wait_until_ready(workspace: Workspace) -> None:
     """For the workspace's own server. Its socket listens from the start, so one patient request is enough."""
-    if uses_own_prefect(workspace) and silence(f"{os.environ['PREFECT_API_URL']}/health", START_SECONDS):
+    if uses_own_prefect(workspace) and health_check_error(
+        f"{os.environ['PREFECT_API_URL']}/health", START_SECONDS
+    ):
         raise RuntimeError(f"Prefect's server did not start. See {workspace.root / 'prefect/server.log'}.")
 
 

@@ -12,19 +12,19 @@ from tasks.runs.records import list_runs
 from tasks.tracking.tracker import Tracker
 
 RETRY_AFTER_SECONDS = [5.0, 60.0]
-LASTING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EPERM, errno.EROFS)
+PERMANENT_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EPERM, errno.EROFS)
 
 
-def may_pass(error: object) -> bool:
+def is_transient(error: object) -> bool:
     """A killed worker, a network's hiccup or a busy server; not bad input, a bug or a full disk."""
     if isinstance(error, MlflowException):
         return bool(error.get_http_status_code() >= 500)
     if isinstance(error, OSError):
-        return error.errno not in LASTING
+        return error.errno not in PERMANENT_ERRNOS
     return isinstance(error, JobKilled | BrokenExecutor)
 
 
-def settle_killed_runs(workspace: Workspace, tracker: Tracker) -> None:
+def reconcile_killed_runs(workspace: Workspace, tracker: Tracker) -> None:
     for record in list_runs(workspace):
         if record.status == "killed" and not record.settled:
             tracker.end_as_killed(record.run)

@@ -20,31 +20,31 @@ from flows.orchestration.prefect_server import (
 )
 from tasks.core.settings import HOST
 from tasks.core.workspace import Workspace
-from tasks.tracking.server_urls import Addresses, silence, uses_own_prefect
+from tasks.tracking.server_urls import ServerUrls, health_check_error, uses_own_prefect
 
 # Ends its process group when its standard input closes, which the system sees to even after `kill -9`.
-TETHERED = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"', "sh"]
+PARENT_DEATH_WRAPPER = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"', "sh"]
 
 
 @contextmanager
-def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[Addresses]:
+def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[ServerUrls]:
     """A team's server is named, not started. Ctrl-C and SIGTERM end the block quietly."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with prefect_server(workspace, prefect_port), ExitStack() as stack:
-        from flows.orchestration.retries import settle_killed_runs
+        from flows.orchestration.retries import reconcile_killed_runs
         from tasks.tracking.tracker import Tracker
 
-        tracker, addresses = Tracker(workspace), Addresses.of(workspace)
+        tracker, urls = Tracker(workspace), ServerUrls.of(workspace)
         if not tracker.uri.startswith(("http://", "https://")):
             url = stack.enter_context(_mlflow_server(workspace, tracker.uri, mlflow_port))
-            addresses = replace(addresses, mlflow=url)
+            urls = replace(urls, mlflow=url)
         if uses_own_prefect(workspace):
-            addresses = replace(addresses, prefect=os.environ["PREFECT_API_URL"].removesuffix("/api"))
+            urls = replace(urls, prefect=os.environ["PREFECT_API_URL"].removesuffix("/api"))
         wait_until_ready(workspace)
-        settle_killed_runs(workspace, tracker)
-        addresses.remember(workspace)
+        reconcile_killed_runs(workspace, tracker)
+        urls.remember(workspace)
         with suppress(KeyboardInterrupt):
-            yield addresses
+            yield urls
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def _mlflow_server(workspace: Workspace, store: str, port: int) -> Iterator[str]
     with (
         (home / "server.log").open("w") as log,
         psutil.Popen(
-            [*TETHERED, *command],
+            [*PARENT_DEATH_WRAPPER, *command],
             env=environment,
             cwd=home,
             stdin=subprocess.PIPE,
@@ -72,7 +72,7 @@ def _mlflow_server(workspace: Workspace, store: str, port: int) -> Iterator[str]
     ):
         try:
             deadline = time.monotonic() + START_SECONDS
-            while silence(f"{url}/health", 1):
+            while health_check_error(f"{url}/health", 1):
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"MLflow's server did not start. See {home / 'server.log'}.")
                 time.sleep(0.2)

@@ -209,7 +209,9 @@ class ModelPlanner:
     def _text_encoders(self) -> list[Step]:
         """Of the whole recipe, so that `--models` changes no model's figure."""
         choices = [*self.recipe.choose_models().values(), *self.plan.models.values()]
-        return list(dict.fromkeys(self._fetch(choice) for choice in choices if choice.reads == "encoder"))
+        return list(
+            dict.fromkeys(self._fetch(choice) for choice in choices if choice.encoder_kind == "encoder")
+        )
 
     def _evaluation(self, name: str, task: str) -> Evaluation:
         choice = self.plan.models[name]
@@ -231,7 +233,7 @@ class ModelPlanner:
             return folder_step(choice.model, choice.folder, self.workspace, examples)
         if self.trains:
             choose_device(getattr(choice.settings, "device", "cpu"))
-        others = {"words": examples.inputs["encoder"]} if examples and choice.reads == "words" else {}
+        others = {"words": examples.inputs["encoder"]} if examples and choice.encoder_kind == "words" else {}
         if choice.kind.starts_from:
             others["start"] = self.train(choice.settings.start, seed)
         return train_step(choice.model, choice.settings, seed, self._encoder(choice), examples, **others)
@@ -245,12 +247,12 @@ class ModelPlanner:
         request = choice.kind.examples(choice.settings)
         reads_corpus = not isinstance(request, Triples) or request.passages
         inputs = dict(self.sources) if reads_corpus else {"split": self.sources["split"]}
-        if choice.reads:
+        if choice.encoder_kind:
             inputs["encoder"] = self._fetch(choice)
         return examples_step(request, self.recipe.seed, inputs)
 
     def _encoder(self, choice: ModelChoice) -> EncoderSource | None:
-        if not choice.reads or getattr(choice.settings, "word_vectors", None):
+        if not choice.encoder_kind or getattr(choice.settings, "word_vectors", None):
             return None
         name = choice.settings.encoder
         if choice.folder and (choice.is_only_probed or not self.sources):
@@ -266,6 +268,6 @@ class ModelPlanner:
             file = choice.settings.word_vectors
             return self.fetches.setdefault(("file", file), file_words_step(file, self.workspace))
         encoder = self.fetches.setdefault(("encoder", source.name), encoder_step(source))
-        if choice.reads == "words":
+        if choice.encoder_kind == "words":
             return self.fetches.setdefault(("words", source.name), encoder_words_step(source, encoder))
         return encoder

@@ -12,7 +12,7 @@ import yaml
 from pydantic import Field, field_validator
 
 from flows.recipes.catalogue import DEFAULT_MODEL, SAMPLE, SAMPLE_NAME, recipe_file
-from kgmodels.base.model import Model, Reads
+from kgmodels.base.model import EncoderKind, Model
 from kgmodels.errors import BadInput, nearest
 from kgmodels.persistence import read_card
 from kgmodels.registry import model_class, model_names
@@ -57,8 +57,8 @@ class ModelChoice:
         return model_class(self.model)
 
     @property
-    def reads(self) -> Reads:
-        return self.kind.reads(self.settings)
+    def encoder_kind(self) -> EncoderKind:
+        return self.kind.encoder_kind(self.settings)
 
 
 class RegistrySettings(Section):
@@ -144,7 +144,7 @@ class Recipe(Section):
             if given is not None
         ]
         chosen = [probe for probe in probes if wanted is None or {PROBES, probe.name} & set(wanted)]
-        return chosen if self.choice(name).reads == "encoder" else []
+        return chosen if self.choice(name).encoder_kind == "encoder" else []
 
     def to_register(self) -> str:
         only = next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL

@@ -15,13 +15,13 @@ from kgmodels.runtime import distributed
 from kgmodels.scoring.calibration import Calibration
 from kgmodels.scoring.scorer import Scorer
 
-TEXTS_AT_ONCE = 256
+TEXT_BATCH_SIZE = 256
 L1_FLOPS = 20
 """One dimension of an L1 distance takes as long as this many operations of a matrix product."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class EncoderSize:
     """The size of what a model reads."""
 
     width: int = 0
@@ -54,23 +54,23 @@ class GraphModel(Model):
     tasks: ClassVar[tuple[str, ...]] = ("link_prediction", "relation_prediction", "triple_classification")
     other_tasks: ClassVar[tuple[str, ...]] = ("link_prediction_target_filtered",)
     columns = TRIPLE
-    vocabularies = (ENTITIES, RELATIONS, TRIPLES, UNSEEN + ENTITIES, UNSEEN + RELATIONS)
+    data_tables = (ENTITIES, RELATIONS, TRIPLES, UNSEEN + ENTITIES, UNSEEN + RELATIONS)
     fits_validation: ClassVar[bool] = False
     """Whether some of its weights are fitted on validation triples, which then flatter it."""
     calibration: Calibration | None = None
 
-    def __init__(self, settings: Any, encoder: Any, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
-        self.graph = Graph.read(vocabularies)
-        self.whole = self.graph.extended(vocabularies, UNSEEN)
+    def __init__(self, settings: Any, encoder: Any, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
+        self.graph = Graph.read(data_folder)
+        self.full_graph = self.graph.extended(data_folder, UNSEEN)
         """With the nodes of held-out triples, for answers. Nothing is learned from them."""
 
     @classmethod
     def examples(cls, settings: Any) -> Triples:
-        return Triples(settings.max_length, settings.text) if cls.reads(settings) else Triples(0, None)
+        return Triples(settings.max_length, settings.text) if cls.encoder_kind(settings) else Triples(0, None)
 
     @classmethod
-    def cost(cls, settings: Any, reading: Reading) -> Cost:
+    def cost(cls, settings: Any, reading: EncoderSize) -> Cost:
         raise NotImplementedError
 
     def scorer(self, graph: Graph) -> Scorer:
@@ -83,7 +83,7 @@ def encode_all(
 ) -> Tensor:
     """The vectors of many texts, in batches of like length. All processes must ask for `shared` ones."""
     order = np.argsort(lengths[rows], kind="stable")
-    first, *others = np.split(order, range(TEXTS_AT_ONCE, len(rows), TEXTS_AT_ONCE))
+    first, *others = np.split(order, range(TEXT_BATCH_SIZE, len(rows), TEXT_BATCH_SIZE))
     # Every process encodes the first batch, which tells the vectors' shape.
     found = encode(rows[first]).float()
     vectors = found.new_zeros(len(rows), *found.shape[1:])

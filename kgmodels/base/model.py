@@ -14,7 +14,7 @@ from kgmodels.data.example_specs import Examples
 
 Arrays = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
-Reads = Literal["encoder", "frozen", "words"] | None
+EncoderKind = Literal["encoder", "frozen", "words"] | None
 
 
 class EntityVectors(NamedTuple):
@@ -47,7 +47,7 @@ class Model(nn.Module):
     """Those that it answers on request."""
     columns: ClassVar[tuple[str, ...]]
     """The columns of its examples that training reads."""
-    vocabularies: ClassVar[tuple[str, ...]] = ()
+    data_tables: ClassVar[tuple[str, ...]] = ()
     """Tables beside the examples that it needs for good. They are copied into the model folder."""
     starts_from: ClassVar[str | None] = None
     """The kind of trained model that its setting `start` must name."""
@@ -57,13 +57,13 @@ class Model(nn.Module):
     judges_mentions: ClassVar[bool] = False
     """Whether `score` has a head of its own for a mention's truth, by which it then completes facts."""
 
-    def __init__(self, settings: Any, encoder: Any, vocabularies: Path) -> None:
+    def __init__(self, settings: Any, encoder: Any, data_folder: Path) -> None:
         super().__init__()
         self.settings = settings
         self.encoder = encoder
 
     @classmethod
-    def reads(cls, settings: Any) -> Reads:
+    def encoder_kind(cls, settings: Any) -> EncoderKind:
         """Whether `encoder` is an `Encoder`, a `FrozenEncoder`, a `WordTable` or None."""
         return "encoder" if isinstance(settings, TextSettings) else None
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kgmodels.base.graph_model import GraphModel
-from kgmodels.base.model import Reads
+from kgmodels.base.model import EncoderKind
 from kgmodels.text.word_vectors import WordTable
 
 
@@ -11,7 +11,7 @@ class WordModel(GraphModel):
     encoder: WordTable
 
     @classmethod
-    def reads(cls, settings: Any) -> Reads:
+    def encoder_kind(cls, settings: Any) -> EncoderKind:
         return "words"
 
     def sparse_group(self) -> dict[str, Any]:

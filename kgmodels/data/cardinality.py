@@ -13,7 +13,7 @@ def _looked_up(keys: np.ndarray, counted: tuple[np.ndarray, np.ndarray]) -> np.n
     return np.append(counted[1], 0)[places] * found
 
 
-class Gaps:
+class Cardinality:
     def __init__(self, triples: np.ndarray, entities: int) -> None:
         queries, _ = Queries.of(triples)
         self.sizes = keys, sizes = np.unique(queries.keys, return_counts=True)

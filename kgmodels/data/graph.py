@@ -15,7 +15,7 @@ ENTITIES, RELATIONS, TRIPLES = "entity_texts", "relation_texts", "numbered_tripl
 UNSEEN = "unseen_"
 """The prefix of the tables of the nodes that only held-out triples have."""
 TRIPLE = ("head", "relation", "tail")
-TRIPLES_AT_ONCE = 1 << 20
+TRIPLE_BATCH_SIZE = 1 << 20
 
 
 def triple_array(rows: pa.Table) -> np.ndarray:
@@ -39,39 +39,39 @@ def places_in(values: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 class Queries(NamedTuple):
-    """(given, relation, ?), or where `asks_head` is set (?, relation, given). All are [Q]."""
+    """(given, relation, ?), or where `predicts_head` is set (?, relation, given). All are [Q]."""
 
-    given: np.ndarray
+    anchor: np.ndarray
     relation: np.ndarray
-    asks_head: np.ndarray
+    predicts_head: np.ndarray
 
     @classmethod
     def of(cls, triples: np.ndarray) -> tuple["Queries", np.ndarray]:
         """Each triple's tail query and then its head query, and their answers."""
-        asks_head = np.tile([False, True], len(triples))
-        queries = cls(triples[:, [0, 2]].ravel(), triples[:, 1].repeat(2), asks_head)
+        predicts_head = np.tile([False, True], len(triples))
+        queries = cls(triples[:, [0, 2]].ravel(), triples[:, 1].repeat(2), predicts_head)
         return queries, triples[:, [2, 0]].ravel()
 
     @property
     def role(self) -> np.ndarray:
         """One number for each relation and side."""
-        return 2 * self.relation + self.asks_head
+        return 2 * self.relation + self.predicts_head
 
     @property
     def keys(self) -> np.ndarray:
         """One number for each distinct query."""
-        return self.role << 32 | self.given
+        return self.role << 32 | self.anchor
 
     def take(self, rows: np.ndarray | slice) -> "Queries":
         return Queries(*(column[rows] for column in self))
 
     def answered(self, entities: np.ndarray) -> np.ndarray:
         """The triples [Q, 3] that the entities [Q] complete."""
-        heads = np.where(self.asks_head, entities, self.given)
-        return np.stack([heads, self.relation, np.where(self.asks_head, self.given, entities)], axis=1)
+        heads = np.where(self.predicts_head, entities, self.anchor)
+        return np.stack([heads, self.relation, np.where(self.predicts_head, self.anchor, entities)], axis=1)
 
 
-class Index:
+class SortedIndex:
     """The values under each key, in sorted arrays."""
 
     def __init__(self, keys: np.ndarray, values: np.ndarray) -> None:
@@ -96,18 +96,18 @@ class Index:
         return found & places_in(groups << 32 | values, self.pairs)[1]
 
 
-class Answers:
+class FilterIndex:
     """The true answers that some triples give to any query."""
 
     def __init__(self, triples: np.ndarray) -> None:
         queries, answers = Queries.of(triples)
-        self.index = Index(queries.keys, answers)
+        self.index = SortedIndex(queries.keys, answers)
 
     @classmethod
-    def to(cls, queries: Queries, triples: np.ndarray) -> "Answers":
+    def to(cls, queries: Queries, triples: np.ndarray) -> "FilterIndex":
         """Only for these queries, which takes far less memory."""
         asked = np.unique(queries.keys)
-        pieces = np.split(triples, range(TRIPLES_AT_ONCE, len(triples), TRIPLES_AT_ONCE))
+        pieces = np.split(triples, range(TRIPLE_BATCH_SIZE, len(triples), TRIPLE_BATCH_SIZE))
         return cls(
             np.concatenate(
                 [
@@ -131,7 +131,7 @@ class Answers:
         return self.index.at(rng.integers(*self.index.spans(queries.keys)))
 
 
-class Piece(NamedTuple):
+class Segment(NamedTuple):
     """One part of each of B sequences: ids [B, N], of which the first `lengths` [B] are real."""
 
     ids: np.ndarray
@@ -141,8 +141,8 @@ class Piece(NamedTuple):
     def real(self) -> np.ndarray:
         return np.arange(self.ids.shape[1]) < self.lengths[:, None]
 
-    def cut(self, limits: np.ndarray | int) -> "Piece":
-        return Piece(self.ids, np.minimum(self.lengths, limits))
+    def cut(self, limits: np.ndarray | int) -> "Segment":
+        return Segment(self.ids, np.minimum(self.lengths, limits))
 
 
 class TokenLists:
@@ -153,11 +153,11 @@ class TokenLists:
         self.starts = self.lengths.cumsum() - self.lengths
         self.values = np.append(pc.list_flatten(column).to_numpy(), np.int32(0))
 
-    def __getitem__(self, rows: np.ndarray) -> Piece:
+    def __getitem__(self, rows: np.ndarray) -> Segment:
         lengths = self.lengths[rows]
         steps = np.arange(lengths.max(initial=1))
         places = np.where(steps < lengths[:, None], self.starts[rows, None] + steps, -1)
-        return Piece(self.values[places].astype(np.int64), lengths)
+        return Segment(self.values[places].astype(np.int64), lengths)
 
 
 @dataclass(frozen=True)
@@ -210,5 +210,5 @@ class Graph:
         return np.concatenate([self.triples, self.context])
 
     @cached_property
-    def answers(self) -> Answers:
-        return Answers(self.triples)
+    def answers(self) -> FilterIndex:
+        return FilterIndex(self.triples)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kgmodels.data.graph import Answers, Graph, Queries
+from kgmodels.data.graph import FilterIndex, Graph, Queries
 
 REDRAWS = 20
 
@@ -20,13 +20,13 @@ def hashed(*parts: np.ndarray | int) -> np.ndarray:
 
 
 def false_answers(
-    queries: Queries, true: Answers, draw: Callable[[np.ndarray, int], np.ndarray]
+    queries: Queries, true: FilterIndex, draw: Callable[[np.ndarray, int], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """An entity for each query, and whether it is false: where nearly all are true, the search gives up.
 
     `draw` takes the rows that still need one, and the number of the attempt.
     """
-    rows = np.arange(len(queries.given))
+    rows = np.arange(len(queries.anchor))
     entities, usable = np.zeros_like(rows), np.ones(len(rows), dtype=bool)
     for attempt in range(REDRAWS):
         entities[rows] = draw(rows, attempt)
@@ -37,7 +37,9 @@ def false_answers(
     return entities, usable
 
 
-def corruptions(triples: np.ndarray, true: Answers, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def corruptions(
+    triples: np.ndarray, true: FilterIndex, pool: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Each triple with its head or its tail drawn from the pool, unless no false one is found."""
     queries = Queries.of(triples)[0].take(2 * np.arange(len(triples)) + rng.integers(2, size=len(triples)))
     entities, usable = false_answers(queries, true, lambda rows, _: rng.choice(pool, len(rows)))
@@ -48,7 +50,7 @@ def own_negatives(
     graph: Graph, queries: Queries, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Uniform entities [Q, count] for each query, and which are usable."""
-    repeated = queries.take(np.arange(len(queries.given)).repeat(count))
+    repeated = queries.take(np.arange(len(queries.anchor)).repeat(count))
     entities, usable = false_answers(
         repeated, graph.answers, lambda rows, _: rng.integers(len(graph.entities), size=len(rows))
     )

@@ -4,19 +4,19 @@ import itertools
 from typing import Any
 
 from kgmodels.data.graph import Graph, Nodes
-from kgmodels.scoring.scorer import Reasons, Route
+from kgmodels.scoring.scorer import Grounding, Reasons
 
-SMALLEST_SHARE_SAID = 0.005
+MIN_SHARE_SHOWN = 0.005
 
 
 def _cell(nodes: Nodes, column: str, number: int) -> str:
     return nodes.table[column][number].as_py()
 
 
-def _path(graph: Graph, route: Route, asks_head: bool) -> dict[str, Any]:
+def _path(graph: Graph, route: Grounding, predicts_head: bool) -> dict[str, Any]:
     """Always from the head to the tail."""
     roles, entities = list(route.roles), route.entities
-    if asks_head:
+    if predicts_head:
         roles, entities = [role ^ 1 for role in reversed(roles)], entities[::-1]
     variables = ["X", *"AB"[: len(roles) - 1], "Y"]
     ids = [_cell(graph.entities, "id", entity) for entity in entities]
@@ -32,20 +32,20 @@ def _path(graph: Graph, route: Route, asks_head: bool) -> dict[str, Any]:
     return {"rule": " and ".join(atoms), "text": text, "triples": triples} | record
 
 
-def explain(graph: Graph, reasons: Reasons, asks_head: bool) -> dict[str, Any]:
+def explain(graph: Graph, reasons: Reasons, predicts_head: bool) -> dict[str, Any]:
     """`shares` divide what speaks for the answer. `lifts` are in nats, and may speak against it."""
     total = sum(max(lift, 0) for lift in reasons.lifts.values()) or 1.0
     return {
         "shares": {part: max(lift, 0) / total for part, lift in reasons.lifts.items()},
         "lifts": reasons.lifts,
-        "paths": [_path(graph, route, asks_head) for route in reasons.routes],
+        "paths": [_path(graph, route, predicts_head) for route in reasons.routes],
     }
 
 
 def in_words(explained: dict[str, Any], paths: int) -> list[str]:
     """A line of shares, and then one for each of the best paths."""
     shares = sorted(explained["shares"].items(), key=lambda item: -item[1])
-    said = ", ".join(f"{part} {share:.0%}" for part, share in shares if share >= SMALLEST_SHARE_SAID)
+    said = ", ".join(f"{part} {share:.0%}" for part, share in shares if share >= MIN_SHARE_SHOWN)
     return [said or "no part speaks for it"] + [
         f"{path['text']} (its rule was right {path['hits']:,} of {path['guesses']:,} times)"
         for path in itertools.islice(explained["paths"], paths)

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmodels.base.graph_model import GraphModel
-from kgmodels.data.graph import TRIPLE, Answers, Graph, Queries
+from kgmodels.data.graph import TRIPLE, FilterIndex, Graph, Queries
 from kgmodels.data.parquet import read_table
 from kgmodels.errors import BadInput
 from kgmodels.inference.name_index import Names
 from kgmodels.text.tokenization import load_tokenizer, token_ids
 
-STATED = ("triples", "negatives")
+ASSERTED = ("triples", "negatives")
 """A split's tables of ids, which an export also has. Training never gets them."""
 
 log = logging.getLogger("kgloom")
@@ -27,9 +27,9 @@ class KnownGraph:
     def __init__(self, model: GraphModel, tokenizer: Path, stated: Path) -> None:
         """Unless the folder `stated` has the STATED tables, only the training triples are known."""
         self.model, self.tokenizer, self.stated = model, tokenizer, stated
-        self.entities = Names(model.whole.entities.table, "entity")
-        self.relations = Names(model.whole.relations.table, "relation")
-        self.is_complete = all((stated / table).is_dir() for table in STATED)
+        self.entities = Names(model.full_graph.entities.table, "entity")
+        self.relations = Names(model.full_graph.relations.table, "relation")
+        self.is_complete = all((stated / table).is_dir() for table in ASSERTED)
 
     @property
     def columns(self) -> tuple[Names, Names, Names]:
@@ -57,7 +57,7 @@ class KnownGraph:
     @cached_property
     def graph(self) -> Graph:
         """As the evaluator sees it."""
-        return replace(self.model.whole, context=self.in_splits(["context"]))
+        return replace(self.model.full_graph, context=self.in_splits(["context"]))
 
     @cached_property
     def untrained(self) -> np.ndarray:
@@ -74,8 +74,8 @@ class KnownGraph:
         return self._read("negatives", ["train", "valid", "test"])
 
     @cached_property
-    def _answers(self) -> Answers:
-        return Answers(self.facts)
+    def _answers(self) -> FilterIndex:
+        return FilterIndex(self.facts)
 
     def trained_on(self, triples: np.ndarray) -> np.ndarray:
         return _among(triples, self.model.graph.answers)
@@ -102,7 +102,7 @@ class KnownGraph:
 
     @property
     def reads_descriptions(self) -> bool:
-        return bool(self.model.reads(self.model.settings)) and self.model.settings.text != "name"
+        return bool(self.model.encoder_kind(self.model.settings)) and self.model.settings.text != "name"
 
     def described(self, name: str, description: str) -> tuple[Graph, int]:
         """The graph with one more entity, and its number. A known id stands for its name."""
@@ -124,5 +124,5 @@ class KnownGraph:
         return replace(self.graph, entities=entities.followed_by(pa.Table.from_pylist([row]))), len(entities)
 
 
-def _among(triples: np.ndarray, answers: Answers) -> np.ndarray:
+def _among(triples: np.ndarray, answers: FilterIndex) -> np.ndarray:
     return answers.hold(Queries(triples[:, 0], triples[:, 1], np.zeros(len(triples), bool)), triples[:, 2])

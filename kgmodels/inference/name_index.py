@@ -10,7 +10,7 @@ import pyarrow as pa
 from kgmodels.errors import BadInput
 
 SHOWN = 5
-LONGEST_COMPARED = 200
+MAX_COMPARED_LENGTH = 200
 
 
 def _plain(text: str) -> str:
@@ -62,7 +62,7 @@ class Names:
         return f"There is no {self.kind} '{text}'.{nearest}"
 
     def _nearest(self, text: str) -> list[int]:
-        wanted, spellings = _plain(text)[:LONGEST_COMPARED], self._by_plain
+        wanted, spellings = _plain(text)[:MAX_COMPARED_LENGTH], self._by_plain
         close = difflib.get_close_matches(wanted, spellings, SHOWN)
         close += sorted((spelling for spelling in spellings if wanted in spelling), key=len)[:SHOWN]
         close = close or difflib.get_close_matches(wanted, spellings, SHOWN, cutoff=0)

@@ -18,14 +18,14 @@ from kgmodels.inference.explanations import explain
 from kgmodels.inference.known_graph import KnownGraph
 from kgmodels.persistence import encoder_folder, load_model
 from kgmodels.runtime.devices import scoring_device
-from kgmodels.scoring.scorer import Ranker, Scorer
+from kgmodels.scoring.scorer import CandidateScorer, Scorer
 from kgmodels.text.sequences import pooled_vectors
 from kgmodels.text.tokenization import load_tokenizer, token_ids
 from kgmodels.text.transformer import FrozenEncoder
 from kgmodels.text.word_vectors import TOKENIZER, WordTable, mean_of_real
 
 NEAR_NAME_SEARCHES = 10
-TRIPLES_AT_ONCE = 1024
+TRIPLE_BATCH_SIZE = 1024
 UNTRAINED = "The model learned nothing about an entity or relation that no training triple has."
 
 Advance = Callable[[int], None]
@@ -63,7 +63,7 @@ class Predictor:
         return self.known.model.scorer(self.known.graph)
 
     @cached_property
-    def _ranker(self) -> Ranker:
+    def _ranker(self) -> CandidateScorer:
         return self._scorer.against(np.arange(len(self.known.graph.entities)))
 
     @torch.inference_mode()
@@ -133,8 +133,8 @@ class Predictor:
         """For triples in numbers. Like queries go together, since a model may share their work."""
         self.require("triple_classification")
         scores, order = np.empty(len(triples), dtype=np.float32), np.lexsort(triples.T[[2, 0, 1]])
-        for first in range(0, len(order), TRIPLES_AT_ONCE):
-            rows = order[first : first + TRIPLES_AT_ONCE]
+        for first in range(0, len(order), TRIPLE_BATCH_SIZE):
+            rows = order[first : first + TRIPLE_BATCH_SIZE]
             scores[rows] = self._scorer.triples(triples[rows])
             advance(len(rows))
         return scores

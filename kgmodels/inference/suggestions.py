@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from kgmodels.data.cardinality import Gaps
-from kgmodels.data.graph import Answers, Queries
+from kgmodels.data.cardinality import Cardinality
+from kgmodels.data.graph import FilterIndex, Queries
 from kgmodels.inference.explanations import explain
 from kgmodels.inference.known_graph import KnownGraph
 from kgmodels.scoring.ranking import query_blocks
 from kgmodels.scoring.scorer import Scorer
 
-MOST_QUERIES, FEWEST_QUERIES = 20_000, 10
+MAX_QUERIES, MIN_QUERIES = 20_000, 10
 # How many candidates are scored by default: by a model that ranks all at once, and by one that reads each.
 CANDIDATES, LONE_CANDIDATES = 100_000_000, 500_000
 ANSWERS_PER_QUERY = 20
@@ -31,16 +31,16 @@ class Search:
         self.known, self.graph = known, replace(known.graph, context=known.untrained)
         self.scorer = known.model.scorer(self.graph)
         self.everyone = np.arange(len(self.graph.entities))
-        self.gaps = Gaps(known.facts, len(self.everyone))
+        self.gaps = Cardinality(known.facts, len(self.everyone))
         budget = LONE_CANDIDATES if type(self.scorer).against is Scorer.against else CANDIDATES
-        limit = most_queries or int(np.clip(budget // len(self.everyone), FEWEST_QUERIES, MOST_QUERIES))
+        limit = most_queries or int(np.clip(budget // len(self.everyone), MIN_QUERIES, MAX_QUERIES))
         self.queries, self.expected, self.open_queries = self.gaps.widest(limit, relation)
 
     def _is_filled(self, queries: Queries) -> np.ndarray:
         return self.gaps.is_one_valued(queries.role) & (self.gaps.answers(queries) > 0)
 
     def _candidates(
-        self, barred: Answers, advance: Callable[[int], None]
+        self, barred: FilterIndex, advance: Callable[[int], None]
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """In blocks: rows of `queries`, an answer to each, and the log of its chance to be missing."""
         rank, count = self.scorer.against(self.everyone), len(self.everyone)
@@ -48,7 +48,7 @@ class Search:
             queries = self.queries.take(rows)
             scores = np.array(rank(queries))
             scores[barred.among(queries, self.everyone)] = -np.inf
-            scores[np.arange(len(rows)), queries.given] = -np.inf
+            scores[np.arange(len(rows)), queries.anchor] = -np.inf
             for role in np.unique(queries.role).tolist():
                 # These already have the one value that the relation allows them.
                 others = Queries(self.everyone, np.full(count, role // 2), np.full(count, not role % 2))
@@ -62,7 +62,7 @@ class Search:
         self, top: int, excluded: np.ndarray, advance: Callable[[int], None]
     ) -> list[tuple[Queries, int, float]]:
         """Each suggestion's query, answer and score, the best first."""
-        barred = Answers(np.concatenate([self.known.facts, self.known.false, excluded]))
+        barred = FilterIndex(np.concatenate([self.known.facts, self.known.false, excluded]))
         if not (blocks := list(self._candidates(barred, advance))):
             return []
         rows, answers, promise = map(np.concatenate, zip(*blocks, strict=True))
@@ -88,4 +88,4 @@ class Search:
 
     def reasons(self, query: Queries, answer: int) -> dict[str, Any] | None:
         found = self.scorer.reasons(query, np.array([answer]))
-        return explain(self.graph, found[0], bool(query.asks_head[0])) if found else None
+        return explain(self.graph, found[0], bool(query.predicts_head[0])) if found else None

@@ -15,21 +15,21 @@ import torch
 from kgmodels.jobs.train import JOB_FILE
 from kgmodels.persistence import load_model
 from kgmodels.probes import cloze, settings
-from kgmodels.probes.base import Labelled, Tuned
+from kgmodels.probes.base import FineTuningHead, Labelled
 from kgmodels.probes.classifiers import Classifier, MentionClassifier, Prototypes, RelationClassifier
-from kgmodels.probes.question_answering import Answerer
+from kgmodels.probes.question_answering import ExtractiveQaHead
 from kgmodels.runtime import distributed
 from kgmodels.runtime.devices import choose_device, training_attention
 from kgmodels.text.tokenization import plain_tokenizer
 from kgmodels.training.trainer import Report, Trainer
 
 OUTPUTS, WORDS = "outputs.npz", "words.json"
-TUNED: dict[str, tuple[type[Tuned], type[Any]]] = {
+TUNED: dict[str, tuple[type[FineTuningHead], type[Any]]] = {
     "glue": (Classifier, settings.FineTuningSettings),
     "entity_typing": (MentionClassifier, settings.MentionSettings),
     "relation_classification": (RelationClassifier, settings.MentionSettings),
     "few_shot": (Prototypes, settings.FewShotSettings),
-    "question_answering": (Answerer, settings.QuestionSettings),
+    "question_answering": (ExtractiveQaHead, settings.QuestionSettings),
 }
 
 
@@ -62,7 +62,7 @@ def _fill_gaps(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndar
     outputs, tokenizer, tokens = {}, plain_tokenizer(encoder.tokenizer), dict[str, list[int]]()
     for number in distributed.own(pc.unique(rows["relation"]).to_pylist()):
         own = rows.filter(pc.field("relation") == number)
-        gaps = cloze.Gaps(encoder, tokenizer, own)
+        gaps = cloze.ClozePrompts(encoder, tokenizer, own)
         if job.task == "lama":
             if gaps.space not in tokens:
                 tokens[gaps.space] = [ids[0] for ids in gaps.answers(words)]

@@ -79,9 +79,11 @@ def train(folder: Path, report: Report) -> None:
     examples = folder / job.examples
     torch.manual_seed(job.seed)
     encoder = None
-    if reads := kind.reads(settings):
+    if encoder_kind := kind.encoder_kind(settings):
         attention = training_attention(getattr(settings, "device", "cpu"))
-        encoder = open_encoder(reads, folder / job.encoder, getattr(settings, "dropout", None), attention)
+        encoder = open_encoder(
+            encoder_kind, folder / job.encoder, getattr(settings, "dropout", None), attention
+        )
     model = kind(settings, encoder, examples)
     model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
     training = JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report)

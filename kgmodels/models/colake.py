@@ -21,8 +21,8 @@ from kgmodels.data.wk_graph_batch import GRAPH_COLUMNS, GraphBatch
 from kgmodels.text.mlm_masking import corrupt
 from kgmodels.text.transformer import Encoder
 
-MOST_TARGETS_IN_CODE = 15
-NAMES_AT_ONCE = 8192
+MAX_TARGETS_IN_CODE = 15
+NAME_BATCH_SIZE = 8192
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +54,12 @@ class Colake(Model):
     encoder: Encoder
     tasks = ("wk_completion", "wk_completion_inductive")
     columns = GRAPH_COLUMNS
-    vocabularies = ("entity_vocabulary", "relation_vocabulary")
+    data_tables = ("entity_vocabulary", "relation_vocabulary")
 
-    def __init__(self, settings: ColakeSettings, encoder: Encoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
-        entities = read_table(vocabularies / "entity_vocabulary", ["id", "name", "frequency"])
-        relations = read_table(vocabularies / "relation_vocabulary", ["name"])
+    def __init__(self, settings: ColakeSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
+        entities = read_table(data_folder / "entity_vocabulary", ["id", "name", "frequency"])
+        relations = read_table(data_folder / "relation_vocabulary", ["name"])
         self.entity_ids = entities["id"]
         self.names = {ENTITY: entities["name"], RELATION: relations["name"]}
         self.sizes = {WORD: encoder.words.num_embeddings, ENTITY: len(entities), RELATION: len(relations)}
@@ -90,8 +90,8 @@ class Colake(Model):
         for kind, table in ((ENTITY, self.entities.weight), (RELATION, self.relations.weight)):
             table.normal_(std=0.1)
             table[-1] = words[self.mask_ids[WORD]]
-            for first in range(0, self.sizes[kind], NAMES_AT_ONCE):
-                names = [f" {name}" for name in self.names[kind].slice(first, NAMES_AT_ONCE).to_pylist()]
+            for first in range(0, self.sizes[kind], NAME_BATCH_SIZE):
+                names = [f" {name}" for name in self.names[kind].slice(first, NAME_BATCH_SIZE).to_pylist()]
                 pieces = self.encoder.tokenizer(names, add_special_tokens=False)["input_ids"]
                 for row, ids in enumerate(pieces, start=first):
                     if ids:
@@ -190,7 +190,7 @@ class Colake(Model):
             return allowed & (draws < self.settings.mask_rate)
         wanted = np.round(self.settings.mask_rate * allowed.sum(axis=1, keepdims=True))
         order = np.where(allowed, draws, 2.0).argsort(axis=1).argsort(axis=1)
-        return allowed & (order < wanted.clip(1, MOST_TARGETS_IN_CODE))
+        return allowed & (order < wanted.clip(1, MAX_TARGETS_IN_CODE))
 
     def _candidates(self, gold: np.ndarray, rng: np.random.Generator) -> Arrays:
         """The sampled softmax: the distinct entities to look up, and each target's place among its own."""

@@ -8,13 +8,13 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.base.graph_model import Cost, GraphModel, Reading
+from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import EmbeddingSettings, setting
 from kgmodels.data.graph import Graph, Queries, triple_array
 from kgmodels.data.negative_sampling import random_pool
 from kgmodels.models.translational import rows_of
-from kgmodels.scoring.scorer import Ranker, Scorer, products_with, with_zero_rows
+from kgmodels.scoring.scorer import CandidateScorer, Scorer, products_with, with_zero_rows
 
 INITIAL_SCALE = 1e-3
 
@@ -54,15 +54,15 @@ class Complex(GraphModel):
     Settings = ComplexSettings
     optimiser = "adagrad"
 
-    def __init__(self, settings: ComplexSettings, encoder: None, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: ComplexSettings, encoder: None, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         width = 2 * settings.dimension
         self.entities = nn.Parameter(INITIAL_SCALE * torch.randn(len(self.graph.entities), width))
         # Row 2r is relation r, and row 2r + 1 its inverse.
         self.roles = nn.Parameter(INITIAL_SCALE * torch.randn(2 * len(self.graph.relations), width))
 
     @classmethod
-    def cost(cls, settings: ComplexSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: ComplexSettings, reading: EncoderSize) -> Cost:
         return Cost(4 * settings.dimension, bytes_per_entity=32 * settings.dimension)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
@@ -77,14 +77,14 @@ class Complex(GraphModel):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         pool = rows_of(self.entities, batch["pool"]) if "pool" in batch else self.entities
-        given, roles = rows_of(pool, batch["given"]), rows_of(self.roles, batch["roles"])
+        anchor, roles = rows_of(pool, batch["given"]), rows_of(self.roles, batch["roles"])
         losses = {
-            "entity": _cross_entropy(product(given, roles) @ pool.T, batch["entity_labels"]),
+            "entity": _cross_entropy(product(anchor, roles) @ pool.T, batch["entity_labels"]),
             # Each answer is the given entity of its triple's other query.
-            "penalty": self.settings.penalty * (2 * cubed_moduli(given) + cubed_moduli(roles)),
+            "penalty": self.settings.penalty * (2 * cubed_moduli(anchor) + cubed_moduli(roles)),
         }
         if self.settings.relation_weight:
-            pairs = product(given, rows_of(pool, batch["entity_labels"]), conjugate=True)
+            pairs = product(anchor, rows_of(pool, batch["entity_labels"]), conjugate=True)
             relation = _cross_entropy(pairs @ self.roles.T, batch["roles"])
             losses["relation"] = self.settings.relation_weight * relation
         return losses
@@ -103,7 +103,7 @@ class ComplexScorer(Scorer):
         self.roles = with_zero_rows(roles, 2 * len(graph.relations))
 
     def _aims(self, queries: Queries) -> Tensor:
-        return product(self.entities[queries.given], self.roles[queries.role])
+        return product(self.entities[queries.anchor], self.roles[queries.role])
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         """The mean of the triple's score and its inverse's."""
@@ -111,7 +111,7 @@ class ComplexScorer(Scorer):
         both = (self._aims(queries) * self.entities[answers]).sum(dim=1).view(-1, 2)
         return np.where((triples < self.known).all(axis=1), both.mean(dim=1).cpu().numpy(), -np.inf)
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         products = products_with(self.entities[candidates])
         unknown = np.flatnonzero(candidates >= self.known[0])
 

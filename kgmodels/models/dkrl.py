@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kgmodels.base.graph_model import L1_FLOPS, Cost, Reading, encode_all
+from kgmodels.base.graph_model import L1_FLOPS, Cost, EncoderSize, encode_all
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
-from kgmodels.data.graph import Graph, Piece, Queries, triple_array
+from kgmodels.data.graph import Graph, Queries, Segment, triple_array
 from kgmodels.models.transe import unit_rows
 from kgmodels.models.translational import (
     TranslationScorer,
@@ -46,8 +46,8 @@ class DkrlSettings(WordSettings, TranslationSettings):
 class Dkrl(WordModel):
     Settings = DkrlSettings
 
-    def __init__(self, settings: DkrlSettings, encoder: WordTable, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: DkrlSettings, encoder: WordTable, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         width = settings.dimension
         self.entities = unit_rows(len(self.graph.entities), width)
         self.relations = unit_rows(len(self.graph.relations), width)
@@ -57,7 +57,7 @@ class Dkrl(WordModel):
             self.projection = nn.Linear(encoder.width, width, bias=False)
 
     @classmethod
-    def cost(cls, settings: DkrlSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: DkrlSettings, reading: EncoderSize) -> Cost:
         text = 4 * reading.tokens * reading.width * settings.dimension
         return Cost(4 * L1_FLOPS * settings.dimension, text, bytes_per_entity=32 * settings.dimension)
 
@@ -125,5 +125,5 @@ class Dkrl(WordModel):
         return TranslationScorer(graph, [structural, described], self.relations, self.settings.power)
 
 
-def _arrays(text: Piece) -> Arrays:
+def _arrays(text: Segment) -> Arrays:
     return {"ids": text.ids, "real": text.real}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgmodels.base.graph_model import Cost, GraphModel, Reading
+from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.data.graph import Graph, Queries
-from kgmodels.scoring.scorer import Ranker, Scorer
+from kgmodels.scoring.scorer import CandidateScorer, Scorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class Frequency(GraphModel):
     Settings = FrequencySettings
 
     @classmethod
-    def cost(cls, settings: FrequencySettings, reading: Reading) -> Cost:
+    def cost(cls, settings: FrequencySettings, reading: EncoderSize) -> Cost:
         return Cost(candidate=100)
 
     def scorer(self, graph: Graph) -> Scorer:
@@ -34,7 +34,7 @@ class FrequencyScorer(Scorer):
         uses = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1
         self.prior = uses / (len(counted) + 1)
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         counts = self.counts[:, candidates]
         return lambda queries: counts[queries.role].toarray()
 

@@ -15,12 +15,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from kgmodels.base.graph_model import L1_FLOPS, TEXTS_AT_ONCE, Cost, GraphModel, Reading, encode_all
+from kgmodels.base.graph_model import L1_FLOPS, TEXT_BATCH_SIZE, Cost, EncoderSize, GraphModel, encode_all
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import GraphTextSettings, setting
 from kgmodels.data.example_specs import Passages, Triples
 from kgmodels.data.example_stream import ExampleStream
-from kgmodels.data.graph import Graph, Piece, Queries, triple_array
+from kgmodels.data.graph import Graph, Queries, Segment, triple_array
 from kgmodels.data.parquet import padded
 from kgmodels.models.translational import (
     TranslationScorer,
@@ -61,8 +61,8 @@ class Kepler(GraphModel):
     Settings = KeplerSettings
     encoder: Encoder
 
-    def __init__(self, settings: KeplerSettings, encoder: Encoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: KeplerSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         self.corpus: ExampleStream | None = None
         if settings.variant != "rel":
             bound = (settings.margin + 2) / encoder.width
@@ -75,7 +75,7 @@ class Kepler(GraphModel):
         return Triples(settings.max_length, settings.text, passages=settings.mlm_texts > 0)
 
     @classmethod
-    def cost(cls, settings: KeplerSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: KeplerSettings, reading: EncoderSize) -> Cost:
         text = reading.flops(reading.tokens + 2)
         conditioned = text if settings.variant == "cond" else 0
         return Cost(L1_FLOPS * reading.width, text, conditioned, bytes_per_entity=12 * reading.width)
@@ -114,7 +114,7 @@ class Kepler(GraphModel):
         words = mask_words(self.encoder, ids, inner_tokens(real), self.settings.mask_rate, rng)
         return {"masked_ids": ids, "masked_real": real} | words
 
-    def _framed(self, text: Piece) -> Sequences:
+    def _framed(self, text: Segment) -> Sequences:
         return Sequences.join(self.encoder, [text.cut(self.settings.max_length - 2)])
 
     def _relation_texts(self, graph: Graph, relations: np.ndarray) -> Sequences:
@@ -124,7 +124,7 @@ class Kepler(GraphModel):
         """The given entity's text, shortened to leave room for the relation's."""
         budget = self.settings.max_length - 3
         relation = graph.relations.texts[queries.relation].cut(min(RELATION_TOKENS, budget // 2))
-        entity = graph.entities.texts[queries.given].cut(budget - relation.lengths)
+        entity = graph.entities.texts[queries.anchor].cut(budget - relation.lengths)
         return Sequences.join(self.encoder, [entity, relation])
 
     def _encode(self, batch: Batch, name: str) -> Tensor:
@@ -138,9 +138,9 @@ class Kepler(GraphModel):
         settings = self.settings
         entities = self._encode(batch, "entity")
         is_conditioned = settings.variant == "cond"
-        given = self._encode(batch, "conditioned") if is_conditioned else rows_of(entities, batch["given"])
+        anchor = self._encode(batch, "conditioned") if is_conditioned else rows_of(entities, batch["given"])
         relations = self._encode(batch, "relation") if settings.variant == "rel" else self._relation_table()
-        aims = given + batch["signs"] * rows_of(relations, batch["relations"])
+        aims = anchor + batch["signs"] * rows_of(relations, batch["relations"])
         positive, negative = distances(aims, entities, batch, settings.power)
 
         # A triple's two queries stand side by side, and its negatives are those of both.
@@ -176,15 +176,15 @@ class Kepler(GraphModel):
 class ConditionedScorer(TranslationScorer):
     """The given entity is encoded with the relation. Candidates never are, so each is encoded once."""
 
-    triples_at_once = TEXTS_AT_ONCE // 2
+    triples_at_once = TEXT_BATCH_SIZE // 2
 
     def __init__(self, model: Kepler, graph: Graph, views: Sequence[Tensor], relations: Tensor) -> None:
         super().__init__(graph, views, relations, model.settings.power)
         self.model, self.graph = model, graph
 
     def aims(self, queries: Queries) -> list[Tensor]:
-        given = self.model.encode(self.model.conditioned(self.graph, queries))
-        return [given + given.new_tensor(signs(queries)) * self.steps[queries.relation]]
+        anchor = self.model.encode(self.model.conditioned(self.graph, queries))
+        return [anchor + anchor.new_tensor(signs(queries)) * self.steps[queries.relation]]
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         queries, answers = Queries.of(triples)

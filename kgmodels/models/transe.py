@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kgmodels.base.graph_model import L1_FLOPS, Cost, GraphModel, Reading
+from kgmodels.base.graph_model import L1_FLOPS, Cost, EncoderSize, GraphModel
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import EmbeddingSettings, setting
 from kgmodels.data.graph import Graph, triple_array
@@ -37,13 +37,13 @@ def unit_rows(rows: int, width: int) -> nn.Parameter:
 class Transe(GraphModel):
     Settings = TranseSettings
 
-    def __init__(self, settings: TranseSettings, encoder: None, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: TranseSettings, encoder: None, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         self.entities = unit_rows(len(self.graph.entities), settings.dimension)
         self.relations = unit_rows(len(self.graph.relations), settings.dimension)
 
     @classmethod
-    def cost(cls, settings: TranseSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: TranseSettings, reading: EncoderSize) -> Cost:
         return Cost(L1_FLOPS * settings.dimension, bytes_per_entity=16 * settings.dimension)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:

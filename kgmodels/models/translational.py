@@ -12,7 +12,7 @@ from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import setting
 from kgmodels.data.graph import Graph, Queries
 from kgmodels.data.negative_sampling import own_negatives, random_pool, usable_in_pool
-from kgmodels.scoring.scorer import Ranker, Scorer, distances_to, with_zero_rows
+from kgmodels.scoring.scorer import CandidateScorer, Scorer, distances_to, with_zero_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ def corrupted_batch(
 
 def signs(queries: Queries) -> np.ndarray:
     """[Q, 1]: a tail is sought at h + r, and a head at t - r."""
-    return np.where(queries.asks_head, -1, 1).astype(np.float32)[:, None]
+    return np.where(queries.predicts_head, -1, 1).astype(np.float32)[:, None]
 
 
 def rows_of(table: Tensor, rows: Tensor) -> Tensor:
@@ -104,7 +104,7 @@ class TranslationScorer(Scorer):
 
     def aims(self, queries: Queries) -> list[Tensor]:
         steps = self.steps.new_tensor(signs(queries)) * self.steps[queries.relation]
-        return [view[queries.given] + steps for view in self.views]
+        return [view[queries.anchor] + steps for view in self.views]
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         heads, relations, tails = triples.T
@@ -112,7 +112,7 @@ class TranslationScorer(Scorer):
         parts = [(aim - view[tails]).norm(self.power, dim=-1) for aim in aims for view in self.views]
         return np.where((triples < self.known).all(axis=1), -sum(parts[1:], parts[0]).cpu().numpy(), -np.inf)
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         measures = [distances_to(view[candidates], self.power) for view in self.views]
         unknown = np.flatnonzero(candidates >= self.known[0])
 

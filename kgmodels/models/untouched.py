@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kgmodels.base.model import Model, Reads
+from kgmodels.base.model import EncoderKind, Model
 from kgmodels.base.settings import TextSettings, setting
 
 
@@ -19,5 +19,5 @@ class Untouched(Model):
     is_trained = False
 
     @classmethod
-    def reads(cls, settings: Any) -> Reads:
+    def encoder_kind(cls, settings: Any) -> EncoderKind:
         return "encoder"

@@ -36,8 +36,8 @@ class Wklm(Model):
     judges_mentions = True
     columns = (*SPAN_COLUMNS, "is_original", "is_replaceable")
 
-    def __init__(self, settings: WklmSettings, encoder: Encoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: WklmSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         self.dropout = nn.Dropout(0.05)
         self.head = nn.Linear(2 * encoder.width, 1)
         nn.init.normal_(self.head.weight, std=0.02)

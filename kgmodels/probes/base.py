@@ -16,7 +16,7 @@ from kgmodels.data.parquet import padded
 from kgmodels.text.tokenization import plain_tokenizer
 from kgmodels.text.transformer import Encoder
 
-PREDICTED_AT_ONCE = 128
+PREDICTION_BATCH_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Labelled(Examples):
     table = "labelled"
 
 
-class Tuned(Model):
+class FineTuningHead(Model):
     """It reads rows of `token_ids`, in segment 1 from `second` on, and perhaps entity nodes."""
 
     encoder: Encoder
@@ -57,7 +57,7 @@ class Tuned(Model):
         """In fp32, and in batches of like length."""
         self.eval()
         order = np.argsort(rows["length"].to_numpy(), kind="stable")
-        batches = np.array_split(order, -(-len(order) // PREDICTED_AT_ONCE))
+        batches = np.array_split(order, -(-len(order) // PREDICTION_BATCH_SIZE))
         return np.concatenate([self.predict(rows.take(batch)).cpu().numpy() for batch in batches])[
             np.argsort(order)
         ]

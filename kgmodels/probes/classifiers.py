@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from kgmodels.base.model import Arrays, Batch, EntityVectors
 from kgmodels.data.parquet import padded
-from kgmodels.probes.base import Tuned
+from kgmodels.probes.base import FineTuningHead
 from kgmodels.text.sequences import first_vectors
 from kgmodels.text.tokenization import token_ids
 from kgmodels.text.transformer import Encoder
@@ -18,7 +18,7 @@ MARKERS = ("@", "#")
 QUERIES_PER_WAY = 2
 
 
-class Classifier(Tuned):
+class Classifier(FineTuningHead):
     """A label is a class's number, a list of 0 and 1 over all the classes, or a float to regress on."""
 
     columns: ClassVar[tuple[str, ...]] = ("token_ids", "second", "label")

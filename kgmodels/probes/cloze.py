@@ -14,10 +14,10 @@ from kgmodels.scoring.metrics import NO_CELLS, filtered_ranks
 from kgmodels.text.tokenization import token_ids
 from kgmodels.text.transformer import Encoder
 
-AT_ONCE = 256
+BATCH_SIZE = 256
 
 
-class Gaps:
+class ClozePrompts:
     """The tokens before and after the gaps of one template, with the opening and closing symbols."""
 
     def __init__(self, encoder: Encoder, tokenizer: Tokenizer, rows: pa.Table) -> None:
@@ -43,7 +43,7 @@ class Gaps:
     def masked(self, length: int) -> Iterator[tuple[np.ndarray, Tensor]]:
         """Log-probabilities [rows, length, vocabulary] with that many masks in the gap."""
         encoder, device = self.encoder, self.encoder.network.device
-        masks, size = [encoder.tokenizer.mask_token_id] * length, max(1, AT_ONCE // 4 // length)
+        masks, size = [encoder.tokenizer.mask_token_id] * length, max(1, BATCH_SIZE // 4 // length)
         order = np.argsort(self.lengths, kind="stable")
         for rows in np.split(order, range(size, len(order), size)):
             filled = [[*self.before[row], *masks, *self.after[row]] for row in rows]
@@ -53,7 +53,7 @@ class Gaps:
             yield rows, encoder.word_logits(vectors).log_softmax(dim=-1)
 
 
-def masked_scores(gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
+def masked_scores(gaps: ClozePrompts, candidates: Sequence[str]) -> np.ndarray:
     """[rows, candidates]: the mean log-probability of a candidate's tokens, all masked at once."""
     answers = gaps.answers(candidates)
     scores = np.empty((len(gaps.before), len(answers)), dtype=np.float32)
@@ -65,13 +65,13 @@ def masked_scores(gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
     return scores
 
 
-def judged_scores(model: Model, gaps: Gaps, candidates: Sequence[str]) -> np.ndarray:
+def judged_scores(model: Model, gaps: ClozePrompts, candidates: Sequence[str]) -> np.ndarray:
     """[rows, candidates]: the model's belief that the candidate, written into the gap, is the original."""
     answers = gaps.answers(candidates)
     scores = np.empty((len(gaps.before), len(answers)), dtype=np.float32)
     lengths = np.add.outer(gaps.lengths, list(map(len, answers)))
     order = np.argsort(lengths, axis=None, kind="stable")
-    for cells in np.array_split(order, -(-len(order) // AT_ONCE)):
+    for cells in np.array_split(order, -(-len(order) // BATCH_SIZE)):
         rows, columns = np.unravel_index(cells, scores.shape)
         pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
         batch = {
@@ -83,7 +83,9 @@ def judged_scores(model: Model, gaps: Gaps, candidates: Sequence[str]) -> np.nda
     return scores
 
 
-def best_words(gaps: Gaps, words: Sequence[int], gold: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def best_words(
+    gaps: ClozePrompts, words: Sequence[int], gold: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
     """Among some words' tokens: each row's likeliest, and the rank of its gold one, with ties at their mean.
 
     Words that the encoder cannot tell apart, such as Paris and paris, count as one.

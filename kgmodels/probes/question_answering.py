@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from kgmodels.base.model import Arrays, Batch, EntityVectors
-from kgmodels.probes.base import Tuned
+from kgmodels.probes.base import FineTuningHead
 from kgmodels.text.tokenization import token_ids
 from kgmodels.text.transformer import Encoder
 
-MOST_QUESTION_TOKENS = 64
+MAX_QUESTION_TOKENS = 64
 
 
-class Answerer(Tuned):
+class ExtractiveQaHead(FineTuningHead):
     """A row is a question (`text`), a paragraph (`other`) and the answer's characters there, if it has it."""
 
     columns = ("token_ids", "second", "answer", "holds_answer", "has_rivals")
@@ -33,7 +33,7 @@ class Answerer(Tuned):
             zip(rows.to_pylist(), questions, paragraphs, strict=True)
         ):
             question, ids, offsets = (
-                asked[: min(MOST_QUESTION_TOKENS, self.limit // 3)],
+                asked[: min(MAX_QUESTION_TOKENS, self.limit // 3)],
                 paragraph.ids,
                 paragraph.offsets,
             )

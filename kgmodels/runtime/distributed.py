@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed, nn
 
-MEETING = "KGMODELS_MEETING"
+RENDEZVOUS_FILE = "KGMODELS_MEETING"
 """Names a file through which the processes find each other. torch's own store listens on every interface."""
-PATIENCE = timedelta(hours=6)
+TIMEOUT = timedelta(hours=6)
 BUCKET_NUMBERS = 1 << 24
 
 Item = TypeVar("Item")
@@ -27,10 +27,12 @@ def process_group() -> Iterator[None]:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     distributed.init_process_group(
         "cpu:gloo,cuda:nccl" if has_gpus else "gloo",
-        store=distributed.FileStore(os.environ[MEETING], size) if MEETING in os.environ else None,
+        store=distributed.FileStore(os.environ[RENDEZVOUS_FILE], size)
+        if RENDEZVOUS_FILE in os.environ
+        else None,
         rank=int(os.environ["RANK"]),
         world_size=size,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
     )
     yield
     distributed.barrier()

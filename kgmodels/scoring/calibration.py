@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from kgmodels.data.graph import Answers
+from kgmodels.data.graph import FilterIndex
 from kgmodels.data.negative_sampling import corruptions
 from kgmodels.data.validation_set import Validation
 from kgmodels.scoring.scorer import Scorer
 
-MOST_TRIPLES = 1000
+MAX_TRIPLES = 1000
 BINS = 10
 NEGATIVES = {
     "given": "the source's own false triples",
@@ -59,12 +59,12 @@ def fit_curve(true: np.ndarray, false: np.ndarray) -> tuple[float, float]:
 
 def calibrate(scorer: Scorer, validation: Validation, seed: int) -> Calibration | None:
     """None without true and false triples that the model can score."""
-    true, false = validation.true[:MOST_TRIPLES], validation.false
+    true, false = validation.true[:MAX_TRIPLES], validation.false
     if len(false):
         false = false[: math.ceil(len(false) * len(true) / max(1, len(validation.true)))]
     else:
         pool = np.arange(len(validation.graph.entities))
-        false = corruptions(true, Answers(validation.facts), pool, np.random.default_rng([seed, 3]))
+        false = corruptions(true, FilterIndex(validation.facts), pool, np.random.default_rng([seed, 3]))
     scores = np.split(scorer.triples(np.concatenate([true, false])), [len(true)])
     above, below = (part[np.isfinite(part)] for part in scores)
     if not len(above) or not len(below):

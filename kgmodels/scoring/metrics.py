@@ -18,10 +18,10 @@ def filtered_ranks(scores: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray
 
     The `known` cells, distinct and given as (rows, columns), are true answers and so no rivals.
     """
-    return 1 + rivals_ahead(scores, scores[np.arange(len(gold)), gold], gold, known)
+    return 1 + competitors_ahead(scores, scores[np.arange(len(gold)), gold], gold, known)
 
 
-def rivals_ahead(
+def competitors_ahead(
     scores: np.ndarray, own: np.ndarray, gold: np.ndarray, known: tuple[np.ndarray, ...]
 ) -> np.ndarray:
     """How many candidates beat the gold ones' `own` scores, a tie as a half. `gold` may lie outside."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kgmodels.data.graph import Answers, Index, Queries, places_in
+from kgmodels.data.graph import FilterIndex, Queries, SortedIndex, places_in
 from kgmodels.runtime import distributed
-from kgmodels.scoring.metrics import NO_CELLS, filtered_ranks, rivals_ahead
-from kgmodels.scoring.scorer import Ranker, Scorer
+from kgmodels.scoring.metrics import NO_CELLS, competitors_ahead, filtered_ranks
+from kgmodels.scoring.scorer import CandidateScorer, Scorer
 
-SCORES_AT_ONCE = 1 << 22
-QUERIES_AT_ONCE = 256
+SCORE_BATCH_SIZE = 1 << 22
+QUERY_BATCH_SIZE = 256
 
 Advance = Callable[[Any], None]
 """Told how many queries have just been answered."""
@@ -21,7 +21,7 @@ Advance = Callable[[Any], None]
 def query_blocks(
     order: np.ndarray, candidates: int, advance: Advance = lambda _: None
 ) -> Iterator[np.ndarray]:
-    size = max(1, min(QUERIES_AT_ONCE, SCORES_AT_ONCE // max(1, candidates)))
+    size = max(1, min(QUERY_BATCH_SIZE, SCORE_BATCH_SIZE // max(1, candidates)))
     for first in range(0, len(order), size):
         yield (rows := order[first : first + size])
         advance(len(rows))
@@ -39,12 +39,12 @@ class LinkQueries:
     queries: Queries
     answers: np.ndarray
     candidates: np.ndarray
-    known: Answers
+    known: FilterIndex
 
     @classmethod
     def of(cls, triples: np.ndarray, candidates: np.ndarray, facts: np.ndarray) -> "LinkQueries":
         queries, answers = Queries.of(triples)
-        return cls(queries, answers, candidates, Answers.to(queries, facts))
+        return cls(queries, answers, candidates, FilterIndex.to(queries, facts))
 
     def _blocks(self, candidates: int) -> Sequence[np.ndarray]:
         """This process's, in the order of their relations."""
@@ -53,7 +53,7 @@ class LinkQueries:
         )
 
     def _scored(
-        self, rank: Ranker, advance: Advance
+        self, rank: CandidateScorer, advance: Advance
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]]:
         """For each block: its rows, their scores, their gold columns and their known cells."""
         gold = np.searchsorted(self.candidates, self.answers)
@@ -85,7 +85,7 @@ class LinkQueries:
             rank = scorer.against(chunk := self.candidates[first : first + width])
             for rows in blocks:
                 queries = self.queries.take(rows)
-                ranks[rows] += rivals_ahead(
+                ranks[rows] += competitors_ahead(
                     rank(queries), own[rows], gold[rows] - first, self.known.among(queries, chunk)
                 )
                 advance(len(rows) / len(firsts))
@@ -139,7 +139,7 @@ class LinkQueries:
         An answer that is not one of them is a miss, and its rank is infinite.
         """
         trained, answers = Queries.of(training)
-        targets = Index(trained.role, answers)
+        targets = SortedIndex(trained.role, answers)
         ranks, rivals = np.full(len(self.answers), np.inf), np.zeros(len(self.answers))
         for role in np.unique(self.queries.role):
             candidates = targets.values(np.array([role]))[1]
@@ -159,7 +159,7 @@ def relation_ranks(
     scorer: Scorer, triples: np.ndarray, count: int, known: np.ndarray, advance: Advance = lambda _: None
 ) -> np.ndarray:
     """Each triple's relation among all `count`. Other relations that `known` gives its pair are no rivals."""
-    between = Index(known[:, 0] << 32 | known[:, 2], known[:, 1])
+    between = SortedIndex(known[:, 0] << 32 | known[:, 2], known[:, 1])
     ranks = np.empty(len(triples))
     for rows in query_blocks(np.arange(len(triples)), count, advance):
         heads, gold, tails = triples[rows].T

@@ -9,16 +9,16 @@ from torch import Tensor, nn
 
 from kgmodels.data.graph import Queries
 
-KEYS_AT_ONCE = 2048
+KEY_BATCH_SIZE = 2048
 
 Products = Callable[[Tensor], Tensor]
-Ranker = Callable[[Queries], np.ndarray]
+CandidateScorer = Callable[[Queries], np.ndarray]
 """Scores [Q, C] of fixed candidates. Queries come in the order of their relations."""
-PartRanker = Callable[[Queries], np.ndarray]
+ComponentScorer = Callable[[Queries], np.ndarray]
 """Scores [1 + parts, Q, C]: the model's, and then those of each of its parts alone."""
 
 
-class Route(NamedTuple):
+class Grounding(NamedTuple):
     """A rule's roles, a path that follows them, and how the rule did on hidden training triples."""
 
     roles: tuple[int, ...]
@@ -31,7 +31,7 @@ class Route(NamedTuple):
 class Reasons(NamedTuple):
     lifts: dict[str, float]
     """What each part adds to the score."""
-    routes: list[Route]
+    routes: list[Grounding]
 
 
 class Scorer:
@@ -52,17 +52,17 @@ class Scorer:
             scores[rows] = self._triples(triples[rows])
         return scores
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         """By default each candidate's triple is scored by itself."""
 
         def rank(queries: Queries) -> np.ndarray:
-            rows = np.arange(len(queries.given))
+            rows = np.arange(len(queries.anchor))
             triples = queries.take(rows.repeat(len(candidates))).answered(np.tile(candidates, len(rows)))
             return self.triples(triples).reshape(len(rows), -1)
 
         return rank
 
-    def parts_against(self, candidates: np.ndarray) -> PartRanker:
+    def parts_against(self, candidates: np.ndarray) -> ComponentScorer:
         raise NotImplementedError
 
     def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons] | None:
@@ -95,7 +95,7 @@ def distances_to(keys: Tensor, power: int) -> Callable[[Tensor], Tensor]:
     if keys.device.type != "cpu" or power != 1:
         return lambda queries: torch.cdist(queries, keys, power)
     # |a - k| = 2 max(a, k) - a - k takes two passes a dimension, over a block that stays in the cache.
-    chunks = [chunk.T.contiguous() for chunk in keys.split(KEYS_AT_ONCE)]
+    chunks = [chunk.T.contiguous() for chunk in keys.split(KEY_BATCH_SIZE)]
     key_sums = keys.sum(dim=1)
 
     def measure(queries: Tensor) -> Tensor:

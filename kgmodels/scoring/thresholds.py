@@ -4,7 +4,7 @@ import numpy as np
 
 from kgmodels.scoring.metrics import require_numbers
 
-FEWEST_FOR_A_RELATION = 10
+MIN_RELATION_TRIPLES = 10
 
 
 def best_threshold(scores: np.ndarray, labels: np.ndarray) -> float:
@@ -26,6 +26,6 @@ def fit_thresholds(scores: np.ndarray, labels: np.ndarray, relations: np.ndarray
     thresholds = np.full(count, best_threshold(scores, labels))
     for relation in np.unique(relations):
         own = relations == relation
-        if own.sum() >= FEWEST_FOR_A_RELATION:
+        if own.sum() >= MIN_RELATION_TRIPLES:
             thresholds[relation] = best_threshold(scores[own], labels[own])
     return thresholds

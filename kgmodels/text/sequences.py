@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgmodels.data.graph import Piece
+from kgmodels.data.graph import Segment
 from kgmodels.text.transformer import Encoder, first_position
 from kgmodels.text.word_vectors import mean_of_real
 
@@ -22,7 +22,7 @@ class Sequences(NamedTuple):
     second: np.ndarray
 
     @classmethod
-    def join(cls, encoder: Encoder, pieces: Sequence[Piece]) -> "Sequences":
+    def join(cls, encoder: Encoder, pieces: Sequence[Segment]) -> "Sequences":
         """`[CLS] a [SEP] b [SEP] …`, in which the second piece and its separator are segment 1."""
         tokenizer = encoder.tokenizer
         ends = np.cumsum([piece.lengths + 1 for piece in pieces], axis=0)
@@ -35,7 +35,7 @@ class Sequences(NamedTuple):
         return cls(token_ids, real, (steps > ends[0, :, None]) & (steps <= ends[:2][-1, :, None]))
 
 
-def shortened(pieces: Sequence[Piece], budget: int) -> list[Piece]:
+def shortened(pieces: Sequence[Segment], budget: int) -> list[Segment]:
     """KG-BERT's rule: drop tokens from the strictly longest piece, or else from the last that has any."""
     lengths = np.stack([piece.lengths for piece in pieces], axis=1)
     while len(over := np.flatnonzero(lengths.sum(axis=1) > budget)):
@@ -78,7 +78,7 @@ def first_vectors(
     return torch.cat(found).index_select(0, order.argsort())
 
 
-def pooled_vectors(encoder: Encoder, text: Piece, pooling: str) -> Tensor:
+def pooled_vectors(encoder: Encoder, text: Segment, pooling: str) -> Tensor:
     """[B, H]: each text's `first` vector, or the `mean` of all, its opening and closing symbols included."""
     ids, real, _ = (
         torch.from_numpy(part).to(encoder.network.device) for part in Sequences.join(encoder, [text])

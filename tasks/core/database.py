@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from tasks.core.step import STAGES, Build, Obstacle, Resources
+from tasks.core.step import STAGES, Resources, ResumableError, StepContext
 from tasks.core.tables import part_path, write_part
 
 BATCH_ROWS = 2048
@@ -89,7 +89,7 @@ def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
     try:
         yield database
     except duckdb.OutOfMemoryException as error:
-        raise Obstacle(
+        raise ResumableError(
             f"DuckDB needs more than its {resources.memory_mb} MB here. Raise resources.memory_mb."
         ) from error
     finally:
@@ -97,16 +97,16 @@ def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
 
 
 @contextmanager
-def open_database(build: Build) -> Iterator[Database]:
+def open_database(context: StepContext) -> Iterator[Database]:
     """A database with every input's tables as views. Where two have one name, the later stage's wins."""
-    with bounded_database(build.resources, build.scratch / "spill") as database:
-        for output in sorted(build.inputs.values(), key=lambda output: STAGES.index(output.manifest.stage)):
+    with bounded_database(context.resources, context.scratch / "spill") as database:
+        for output in sorted(context.inputs.values(), key=lambda output: STAGES.index(output.manifest.stage)):
             for table in output.manifest.rows:
                 database.view(table, output.path / table)
         yield database
 
 
-def count_drops(build: Build, database: Database, query: str, /, **parameters: Any) -> None:
+def count_drops(context: StepContext, database: Database, query: str, /, **parameters: Any) -> None:
     """Records the drops that a query lists as (reason, count, example)."""
     for row in database.rows(query, **parameters):
-        build.drops.add(row["reason"], row["example"] or "", row["count"])
+        context.drops.add(row["reason"], row["example"] or "", row["count"])

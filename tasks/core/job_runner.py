@@ -14,10 +14,10 @@ import torch
 
 from kgmodels.errors import BadInput
 from kgmodels.jobs.train import JOB_FILE
-from kgmodels.runtime.distributed import MEETING
+from kgmodels.runtime.distributed import RENDEZVOUS_FILE
 from tasks.core.progress import INDENT, console, progress
 from tasks.core.settings import HOST
-from tasks.core.step import Build, Obstacle
+from tasks.core.step import ResumableError, StepContext
 from tasks.core.workspace import write_json
 
 # On a CPU torch keeps a kernel for each shape. Batches seldom repeat one, and the full caches hold 2 GB.
@@ -30,11 +30,11 @@ class JobKilled(RuntimeError):
     """By a signal, as when memory runs out. Another try goes on from its checkpoint."""
 
 
-def _torchrun(build: Build) -> tuple[list[str], dict[str, str]]:
+def _torchrun(context: StepContext) -> tuple[list[str], dict[str, str]]:
     """Its arguments and variables. The processes meet through files, and listen on loopback alone."""
-    count, meeting = build.resources.devices, build.scratch / uuid.uuid4().hex
+    count, rendezvous = context.resources.devices, context.scratch / uuid.uuid4().hex
     if torch.cuda.is_available() and count > torch.cuda.device_count():
-        raise Obstacle(
+        raise ResumableError(
             f"resources.devices is {count}, and this machine has {torch.cuda.device_count()} GPUs. Lower it."
         )
     arguments = [
@@ -46,23 +46,26 @@ def _torchrun(build: Build) -> tuple[list[str], dict[str, str]]:
     ]
     arguments += [
         "--rdzv-conf=store_type=file",
-        f"--rdzv-endpoint={meeting}.agent",
+        f"--rdzv-endpoint={rendezvous}.agent",
         "--no-python",
         sys.executable,
         "-P",
     ]
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     variables = dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], loopback)
-    variables |= {"OMP_NUM_THREADS": str(max(1, build.resources.worker_count // count))}
-    return arguments, variables | {MEETING: f"{meeting}.workers", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+    variables |= {"OMP_NUM_THREADS": str(max(1, context.resources.worker_count // count))}
+    return arguments, variables | {
+        RENDEZVOUS_FILE: f"{rendezvous}.workers",
+        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+    }
 
 
-def run_job(build: Build, job: Any, description: str) -> None:
+def run_job(context: StepContext, job: Any, description: str) -> None:
     """`job` is one of kgmodels' job dataclasses."""
-    write_json(build.scratch / JOB_FILE, asdict(job))
-    launcher, variables = _torchrun(build) if build.resources.devices > 1 else ([], {})
+    write_json(context.scratch / JOB_FILE, asdict(job))
+    launcher, variables = _torchrun(context) if context.resources.devices > 1 else ([], {})
     # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
-    command = [sys.executable, "-P", *launcher, "-m", "kgmodels", job.action, str(build.scratch)]
+    command = [sys.executable, "-P", *launcher, "-m", "kgmodels", job.action, str(context.scratch)]
     environment = SMALL_KERNEL_CACHES | HUGE_PAGES | variables | dict(os.environ)
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child,
@@ -85,7 +88,7 @@ def run_job(build: Build, job: Any, description: str) -> None:
             elif event["event"] == "advance":
                 advance(event["amount"])
             elif event["event"] == "metrics":
-                build.log_metrics(event["metrics"], event["step"])
+                context.log_metrics(event["metrics"], event["step"])
             else:
                 raise BadInput(f"{description}: {event['message']}")
         if child.wait() < 0:

@@ -22,7 +22,7 @@ from kgmodels.data.parquet import parts
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
 from tasks.core.drops import Drops
 from tasks.core.progress import progress
-from tasks.core.step import Build, Cluster
+from tasks.core.step import Cluster, StepContext
 from tasks.core.tables import ROW_GROUP_ROWS, part_path, regroup, write_part
 from tasks.core.workspace import read_json, write_json
 
@@ -37,7 +37,7 @@ class ShardResult:
 
 
 def run_shards(
-    build: Build,
+    context: StepContext,
     name: str,
     work: Callable[[Shard], ShardResult],
     shards: Iterable[tuple[Shard, float]],
@@ -49,19 +49,19 @@ def run_shards(
     Returns a scratch folder with one subfolder of parts per table. `work` must be picklable, and there must
     be at least one shard, so that the tables exist. Shards must be cut without regard to the worker count.
     """
-    folder = build.scratch / name
+    folder = context.scratch / name
     folder.mkdir(exist_ok=True)
     shards = iter(shards)
     first = list(itertools.islice(shards, 2))
     pending: deque[tuple[int, float, Future[Drops] | None]] = deque()
 
     # Starting a pool costs more than a single shard does.
-    with _workers(build, len(first) > 1) as workers, progress(name, total, unit) as advance:
+    with _workers(context, len(first) > 1) as workers, progress(name, total, unit) as advance:
 
         def collect() -> None:
             number, size, future = pending[0]
             # Over NFS, a receipt that another machine has just written may not show yet.
-            build.drops.merge(future.result() if future else Drops(**read_json(_receipt(folder, number))))
+            context.drops.merge(future.result() if future else Drops(**read_json(_receipt(folder, number))))
             pending.popleft()
             advance(size)
 
@@ -97,10 +97,10 @@ class _ProcessPool:
 
 
 @contextmanager
-def _workers(build: Build, are_needed: bool) -> Iterator[Cluster | None]:
-    count = build.resources.worker_count
-    if not are_needed or build.cluster or count == 1:
-        yield build.cluster if are_needed else None
+def _workers(context: StepContext, are_needed: bool) -> Iterator[Cluster | None]:
+    count = context.resources.worker_count
+    if not are_needed or context.cluster or count == 1:
+        yield context.cluster if are_needed else None
         return
     with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker) as executor:
         yield _ProcessPool(executor, count)

@@ -35,7 +35,7 @@ FREED = "freed"
 log = logging.getLogger("kgloom")
 
 
-class Obstacle(BadInput):
+class ResumableError(BadInput):
     """One that is mended outside the step's key, so the step's finished shards and downloads are kept."""
 
 
@@ -106,7 +106,7 @@ class Output:
 
 
 @dataclass
-class Build:
+class StepContext:
     """What a step's function works with."""
 
     inputs: Mapping[str, Output]
@@ -130,7 +130,7 @@ class Step:
     """Raise it whenever the same inputs and settings would give another output."""
     settings: dict[str, Any]
     inputs: Mapping[str, "Step"]
-    function: Callable[[Build], None]
+    function: Callable[[StepContext], None]
 
     def key(self, inputs: Mapping[str, Output]) -> str:
         digests = {role: output.manifest.digest for role, output in inputs.items()}
@@ -158,7 +158,7 @@ def find(workspace: Workspace, key: str) -> Output | None:
     return Output.open(folder)
 
 
-def produce(
+def run_step(
     step: Step,
     inputs: Mapping[str, Output],
     workspace: Workspace,
@@ -179,14 +179,14 @@ def produce(
         partial = workspace.folder("partial") / key
         shutil.rmtree(partial if rerun else partial / "out", ignore_errors=True)
         out, scratch = workspace.folder("partial", key, "out"), workspace.folder("partial", key, "scratch")
-        build = Build(inputs, out, scratch, resources, log_metrics, cluster)
+        context = StepContext(inputs, out, scratch, resources, log_metrics, cluster)
         started = time.perf_counter()
         try:
-            step.function(build)
+            step.function(context)
         except BadInput as error:
-            shutil.rmtree(out if isinstance(error, Obstacle) else partial)
+            shutil.rmtree(out if isinstance(error, ResumableError) else partial)
             raise
-        manifest = _describe(step, build, workspace, time.perf_counter() - started, dict(origin or {}))
+        manifest = _describe(step, context, workspace, time.perf_counter() - started, dict(origin or {}))
         write_json(out / MANIFEST, asdict(manifest))
 
         published = workspace.folder("stages", step.stage) / f"{key[:12]}-{uuid.uuid4().hex[:6]}"
@@ -200,37 +200,37 @@ def produce(
 def produce_with_inputs(step: Step, workspace: Workspace, resources: Resources) -> Output:
     """Runs a step and all that it needs, without Prefect or MLflow."""
     inputs = {role: produce_with_inputs(source, workspace, resources) for role, source in step.inputs.items()}
-    return produce(step, inputs, workspace, resources)[0]
+    return run_step(step, inputs, workspace, resources)[0]
 
 
 def _describe(
-    step: Step, build: Build, workspace: Workspace, seconds: float, origin: dict[str, str]
+    step: Step, context: StepContext, workspace: Workspace, seconds: float, origin: dict[str, str]
 ) -> Manifest:
     files = {
-        file.relative_to(build.out).as_posix(): {"bytes": file.stat().st_size, "sha256": hash_file(file)}
-        for file in sorted(build.out.rglob("*"))
+        file.relative_to(context.out).as_posix(): {"bytes": file.stat().st_size, "sha256": hash_file(file)}
+        for file in sorted(context.out.rglob("*"))
         if file.is_file()
     }
-    rows = {table.name: row_count(table) for table in sorted(build.out.iterdir()) if parts(table)}
+    rows = {table.name: row_count(table) for table in sorted(context.out.iterdir()) if parts(table)}
     return Manifest(
         format=FORMAT_VERSION,
         package_version=version("kgloom"),
         stage=step.stage,
         name=step.name,
-        key=step.key(build.inputs),
-        digest=hash_json([files, build.facts]),
+        key=step.key(context.inputs),
+        digest=hash_json([files, context.facts]),
         settings=step.settings,
         inputs={
             role: {
                 "digest": output.manifest.digest,
                 "path": output.path.relative_to(workspace.root).as_posix(),
             }
-            for role, output in build.inputs.items()
+            for role, output in context.inputs.items()
         },
         files=files,
         rows=rows,
-        drops=build.drops.rows(),
-        facts=build.facts,
+        drops=context.drops.rows(),
+        facts=context.facts,
         seconds=round(seconds, 3),
         origin=origin,
     )

@@ -11,7 +11,7 @@ import torch
 
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.data.example_specs import Triples
-from kgmodels.data.graph import TRIPLE, Answers, Graph, Nodes, triple_array
+from kgmodels.data.graph import TRIPLE, FilterIndex, Graph, Nodes, triple_array
 from kgmodels.models.frequency import FrequencyScorer
 from kgmodels.persistence import encoder_folder, load_model
 from kgmodels.runtime.devices import scoring_device
@@ -19,20 +19,20 @@ from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.tokenization import load_tokenizer
 from tasks.core.database import Database, open_database
 from tasks.core.drops import Drops
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.evaluate.results import EvaluateSettings
 from tasks.examples.triples import NODES, READ, node_batches, number_nodes
 
-FEWEST_TO_CALL_INDUCTIVE = 100
+MIN_INDUCTIVE_TRIPLES = 100
 
 
 def may_be_inductive(declared: bool, has_context: bool, triples: int) -> bool:
     """Whether triples that miss the training graph are a graph of their own. A few may miss it by chance."""
-    return declared or has_context or triples >= FEWEST_TO_CALL_INDUCTIVE
+    return declared or has_context or triples >= MIN_INDUCTIVE_TRIPLES
 
 
 @dataclass
-class HeldOut:
+class EvaluationSplits:
     """Each split's true and false triples [N, 3]. Training's entities and relations are numbered first."""
 
     split: str
@@ -41,7 +41,7 @@ class HeldOut:
     declared_inductive: bool
 
     @classmethod
-    def read(cls, database: Database, split: str, inductive: bool) -> "HeldOut":
+    def read(cls, database: Database, split: str, inductive: bool) -> "EvaluationSplits":
         number_nodes(database, READ[split])
 
         def numbered(table: str, name: str) -> np.ndarray:
@@ -54,7 +54,7 @@ class HeldOut:
         true = {name: numbered("triples", name) for name in READ[split]}
         return cls(split, true, {name: numbered("negatives", name) for name in {"valid", split}}, inductive)
 
-    def as_seen_from(self, split: str) -> "HeldOut":
+    def as_seen_from(self, split: str) -> "EvaluationSplits":
         return replace(self, split=split, true={name: self.true[name] for name in READ[split]})
 
     @property
@@ -66,8 +66,8 @@ class HeldOut:
         return np.concatenate(list(self.true.values()))
 
     @cached_property
-    def known(self) -> Answers:
-        return Answers(self.facts)
+    def known(self) -> FilterIndex:
+        return FilterIndex(self.facts)
 
     @cached_property
     def seen(self) -> int:
@@ -83,18 +83,18 @@ class HeldOut:
 
 
 @dataclass
-class Trial:
+class EvaluationContext:
     """One model on one task."""
 
-    build: Build
+    step: StepContext
     database: Database
-    held: HeldOut
+    held: EvaluationSplits
     settings: EvaluateSettings
     seed: int
     models: dict[str, GraphModel] = field(default_factory=dict)
 
     def _graph(self, request: Triples, role: str) -> Graph:
-        file = encoder_folder(self.build.inputs[role].path) / "tokenizer.json"
+        file = encoder_folder(self.step.inputs[role].path) / "tokenizer.json"
         tokenizer = load_tokenizer(file) if request.text else None
         nodes = (
             Nodes(
@@ -112,7 +112,7 @@ class Trial:
 
     def model(self, role: str = "model") -> GraphModel:
         if role not in self.models:
-            model = load_model(self.build.inputs[role].path)
+            model = load_model(self.step.inputs[role].path)
             assert isinstance(model, GraphModel)
             self.models[role] = model
         return self.models[role]
@@ -149,19 +149,19 @@ class Trial:
         return {"seen": is_seen, "unseen": ~is_seen}
 
 
-GraphTask = Callable[[Trial], dict[str, Any]]
+GraphTask = Callable[[EvaluationContext], dict[str, Any]]
 """Writes its tables, and returns its result."""
 
 
 def run_graph_task(
-    task: GraphTask, settings: EvaluateSettings, inductive: bool, seed: int, build: Build
+    task: GraphTask, settings: EvaluateSettings, inductive: bool, seed: int, step: StepContext
 ) -> None:
     """In this process and in fp32, since bf16 would make ties."""
-    with open_database(build) as database, torch.inference_mode():
-        held = HeldOut.read(database, settings.split, inductive)
-        trial = Trial(build, database, held, settings, seed)
-        build.facts["result"] = found = task(trial)
-        if held.split == "valid" and any(model.fits_validation for model in trial.models.values()):
+    with open_database(step) as database, torch.inference_mode():
+        held = EvaluationSplits.read(database, settings.split, inductive)
+        evaluation = EvaluationContext(step, database, held, settings, seed)
+        step.facts["result"] = found = task(evaluation)
+        if held.split == "valid" and any(model.fits_validation for model in evaluation.models.values()):
             found["metrics"]["in_sample"] = 1
     # The next training has a process of its own, and needs the whole GPU.
     torch.cuda.empty_cache()

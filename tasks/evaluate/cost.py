@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 import torch
 
-from kgmodels.base.graph_model import Cost, GraphModel, Reading
+from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.errors import BadInput
 from kgmodels.runtime.devices import scoring_device
 from kgmodels.text.transformer import read_size
@@ -38,13 +38,13 @@ class Evaluation:
 
     def cost(self, sizes: dict[str, Any]) -> Cost:
         settings = self.settings
-        if not self.kind.reads(settings):
-            return self.kind.cost(settings, Reading())
+        if not self.kind.encoder_kind(settings):
+            return self.kind.cost(settings, EncoderSize())
         characters = sizes["name_characters"] + (settings.text != "name") * sizes["description_characters"]
         tokens = min(settings.max_length, characters / CHARACTERS_PER_TOKEN + 1)
         if not self.encoder:
-            return self.kind.cost(settings, Reading(USUAL_WORD_WIDTH, 0, tokens))
-        return self.kind.cost(settings, Reading(*read_size(self.encoder.folder), tokens))
+            return self.kind.cost(settings, EncoderSize(USUAL_WORD_WIDTH, 0, tokens))
+        return self.kind.cost(settings, EncoderSize(*read_size(self.encoder.folder), tokens))
 
     def flops(self, cost: Cost, sizes: dict[str, Any], shortlist: int) -> float:
         triples = sizes["triples"]
@@ -67,7 +67,7 @@ class Evaluation:
         return work + sizes["entities"] * cost.entity
 
     def mend(self) -> str:
-        if self.task == "link_prediction" and self.kind.reads(self.settings):
+        if self.task == "link_prediction" and self.kind.encoder_kind(self.settings):
             return f"Rerank a cheap model's shortlist with --set evaluate.rerank.{self.name}=transe"
         if self.task == "link_prediction_reranked":
             return "Lower evaluate.shortlist"

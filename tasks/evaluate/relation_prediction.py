@@ -6,20 +6,22 @@ import numpy as np
 
 from kgmodels.scoring.ranking import relation_ranks
 from tasks.core.progress import progress
-from tasks.evaluate.context import Trial
+from tasks.evaluate.context import EvaluationContext
 from tasks.evaluate.summary import no_ranks, summarise_ranks
 
 
-def predict_relations(trial: Trial) -> dict[str, Any]:
-    triples = trial.held.triples
+def predict_relations(evaluation: EvaluationContext) -> dict[str, Any]:
+    triples = evaluation.held.triples
     if not len(triples):
-        return no_ranks(trial)
-    asked = triples, int(trial.held.facts[:, 1].max()) + 1, trial.held.facts
+        return no_ranks(evaluation)
+    asked = triples, int(evaluation.held.facts[:, 1].max()) + 1, evaluation.held.facts
     with progress("ranking", len(triples), "queries") as advance:
-        ranks = relation_ranks(trial.scorer(), *asked, advance)
-    counted = {name: relation_ranks(scorer, *asked) for name, scorer in trial.baselines().items()}
+        ranks = relation_ranks(evaluation.scorer(), *asked, advance)
+    counted = {name: relation_ranks(scorer, *asked) for name, scorer in evaluation.baselines().items()}
     baselines = {name: 1 / values for name, values in counted.items()}
     sides = np.full(len(triples), "relation")
-    found = summarise_ranks(trial, triples, sides, ranks, baselines, {"entities": trial.by_novelty(triples)})
+    found = summarise_ranks(
+        evaluation, triples, sides, ranks, baselines, {"entities": evaluation.by_novelty(triples)}
+    )
     found["metrics"]["baseline_hits_at_1"] = float(np.mean(counted[found["baseline"]] <= 1))
     return found

@@ -16,7 +16,7 @@ from kgmodels.scoring.metrics import auc, bootstrap_interval
 from tasks.core.database import open_database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import write_table
 from tasks.evaluate.results import EvaluateSettings, empty_result, model_scores, result, sliced
 from tasks.examples.chunking import choose_documents, cut_passages, run_documents, shard_result
@@ -43,13 +43,13 @@ SMOOTHING = 0.1
 
 
 def detect_replacements(
-    kind: Substitutes, settings: EvaluateSettings, request: Examples, seed: int, build: Build
+    kind: Substitutes, settings: EvaluateSettings, request: Examples, seed: int, context: StepContext
 ) -> None:
-    with open_database(build) as database:
+    with open_database(context) as database:
         choose_documents(database, settings.split, seed, settings.max_documents)
-        pool = open_pool(build, database, kind, seed, "pool")
-        work = partial(_pairs, Tokens.of(build.inputs["encoder"]), request.max_length, pool, seed)
-        folder = run_documents(build, database, "pooled_mentions", "queries", work, seed)
+        pool = open_pool(context, database, kind, seed, "pool")
+        work = partial(_pairs, Tokens.of(context.inputs["encoder"]), request.max_length, pool, seed)
+        folder = run_documents(context, database, "pooled_mentions", "queries", work, seed)
         database.view("queries", folder)
         choose_documents(database, "train", seed)
         gather_substitutes(database, kind, seed)
@@ -57,12 +57,12 @@ def detect_replacements(
         met = database.stream("evaluate/met_in_training").read_all()["met"].to_numpy().reshape(-1, 2)
 
     queries = read_table(folder, READABLE.names)
-    scores = model_scores(build, folder) if queries.num_rows else np.zeros(0, dtype=np.float32)
+    scores = model_scores(context, folder) if queries.num_rows else np.zeros(0, dtype=np.float32)
     queries = queries.append_column("score", pa.array(scores)).sort_by(ORDER)
-    write_table(build.out / "replacement_scores", queries)
+    write_table(context.out / "replacement_scores", queries)
     if not queries.num_rows:
         reason = f"no {settings.split} document has a mention with a substitute of the same type"
-        build.facts["result"] = empty_result("auc", ["pairwise_accuracy"], reason)
+        context.facts["result"] = empty_result("auc", ["pairwise_accuracy"], reason)
         return
 
     pairs = queries["score"].to_numpy().reshape(-1, 2)
@@ -83,7 +83,7 @@ def detect_replacements(
         "string_repeats": queries["repeated"].to_numpy().astype(float),
     }
     baselines = {name: _pair_auc(values.reshape(-1, 2)) for name, values in trivial.items()}
-    build.facts["result"] = result("auc", metrics, interval, baselines)
+    context.facts["result"] = result("auc", metrics, interval, baselines)
 
 
 def _pair_auc(pairs: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from pydantic import Field
 from kgmodels.jobs.train import ScoringJob
 from tasks.core.job_runner import run_job
 from tasks.core.settings import Listed, Section
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 
 RANKS = pa.schema(
     dict.fromkeys(["head", "relation", "tail", "side"], pa.string())
@@ -31,9 +31,9 @@ class EvaluateSettings(Section):
     fine_tuning: dict[str, Any] = Field(default_factory=dict)
 
 
-def model_scores(build: Build, queries: Path) -> np.ndarray:
-    scores = build.scratch / "scores.npy"
-    run_job(build, ScoringJob(str(build.inputs["model"].path), str(queries), str(scores)), "scoring")
+def model_scores(context: StepContext, queries: Path) -> np.ndarray:
+    scores = context.scratch / "scores.npy"
+    run_job(context, ScoringJob(str(context.inputs["model"].path), str(queries), str(scores)), "scoring")
     return np.load(scores, allow_pickle=False)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from kgmodels.data.example_specs import Examples
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.evaluate.context import GraphTask, run_graph_task
 from tasks.evaluate.link_prediction import predict_among_targets, predict_links, rerank_links
 from tasks.evaluate.relation_prediction import predict_relations
@@ -14,7 +14,7 @@ from tasks.evaluate.results import EvaluateSettings
 from tasks.evaluate.triple_classification import classify_triples
 from tasks.evaluate.wk_completion import complete_wk_graphs
 
-CorpusTask = Callable[[EvaluateSettings, Any, int, Build], None]
+CorpusTask = Callable[[EvaluateSettings, Any, int, StepContext], None]
 """Takes the settings, the model's request for examples and the seed, and sets the fact `result`."""
 
 CORPUS_TASKS: dict[str, CorpusTask] = {

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kgmodels.scoring.metrics import bootstrap_interval, rank_metrics
 from tasks.core.tables import write_table
-from tasks.evaluate.context import Trial
+from tasks.evaluate.context import EvaluationContext
 from tasks.evaluate.results import RANK_METRICS, RANKS, empty_result, result
 
 SLICES = pa.schema(
@@ -20,7 +20,7 @@ Slices = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def summarise(
-    trial: Trial,
+    evaluation: EvaluationContext,
     main: str,
     credit: np.ndarray,
     baselines: Mapping[str, np.ndarray],
@@ -31,7 +31,7 @@ def summarise(
     """The main metric is the mean of `credit` [Q]. `measure` gives all the metrics of the chosen queries."""
     figures = {name: float(values.mean()) for name, values in baselines.items()}
     strongest = baselines[max(figures, key=lambda name: figures[name])]
-    relations = trial.graph.relations.table["id"]
+    relations = evaluation.graph.relations.table["id"]
     by_relation = {relations[number].as_py(): triples[:, 1] == number for number in np.unique(triples[:, 1])}
 
     metrics = measure(np.ones(len(credit), dtype=bool)) | {"queries": len(credit)}
@@ -45,13 +45,13 @@ def summarise(
             if kind != "relation":
                 names = {"queries": "queries", main: main, "baseline": f"baseline_{main}"}
                 metrics |= {f"{name}_{names[key]}": value for key, value in row.items() if key in names}
-    write_table(trial.build.out / "slices", pa.Table.from_pylist(rows, SLICES))
-    interval = bootstrap_interval(lambda sample: float(credit[sample].mean()), len(credit), trial.seed)
+    write_table(evaluation.step.out / "slices", pa.Table.from_pylist(rows, SLICES))
+    interval = bootstrap_interval(lambda sample: float(credit[sample].mean()), len(credit), evaluation.seed)
     return result(main, metrics, interval, figures)
 
 
 def summarise_ranks(
-    trial: Trial,
+    evaluation: EvaluationContext,
     triples: np.ndarray,
     sides: np.ndarray,
     ranks: np.ndarray,
@@ -60,17 +60,17 @@ def summarise_ranks(
 ) -> dict[str, Any]:
     """`baselines` holds reciprocal ranks. An infinite rank is a miss, which `mr` alone leaves out."""
     is_found = np.isfinite(ranks)
-    columns = trial.spelt(triples) | {"side": sides, "rank": pa.array(ranks, mask=~is_found)}
+    columns = evaluation.spelt(triples) | {"side": sides, "rank": pa.array(ranks, mask=~is_found)}
     columns |= dict.fromkeys(["document", "text"], pa.nulls(len(ranks), pa.string()))
-    write_table(trial.build.out / "ranks", pa.table(columns, RANKS))
+    write_table(evaluation.step.out / "ranks", pa.table(columns, RANKS))
 
     def measure(chosen: np.ndarray) -> dict[str, Any]:
         found = ranks[chosen & is_found]
         return rank_metrics(ranks[chosen]) | {"mr": float(found.mean()) if len(found) else None}
 
-    return summarise(trial, "mrr", 1 / ranks, baselines, measure, triples, slices)
+    return summarise(evaluation, "mrr", 1 / ranks, baselines, measure, triples, slices)
 
 
-def no_ranks(trial: Trial, reason: str | None = None) -> dict[str, Any]:
-    write_table(trial.build.out / "ranks", RANKS.empty_table())
-    return empty_result("mrr", RANK_METRICS, reason or f"there is no {trial.held.split} triple")
+def no_ranks(evaluation: EvaluationContext, reason: str | None = None) -> dict[str, Any]:
+    write_table(evaluation.step.out / "ranks", RANKS.empty_table())
+    return empty_result("mrr", RANK_METRICS, reason or f"there is no {evaluation.held.split} triple")

@@ -13,7 +13,7 @@ from kgmodels.scoring.metrics import bootstrap_interval, filtered_ranks, rank_me
 from tasks.core.database import count_drops, open_database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, run_shards, text_shards
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import write_table
 from tasks.evaluate.results import (
     RANK_METRICS,
@@ -32,35 +32,35 @@ from tasks.examples.wk_graph_examples import Neighbours, open_neighbours
 TRIPLE = ["head", "relation", "tail"]
 COUNTS = ("head_counts", "tail_counts", "head_type_counts", "tail_type_counts")
 CARRIED = [*TRIPLE, "document", "trained_on", "gold", "known", *COUNTS]
-RANKED_AT_ONCE = 4096
+RANKING_BATCH_SIZE = 4096
 
 
 def complete_wk_graphs(
-    inductive: bool, settings: EvaluateSettings, request: WkGraphs, seed: int, build: Build
+    inductive: bool, settings: EvaluateSettings, request: WkGraphs, seed: int, context: StepContext
 ) -> None:
-    with open_database(build) as database:
-        neighbours = open_neighbours(build, database, request)
+    with open_database(context) as database:
+        neighbours = open_neighbours(context, database, request)
         database.keep(
             "wk_sentences", "evaluate/wk_sentences", split=settings.split, inductive=inductive, seed=seed
         )
-        count_drops(build, database, "evaluate/wk_drops")
+        count_drops(context, database, "evaluate/wk_drops")
         overall = np.array([row["count"] for row in database.rows("evaluate/relation_counts")])
-        work = partial(_query_graphs, Tokens.of(build.inputs["encoder"]), neighbours, seed)
+        work = partial(_query_graphs, Tokens.of(context.inputs["encoder"]), neighbours, seed)
         shards = text_shards(database.stream("evaluate/wk_queries"), SHARD_CHARACTERS)
-        folder = run_shards(build, "queries", work, shards, None, "queries") / "rows"
+        folder = run_shards(context, "queries", work, shards, None, "queries") / "rows"
 
     queries = read_table(folder, [*CARRIED, "text"])
     if not queries.num_rows:
         which = "an entity unseen in training" if inductive else "both entities seen in training"
         reason = f"no {settings.split} triple has {which} and a sentence that mentions both"
-        build.facts["result"] = empty_result("mrr", RANK_METRICS, reason)
-        write_table(build.out / "ranks", RANKS.empty_table())
+        context.facts["result"] = empty_result("mrr", RANK_METRICS, reason)
+        write_table(context.out / "ranks", RANKS.empty_table())
         return
 
-    ranks = _rank(queries, model_scores(build, folder), overall)
+    ranks = _rank(queries, model_scores(context, folder), overall)
     own, lookup = ranks.pop("model"), ranks.pop("lookup")
     table = queries.append_column("side", pa.repeat("relation", len(own)))
-    write_table(build.out / "ranks", table.append_column("rank", pa.array(own)).select(RANKS.names))
+    write_table(context.out / "ranks", table.append_column("rank", pa.array(own)).select(RANKS.names))
 
     metrics = rank_metrics(own) | {"queries": len(own), "lookup_mrr": rank_metrics(lookup)["mrr"]}
     in_graph = queries["head_counts"].is_valid().to_numpy() & queries["tail_counts"].is_valid().to_numpy()
@@ -68,7 +68,7 @@ def complete_wk_graphs(
     metrics |= sliced("mrr", lambda chosen: rank_metrics(own[chosen])["mrr"], slices)
     interval = bootstrap_interval(lambda sample: float(np.mean(1 / own[sample])), len(own), seed)
     baselines = {name: rank_metrics(values)["mrr"] for name, values in ranks.items()}
-    build.facts["result"] = result("mrr", metrics, interval, baselines)
+    context.facts["result"] = result("mrr", metrics, interval, baselines)
 
 
 def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
@@ -94,14 +94,16 @@ def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.T
 def _rank(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
     """The ranks under the model and under each baseline."""
     ranks = defaultdict(list)
-    for first in range(0, len(queries), RANKED_AT_ONCE):
-        chunk = queries.slice(first, RANKED_AT_ONCE)
+    for first in range(0, len(queries), RANKING_BATCH_SIZE):
+        chunk = queries.slice(first, RANKING_BATCH_SIZE)
         is_known = np.zeros((len(chunk), len(overall)), dtype=bool)
         is_known[flat(chunk["known"])] = True
         known = is_known.nonzero()
         # The relations of no training triple are numbered last. The model has no row for them.
         unknown = len(overall) - scores.shape[1]
-        own = np.pad(scores[first : first + RANKED_AT_ONCE], [(0, 0), (0, unknown)], constant_values=-np.inf)
+        own = np.pad(
+            scores[first : first + RANKING_BATCH_SIZE], [(0, 0), (0, unknown)], constant_values=-np.inf
+        )
         methods = {"model": own} | _count_scores(chunk, overall)
         for name, values in methods.items():
             ranks[name].append(filtered_ranks(values, chunk["gold"].to_numpy(), known))

@@ -15,7 +15,7 @@ from tokenizers import Encoding
 from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, run_shards, text_shards
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.examples.tokenization import SEPARATORS, Tokenised, Tokens
 
 SHARD_CHARACTERS = 250_000
@@ -40,7 +40,7 @@ class Passage:
 
 
 def run_documents(
-    build: Build,
+    context: StepContext,
     database: Database,
     mentions: str,
     name: str,
@@ -48,13 +48,13 @@ def run_documents(
     seed: int,
 ) -> Path:
     """Runs `work` over the documents in the table `chosen`, whose mentions are in the named table."""
-    if "held_out" not in build.inputs:
+    if "held_out" not in context.inputs:
         database.empty("held_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
     total = database.rows("examples_passages/count_chosen")[0]["count"]
     shards = text_shards(
         database.stream("examples_passages/documents", mentions=mentions, seed=seed), SHARD_CHARACTERS
     )
-    return run_shards(build, name, work, shards, total, "documents") / "rows"
+    return run_shards(context, name, work, shards, total, "documents") / "rows"
 
 
 def choose_documents(database: Database, split: str, seed: int, limit: int | None = None) -> None:

@@ -9,7 +9,7 @@ from kgmodels.data.example_specs import Passages
 from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.examples.chunking import choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.tokenization import Tokens
 
@@ -24,11 +24,11 @@ SCHEMA = pa.schema(
 )
 
 
-def make_passages(build: Build, database: Database, request: Passages, seed: int, split: str) -> Path:
+def make_passages(context: StepContext, database: Database, request: Passages, seed: int, split: str) -> Path:
     choose_documents(database, split, seed)
     database.keep("plain_mentions", "examples_passages/plain_mentions")
-    work = partial(_tokenise, Tokens.of(build.inputs["encoder"]), request.max_length)
-    return run_documents(build, database, "plain_mentions", f"{split} passages", work, seed)
+    work = partial(_tokenise, Tokens.of(context.inputs["encoder"]), request.max_length)
+    return run_documents(context, database, "plain_mentions", f"{split} passages", work, seed)
 
 
 def _tokenise(tokens: Tokens, max_length: int, shard: pa.Table) -> ShardResult:

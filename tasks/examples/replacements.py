@@ -10,7 +10,7 @@ from kgmodels.data.example_specs import Replacements
 from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.examples.chunking import Passage, choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.substitutes import Pool, Substitute, open_pool, spanned_row, substituted
 from tasks.examples.tokenization import Tokens
@@ -47,12 +47,14 @@ SCHEMA = pa.schema(
 )
 
 
-def make_replacements(build: Build, database: Database, request: Replacements, seed: int, split: str) -> Path:
+def make_replacements(
+    context: StepContext, database: Database, request: Replacements, seed: int, split: str
+) -> Path:
     choose_documents(database, split, seed)
-    pool = open_pool(build, database, request.substitutes, seed, split)
+    pool = open_pool(context, database, request.substitutes, seed, split)
     replicas = request.replicas if split == "train" else 1
-    work = partial(_replicate, request, replicas, Tokens.of(build.inputs["encoder"]), pool, seed)
-    return run_documents(build, database, "pooled_mentions", f"{split} replacements", work, seed)
+    work = partial(_replicate, request, replicas, Tokens.of(context.inputs["encoder"]), pool, seed)
+    return run_documents(context, database, "pooled_mentions", f"{split} replacements", work, seed)
 
 
 def choose_substitutes(

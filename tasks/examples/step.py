@@ -11,13 +11,13 @@ from kgmodels.data.parquet import row_count
 from kgmodels.errors import BadInput
 from tasks.core.database import Database, open_database
 from tasks.core.shards import publish_parts
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.examples.passages import make_passages
 from tasks.examples.replacements import make_replacements
 from tasks.examples.triples import write_triples
 from tasks.examples.wk_graph_examples import make_wk_graphs
 
-Maker = Callable[[Build, Database, Any, int, str], Path]
+Maker = Callable[[StepContext, Database, Any, int, str], Path]
 """Makes one split's examples from a request and a seed, and returns the scratch folder of their parts."""
 
 MAKERS: dict[type[Examples], Maker] = {
@@ -33,21 +33,23 @@ def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step
     return Step("examples", request.table, 2, settings, inputs, partial(_build, request, seed))
 
 
-def _build(request: Examples, seed: int, build: Build) -> None:
-    positions = build.inputs["encoder"].manifest.facts.get("positions") if "encoder" in build.inputs else None
+def _build(request: Examples, seed: int, context: StepContext) -> None:
+    positions = (
+        context.inputs["encoder"].manifest.facts.get("positions") if "encoder" in context.inputs else None
+    )
     if positions and request.max_length > positions:
         raise BadInput(
             f"max_length is {request.max_length}, but the encoder reads at most {positions} tokens. Lower it."
         )
-    with open_database(build) as database:
+    with open_database(context) as database:
         if isinstance(request, Triples):
-            write_triples(build, database, request, seed)
+            write_triples(context, database, request, seed)
             return
         make = MAKERS[type(request)]
-        publish_parts(make(build, database, request, seed, "train"), build.out / request.table)
-        if not row_count(build.out / request.table):
+        publish_parts(make(context, database, request, seed, "train"), context.out / request.table)
+        if not row_count(context.out / request.table):
             raise BadInput(
                 "No training document mentions an entity, so there is nothing to train on. Give a corpus "
                 "with hyperlinks or `mentions`, or a graph whose names occur in the text."
             )
-        publish_parts(make(build, database, request, seed, "valid"), build.out / f"valid_{request.table}")
+        publish_parts(make(context, database, request, seed, "valid"), context.out / f"valid_{request.table}")

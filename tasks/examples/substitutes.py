@@ -9,7 +9,7 @@ from typing import Any
 from kgmodels.data.example_specs import Substitutes
 from tasks.core.database import Database
 from tasks.core.drops import Drops
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import open_shared, write_shared
 from tasks.examples.chunking import Mention, Passage, is_set_apart, token_spans
 from tasks.examples.tokenization import Tokenised, Tokens
@@ -58,11 +58,11 @@ def gather_substitutes(database: Database, kind: Substitutes, seed: int) -> None
     database.keep("pool", f"examples_replacements/pool_{kind}")
 
 
-def open_pool(build: Build, database: Database, kind: Substitutes, seed: int, name: str) -> Pool:
+def open_pool(context: StepContext, database: Database, kind: Substitutes, seed: int, name: str) -> Pool:
     """The pool for the `chosen` documents. Also makes their `pooled_mentions`."""
     gather_substitutes(database, kind, seed)
     database.keep("pooled_mentions", "examples_replacements/pooled_mentions")
-    file = build.scratch / f"{name}.arrow"
+    file = context.scratch / f"{name}.arrow"
     write_shared(file, database.stream("examples_replacements/pool_rows"))
     return Pool(file, ATTEMPTS[kind])
 

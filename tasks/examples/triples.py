@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from kgmodels.data import validation_set as validation
+from kgmodels.data import validation_set
 from kgmodels.data.example_specs import Passages, Triples
 from kgmodels.data.graph import ENTITIES, RELATIONS, TRIPLES, UNSEEN
 from kgmodels.data.parquet import row_count
@@ -14,7 +14,7 @@ from kgmodels.text.tokenization import UNKNOWN_WORD, load_tokenizer
 from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import publish_parts
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import part_path, write_part
 from tasks.examples.passages import make_passages
 
@@ -71,33 +71,33 @@ def node_batches(
         yield pa.record_batch([batch["id"], batch["name"], batch["text"], names, texts], NODES)
 
 
-def write_triples(build: Build, database: Database, request: Triples, seed: int) -> None:
+def write_triples(context: StepContext, database: Database, request: Triples, seed: int) -> None:
     number_nodes(database, ["train"])
     for table, split in ((TRIPLES, "train"), (f"valid_{TRIPLES}", "valid")):
         database.write(
-            build.out / table, "examples_triples/numbered_triples", table="triples", split=split, seed=seed
+            context.out / table, "examples_triples/numbered_triples", table="triples", split=split, seed=seed
         )
-    if not row_count(build.out / TRIPLES):
+    if not row_count(context.out / TRIPLES):
         raise BadInput(
             "There is no training triple, so there is nothing to train on. Give a larger graph, "
             "or lower split.valid and split.test."
         )
-    tokenizer = load_tokenizer(build.inputs["encoder"].path / "tokenizer.json") if request.text else None
+    tokenizer = load_tokenizer(context.inputs["encoder"].path / "tokenizer.json") if request.text else None
 
     def write_nodes(prefix: str, drops: Drops) -> None:
         for table, nodes in ((ENTITIES, "entities"), (RELATIONS, "relations")):
-            batches = node_batches(database, nodes, request, tokenizer, drops, row_count(build.out / table))
-            write_part(part_path(build.out / f"{prefix}{table}"), NODES, batches)
+            batches = node_batches(database, nodes, request, tokenizer, drops, row_count(context.out / table))
+            write_part(part_path(context.out / f"{prefix}{table}"), NODES, batches)
 
-    write_nodes("", build.drops)
+    write_nodes("", context.drops)
     number_nodes(database, READ["valid"])
-    write_nodes(validation.PREFIX, Drops())
-    for table, source in ((validation.TRUE, "triples"), (validation.FALSE, "negatives")):
+    write_nodes(validation_set.PREFIX, Drops())
+    for table, source in ((validation_set.TRUE, "triples"), (validation_set.FALSE, "negatives")):
         database.write(
-            build.out / table, "examples_triples/numbered_triples", table=source, split="valid", seed=seed
+            context.out / table, "examples_triples/numbered_triples", table=source, split="valid", seed=seed
         )
     number_nodes(database, READ["test"])
-    write_nodes(UNSEEN, build.drops)
-    if request.passages and "link" in build.inputs:
-        passages = make_passages(build, database, Passages(request.max_length), seed, "train")
-        publish_parts(passages, build.out / Passages.table)
+    write_nodes(UNSEEN, context.drops)
+    if request.passages and "link" in context.inputs:
+        passages = make_passages(context, database, Passages(request.max_length), seed, "train")
+        publish_parts(passages, context.out / Passages.table)

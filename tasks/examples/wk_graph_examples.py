@@ -12,7 +12,7 @@ from kgmodels.data.example_specs import WkGraphs
 from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import open_shared, write_shared
 from tasks.examples.chunking import Mention, choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.tokenization import Tokens
@@ -54,19 +54,21 @@ class Neighbours:
                     graph.attach(anchor, edge)
 
 
-def open_neighbours(build: Build, database: Database, request: WkGraphs) -> Neighbours:
+def open_neighbours(context: StepContext, database: Database, request: WkGraphs) -> Neighbours:
     """Needs the view `entity_vocabulary`. Also makes the table `graph_entities`."""
     database.keep("graph_entities", "examples_wk_graphs/graph_entities")
-    file = build.scratch / "neighbours.arrow"
+    file = context.scratch / "neighbours.arrow"
     write_shared(file, database.stream("examples_wk_graphs/neighbours"))
     return Neighbours(file, request)
 
 
-def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: int, split: str) -> Path:
+def make_wk_graphs(
+    context: StepContext, database: Database, request: WkGraphs, seed: int, split: str
+) -> Path:
     if split == "train":
-        database.write(build.out / "entity_vocabulary", "examples_wk_graphs/entity_vocabulary")
-        database.write(build.out / "relation_vocabulary", "examples_wk_graphs/relation_vocabulary")
-    neighbours = open_neighbours(build, database, request)
+        database.write(context.out / "entity_vocabulary", "examples_wk_graphs/entity_vocabulary")
+        database.write(context.out / "relation_vocabulary", "examples_wk_graphs/relation_vocabulary")
+    neighbours = open_neighbours(context, database, request)
     choose_documents(database, split, seed)
     database.keep("anchor_mentions", "examples_wk_graphs/anchor_mentions")
     if split == "train" and not database.rows("examples_wk_graphs/any_neighbour"):
@@ -75,8 +77,8 @@ def make_wk_graphs(build: Build, database: Database, request: WkGraphs, seed: in
             "If the graph has ids of its own, join the articles to them with corpus.titles."
         )
     replicas = request.replicas if split == "train" else 1
-    work = partial(_graphs, replicas, Tokens.of(build.inputs["encoder"]), neighbours, seed)
-    return run_documents(build, database, "anchor_mentions", f"{split} WK graphs", work, seed)
+    work = partial(_graphs, replicas, Tokens.of(context.inputs["encoder"]), neighbours, seed)
+    return run_documents(context, database, "anchor_mentions", f"{split} WK graphs", work, seed)
 
 
 def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:

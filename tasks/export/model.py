@@ -12,7 +12,7 @@ import torch
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.data.parquet import read_table
 from kgmodels.errors import BadInput
-from kgmodels.inference.known_graph import STATED
+from kgmodels.inference.known_graph import ASSERTED
 from kgmodels.inference.predictor import Predictor
 from kgmodels.persistence import encoder_folder
 from tasks.core.progress import progress
@@ -22,9 +22,9 @@ from tasks.export.model_card import CARD, EMBEDDINGS, model_card
 from tasks.runs.trained_model import Trained
 
 
-def copy_stated(source: Path, target: Path) -> None:
+def copy_asserted(source: Path, target: Path) -> None:
     """The facts of every split, so that answers are marked and filtered as they are in the run."""
-    for table in STATED:
+    for table in ASSERTED:
         if (source / table).is_dir():
             shutil.copytree(source / table, target / table, dirs_exist_ok=True)
 
@@ -41,12 +41,12 @@ def _vectors(values: np.ndarray, rows: int) -> pa.Array:
 def _embeddings(predictor: Predictor) -> pa.Table | None:
     model, columns = predictor.model, []
     if isinstance(model, GraphModel):
-        table = model.whole.entities.table.select(["id", "name", *(["text"] if model.encoder else [])])
+        table = model.full_graph.entities.table.select(["id", "name", *(["text"] if model.encoder else [])])
         if model.encoder:
             with progress("encoding", len(table), "entities") as advance:
                 columns.append(predictor.encode(table["text"].to_pylist(), advance))
-    elif model.vocabularies:
-        table = read_table(predictor.folder / model.vocabularies[0], ["id", "name"])
+    elif model.data_folder:
+        table = read_table(predictor.folder / model.data_tables[0], ["id", "name"])
     if (learned := model.embeddings()) is not None:
         columns.append(learned.detach().cpu().numpy())
     if not columns:
@@ -72,7 +72,7 @@ def export(trained: Trained, workspace: Workspace, target: Path) -> list[str]:
                     file.rename(out / file.name)
                 encoder.rmdir()
             if isinstance(predictor.model, GraphModel):
-                copy_stated(predictor.stated, out)
+                copy_asserted(predictor.stated, out)
             if (embeddings := _embeddings(predictor)) is not None:
                 pq.write_table(embeddings, out / EMBEDDINGS)
             if trained.origin or not (out / CARD).exists():

@@ -12,7 +12,7 @@ from rich.filesize import decimal
 
 from kgmodels.errors import BadInput
 from tasks.core.progress import INDENT, console, progress
-from tasks.core.step import Obstacle, hash_file
+from tasks.core.step import ResumableError, hash_file
 from tasks.fetch.archives import is_archive, unpack
 from tasks.fetch.http import Interrupted, Web, read_some
 from tasks.fetch.local import require_room
@@ -103,12 +103,12 @@ def _download(remote: Remote, web: Web, file: Path, advance: Callable[[float], N
     # Bytes from an earlier try may be the bad ones, so a wrong file gets one fresh start.
     for _ in range(2):
         if remote.bytes is None or not file.exists() or _size(file) < remote.bytes:
-            web.patiently(remote.url, lambda: _transfer(remote, web, file, advance), lambda: _size(file))
+            web.with_retries(remote.url, lambda: _transfer(remote, web, file, advance), lambda: _size(file))
         if not (fault := _fault(remote, file)):
             return
         advance(-_size(file) / 1e6)
         file.unlink()
-    raise Obstacle(
+    raise ResumableError(
         f"{remote.url} came twice with {fault}, and was thrown away. Try later, or another fetch.mirror."
     )
 

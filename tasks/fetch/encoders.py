@@ -11,7 +11,7 @@ from huggingface_hub.utils import disable_progress_bars
 
 from kgmodels.errors import BadInput
 from kgmodels.text.transformer import first_position, read_config, read_tokenizer
-from tasks.core.step import Build, Step, hash_json
+from tasks.core.step import Step, StepContext, hash_json
 from tasks.core.workspace import Workspace
 from tasks.fetch.local import fingerprint
 
@@ -66,7 +66,7 @@ def encoder_step(source: EncoderSource) -> Step:
     return Step("fetch", "encoder", 1, settings, {}, partial(_build, source))
 
 
-def _build(source: EncoderSource, build: Build) -> None:
+def _build(source: EncoderSource, context: StepContext) -> None:
     try:
         config = read_config(source.folder)
         tokenizer = read_tokenizer(source.download())
@@ -74,7 +74,7 @@ def _build(source: EncoderSource, build: Build) -> None:
         raise BadInput(f"encoder: {source.name} cannot be loaded: {error}") from error
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise BadInput(f"encoder: {source.name} has no vocabulary. Save its tokenizer into the same folder.")
-    tokenizer.backend_tokenizer.save(str(build.out / "tokenizer.json"))
-    build.facts["revision"] = source.revision
-    build.facts["positions"] = config.max_position_embeddings - first_position(config)
-    build.facts["ends"] = [tokenizer.cls_token_id, tokenizer.sep_token_id]
+    tokenizer.backend_tokenizer.save(str(context.out / "tokenizer.json"))
+    context.facts["revision"] = source.revision
+    context.facts["positions"] = config.max_position_embeddings - first_position(config)
+    context.facts["ends"] = [tokenizer.cls_token_id, tokenizer.sep_token_id]

@@ -16,13 +16,13 @@ from pydantic import Field
 
 from kgmodels.errors import BadInput
 from tasks.core.settings import Section
-from tasks.core.step import Obstacle, hash_json
+from tasks.core.step import ResumableError, hash_json
 from tasks.core.workspace import Workspace, read_json, write_json
 
 PAUSES_SECONDS = (1, 2, 5, 15, 60)
-LONGEST_WAIT_SECONDS = 3600
+MAX_WAIT_SECONDS = 3600
 SILENCE_SECONDS = 60
-LONGEST_LISTING_BYTES = 32 << 20
+MAX_LISTING_BYTES = 32 << 20
 PASSING = (408, 429, 500, 502, 503, 504)
 URL = r"^https?://[^/\s]+\S*$"
 
@@ -36,7 +36,7 @@ class FetchSettings(Section):
     contact: str | None = Field(default=None, pattern=r"^[ -~]+$")
 
 
-class Missing(Obstacle):
+class Missing(ResumableError):
     """The server has no such file."""
 
 
@@ -74,7 +74,9 @@ class Web:
         except (OSError, http.client.HTTPException) as error:
             raise Interrupted(str(getattr(error, "reason", error))) from error
 
-    def patiently(self, url: str, attempt: Callable[[], Result], progress: Callable[[], int] = int) -> Result:
+    def with_retries(
+        self, url: str, attempt: Callable[[], Result], progress: Callable[[], int] = int
+    ) -> Result:
         """Gives up after several tries in a row that have not raised `progress`."""
         failures, best = 0, progress()
         while True:
@@ -82,8 +84,8 @@ class Web:
                 return attempt()
             except Interrupted as fault:
                 failures, best = (0 if progress() > best else failures) + 1, max(best, progress())
-                if failures > len(PAUSES_SECONDS) or fault.wait > LONGEST_WAIT_SECONDS:
-                    raise Obstacle(
+                if failures > len(PAUSES_SECONDS) or fault.wait > MAX_WAIT_SECONDS:
+                    raise ResumableError(
                         f"{url} could not be fetched ({fault}). Run the same command later, and it goes on "
                         "from here; or set fetch.mirror, or give a local path."
                     ) from fault
@@ -96,15 +98,15 @@ class Web:
 
         def read() -> bytes:
             with self.open(url) as response:
-                return read_some(response, LONGEST_LISTING_BYTES)
+                return read_some(response, MAX_LISTING_BYTES)
 
         try:
-            return self.patiently(url, read).decode(errors="replace")
+            return self.with_retries(url, read).decode(errors="replace")
         except Missing:
             return None
 
     def headers(self, url: str) -> Any:
-        with self.patiently(url, lambda: self.open(url, method="HEAD")) as response:
+        with self.with_retries(url, lambda: self.open(url, method="HEAD")) as response:
             return response.headers
 
     def remembered(self, name: Any, resolve: Callable[[], Result]) -> Result:
@@ -124,7 +126,7 @@ def read_some(response: Any, most: int) -> bytes:
         chunk = response.read(most)
     except (OSError, http.client.HTTPException) as error:
         raise Interrupted(f"the connection broke: {error}") from error
-    if response.length and (not chunk or most == LONGEST_LISTING_BYTES):
+    if response.length and (not chunk or most == MAX_LISTING_BYTES):
         raise Interrupted("the connection closed early")
     return chunk
 
@@ -142,7 +144,7 @@ def _explained(url: str, error: urllib.error.HTTPError) -> Exception:
             "Wikimedia refuses clients that name no contact or hold over 3 connections. Set fetch.contact to "
             "your email address, stop other downloads, or set fetch.mirror."
         )
-    return Obstacle(f"{url} was refused ({status}). {mend}")
+    return ResumableError(f"{url} was refused ({status}). {mend}")
 
 
 def _seconds(retry_after: str) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from kgmodels.errors import BadInput
-from tasks.core.step import Build, Obstacle, Step, hash_file, hash_json
+from tasks.core.step import ResumableError, Step, StepContext, hash_file, hash_json
 from tasks.core.workspace import MARKER, Workspace, read_json, write_json
 
 # Below this size a file is simply hashed again: its timestamps could miss a quick rewrite.
@@ -21,7 +21,7 @@ def is_url(location: str) -> bool:
 
 def require_room(folder: Path, needed: int) -> None:
     if needed > (free := shutil.disk_usage(folder).free):
-        raise Obstacle(
+        raise ResumableError(
             f"The download needs {decimal(needed)} more, and the workspace's disk has {decimal(free)} free. "
             "Make room, perhaps with `kgloom gc`, or choose another --workspace."
         )
@@ -49,8 +49,8 @@ def local_step(role: str, files: Sequence[Path], workspace: Workspace) -> Step:
     """Where the files lie stays out of the key, so a moved or touched source reruns nothing."""
     listing = [fingerprint(file, workspace) for file in files]
 
-    def record(build: Build) -> None:
-        build.facts["files"] = listing
+    def record(context: StepContext) -> None:
+        context.facts["files"] = listing
 
     return Step("fetch", role, 1, {"files": listing}, {}, record)
 

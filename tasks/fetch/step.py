@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.download import Remote, download_all
 from tasks.fetch.http import Web
@@ -40,14 +40,14 @@ class Source:
         ]
         return cls(role, Step("fetch", role, 1, {"downloads": listing}, {}, partial(_download, remotes, web)))
 
-    def location(self, build: Build) -> str:
+    def location(self, context: StepContext) -> str:
         """A download of one file stands for that file."""
         if self.path:
             return self.path
-        folder = build.inputs[self.role].path / FILES
+        folder = context.inputs[self.role].path / FILES
         first, *others = folder.iterdir()
         return str(folder if others else first)
 
 
-def _download(remotes: Sequence[Remote], web: Web, build: Build) -> None:
-    build.facts["files"] = download_all(remotes, web, build.scratch, build.out / FILES)
+def _download(remotes: Sequence[Remote], web: Web, context: StepContext) -> None:
+    context.facts["files"] = download_all(remotes, web, context.scratch, context.out / FILES)

@@ -13,7 +13,7 @@ from kgmodels.text.tokenization import UNKNOWN_WORD
 from kgmodels.text.transformer import Encoder
 from kgmodels.text.word_vectors import TOKENIZER, VECTORS
 from tasks.core.drops import Drops
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.encoders import EncoderSource
 from tasks.fetch.local import fingerprint
@@ -36,25 +36,25 @@ def file_words_step(path: str, workspace: Workspace) -> Step:
     return Step("fetch", "words", 1, {"files": [fingerprint(file, workspace)]}, {}, partial(_from_file, file))
 
 
-def _from_encoder(source: EncoderSource, build: Build) -> None:
+def _from_encoder(source: EncoderSource, context: StepContext) -> None:
     encoder = Encoder(source.download())
-    _write(build, encoder.tokenizer.backend_tokenizer, encoder.words.weight.detach().numpy())
+    _write(context, encoder.tokenizer.backend_tokenizer, encoder.words.weight.detach().numpy())
 
 
-def _from_file(file: Path, build: Build) -> None:
-    vectors = read_vectors(file, build.drops)
+def _from_file(file: Path, context: StepContext) -> None:
+    vectors = read_vectors(file, context.drops)
     words = [UNKNOWN_WORD, *vectors]
     tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(words)}, UNKNOWN_WORD))
     is_uncased = all(word == word.lower() for word in words)
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=is_uncased, strip_accents=False)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    _write(build, tokenizer, np.pad(np.stack(list(vectors.values())), [(1, 0), (0, 0)]))
+    _write(context, tokenizer, np.pad(np.stack(list(vectors.values())), [(1, 0), (0, 0)]))
 
 
-def _write(build: Build, tokenizer: Tokenizer, vectors: np.ndarray) -> None:
-    tokenizer.save(str(build.out / TOKENIZER))
-    save_file({"vectors": vectors}, build.out / VECTORS)
-    build.facts["width"] = vectors.shape[1]
+def _write(context: StepContext, tokenizer: Tokenizer, vectors: np.ndarray) -> None:
+    tokenizer.save(str(context.out / TOKENIZER))
+    save_file({"vectors": vectors}, context.out / VECTORS)
+    context.facts["width"] = vectors.shape[1]
 
 
 def read_vectors(file: Path, drops: Drops) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from tasks.core.database import Database, count_drops
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.graph.layouts import GraphFiles
 from tasks.graph.reader import GraphReader
 from tasks.graph.sanity_checks import check_graph
@@ -11,43 +11,45 @@ from tasks.graph.settings import GraphSettings
 from tasks.graph.wikidata_filters import state_wikidata, write_items
 
 
-def build_graph(settings: GraphSettings, source: GraphFiles, build: Build, database: Database) -> list[str]:
+def build_graph(
+    settings: GraphSettings, source: GraphFiles, context: StepContext, database: Database
+) -> list[str]:
     """Returns warnings."""
     for file in source.skipped:
-        build.drops.add("file that is not part of the graph", file.name)
-    reader = GraphReader(source.by_role, settings, build.drops)
-    if "wikidata" not in build.inputs:
-        for table, folder in reader.write(build.scratch).items():
+        context.drops.add("file that is not part of the graph", file.name)
+    reader = GraphReader(source.by_role, settings, context.drops)
+    if "wikidata" not in context.inputs:
+        for table, folder in reader.write(context.scratch).items():
             database.view(f"given_{table}", folder)
-    if "parse" in build.inputs:
+    if "parse" in context.inputs:
         database.keep("corpus_entities", "graph/corpus_entities")
     else:
         database.empty("corpus_entities", dict.fromkeys(["id", "title", "lead"], pa.string()))
-    if "wikidata" in build.inputs:
-        warnings = state_wikidata(settings, build, database)
+    if "wikidata" in context.inputs:
+        warnings = state_wikidata(settings, context, database)
     elif source.by_role:
         database.keep("stated", "graph/given_triples")
         warnings = check_graph(database, reader)
     else:
         database.keep("infobox_statements", "graph_infobox/statements")
-        count_drops(build, database, "graph_infobox/drops")
+        count_drops(context, database, "graph_infobox/drops")
         database.keep("stated", "graph_infobox/triples")
         database.keep("given_types", "graph_infobox/types")
         warnings = []
 
     for table, is_true in (("triples", True), ("negatives", False)):
-        database.write(build.out / table, "graph/triples", is_true=is_true)
-    database.write(build.out / "relations", "graph/relations")
+        database.write(context.out / table, "graph/triples", is_true=is_true)
+    database.write(context.out / "relations", "graph/relations")
     prefers_lead = settings.descriptions == "article"
-    if "wikidata" in build.inputs:
-        write_items(build, database, prefers_lead)
+    if "wikidata" in context.inputs:
+        write_items(context, database, prefers_lead)
     else:
-        database.write(build.out / "entities", "graph/entities", prefers_lead=prefers_lead)
-    count_drops(build, database, "graph/drops")
+        database.write(context.out / "entities", "graph/entities", prefers_lead=prefers_lead)
+    count_drops(context, database, "graph/drops")
     splits = [row["split"] for row in database.rows("graph/splits")]
-    build.facts["splits"] = list(filter(None, splits))
+    context.facts["splits"] = list(filter(None, splits))
     if not splits:
         mend = "Check the labels." if source.by_role else "The corpus has no infobox links; set graph.path."
-        mend = "Loosen its filters." if "wikidata" in build.inputs else mend
+        mend = "Loosen its filters." if "wikidata" in context.inputs else mend
         warnings.append(f"The graph has no true triple. {mend}")
     return warnings

@@ -9,7 +9,7 @@ from typing import Any
 
 from kgmodels.errors import BadInput
 from tasks.core.database import open_database
-from tasks.core.step import Build, Resources, Step, produce_with_inputs
+from tasks.core.step import Resources, Step, StepContext, produce_with_inputs
 from tasks.core.workspace import Workspace
 from tasks.fetch.benchmarks import benchmark_files
 from tasks.fetch.download import at_url
@@ -88,10 +88,10 @@ def graph_step(
     return Step("graph", "graph", 1, keyed, inputs, partial(_build, settings, source))
 
 
-def _build(settings: GraphSettings, source: Source | None, build: Build) -> None:
-    files = find_files(settings.model_copy(update={"path": source.location(build)})) if source else NO_FILES
-    with open_database(build) as database:
-        for warning in build_graph(settings, files, build, database):
+def _build(settings: GraphSettings, source: Source | None, context: StepContext) -> None:
+    files = find_files(settings.model_copy(update={"path": source.location(context)})) if source else NO_FILES
+    with open_database(context) as database:
+        for warning in build_graph(settings, files, context, database):
             log.warning("%s", warning)
 
 
@@ -100,14 +100,14 @@ def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
     assert settings.path
     list_files(settings.path, "graph.path")
     with tempfile.TemporaryDirectory() as folder:
-        build = Build({}, Path(folder, "out"), Path(folder), Resources(), lambda metrics, step: None)
+        context = StepContext({}, Path(folder, "out"), Path(folder), Resources(), lambda metrics, step: None)
         if step := wikidata_of(settings, workspace := Workspace(Path(folder, "workspace"))):
-            build.inputs = {"wikidata": (read := produce_with_inputs(step, workspace, build.resources))}
+            context.inputs = {"wikidata": (read := produce_with_inputs(step, workspace, context.resources))}
             for row in read.manifest.drops:
-                build.drops.add(row["reason"], row["example"], row["count"])
+                context.drops.add(row["reason"], row["example"], row["count"])
         source = NO_FILES if step else find_files(settings)
-        with open_database(build) as database:
-            warnings = build_graph(settings, source, build, database)
+        with open_database(context) as database:
+            warnings = build_graph(settings, source, context, database)
             first = database.rows(
                 f"{'graph_wikidata' if step else 'graph_inspect'}/first_triples", limit=FIRST_TRIPLES
             )
@@ -118,6 +118,6 @@ def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
                 "first": [list(row.values()) for row in first],
                 "files": {role: str(file) for role, file in source.by_role.items()}
                 or {"wikidata": settings.path},
-                "drops": build.drops.rows(),
+                "drops": context.drops.rows(),
                 "warnings": warnings,
             }

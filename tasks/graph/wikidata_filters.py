@@ -1,11 +1,11 @@
 """The graph of a Wikidata dump's tables, after the filters by type, property and degree."""
 
 from tasks.core.database import Database, count_drops
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.graph.settings import GraphSettings
 
 
-def state_wikidata(settings: GraphSettings, build: Build, database: Database) -> list[str]:
+def state_wikidata(settings: GraphSettings, context: StepContext, database: Database) -> list[str]:
     """Makes the tables that a graph's files would. Returns warnings."""
     types = settings.model_dump(include={"types", "without_types"})
     database.keep(
@@ -14,12 +14,12 @@ def state_wikidata(settings: GraphSettings, build: Build, database: Database) ->
     filters = settings.model_dump(include={"properties", "without_properties"})
     database.keep("statement_verdicts", "graph_wikidata/statement_verdicts", **filters)
     database.keep("kept_items", "graph_wikidata/kept_items", min_degree=settings.min_degree)
-    count_drops(build, database, "graph_wikidata/drops")
+    count_drops(context, database, "graph_wikidata/drops")
     database.keep("stated", "graph_wikidata/stated")
     for table in ("given_entities", "given_relations"):
         database.define(table, f"graph_wikidata/{table}")
-    build.facts["types_are_triples"] = True
-    if "parse" in build.inputs and not database.rows("graph_wikidata/any_article"):
+    context.facts["types_are_triples"] = True
+    if "parse" in context.inputs and not database.rows("graph_wikidata/any_article"):
         return [
             f"No article of the corpus is an item's in {settings.wiki_name}. Check graph.language and "
             "graph.wiki."
@@ -27,9 +27,9 @@ def state_wikidata(settings: GraphSettings, build: Build, database: Database) ->
     return []
 
 
-def write_items(build: Build, database: Database, prefers_lead: bool) -> None:
+def write_items(context: StepContext, database: Database, prefers_lead: bool) -> None:
     """In several queries: DuckDB spills one large join or sort at a time, but not several at once."""
     for table in ("item_titles", "single_items"):
         database.keep(table, f"graph_wikidata/{table}")
     database.keep("unsorted_entities", "graph_wikidata/entities", prefers_lead=prefers_lead)
-    database.write(build.out / "entities", "graph_wikidata/sorted_entities")
+    database.write(context.out / "entities", "graph_wikidata/sorted_entities")

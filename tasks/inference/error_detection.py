@@ -11,7 +11,7 @@ from kgmodels.data.parquet import parts, read_table
 from kgmodels.inference.predictor import Predictor
 from tasks.core.database import open_database
 from tasks.core.progress import progress
-from tasks.core.step import Build, Output, Step
+from tasks.core.step import Output, Step, StepContext
 from tasks.core.tables import write_table
 from tasks.inference.suggest import FACT
 from tasks.inference.user_tables import Row
@@ -26,15 +26,15 @@ def fold_step(fold: int, folds: int, seed: int) -> Step:
     return Step("split", "fold", 1, settings, {}, partial(_build, settings))
 
 
-def _build(settings: dict[str, float], build: Build) -> None:
-    whole = build.inputs["split"].path
-    with open_database(build) as database:
-        database.write(build.out / "triples", "split/fold", **settings)
-    write_table(build.out / "negatives", read_table(whole / "negatives").slice(0, 0))
+def _build(settings: dict[str, float], context: StepContext) -> None:
+    whole = context.inputs["split"].path
+    with open_database(context) as database:
+        database.write(context.out / "triples", "split/fold", **settings)
+    write_table(context.out / "negatives", read_table(whole / "negatives").slice(0, 0))
     for table in ("entities", "relations"):
-        (build.out / table).mkdir()
+        (context.out / table).mkdir()
         for part in parts(whole / table):
-            shutil.copy(part, build.out / table)
+            shutil.copy(part, context.out / table)
 
 
 def doubts(model: Output, fold: Output, top: int) -> tuple[list[Row], int]:

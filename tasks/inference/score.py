@@ -8,7 +8,7 @@ import pyarrow as pa
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.errors import BadInput
 from tasks.core.progress import console, progress
-from tasks.inference.user_tables import Sheet, read_sheet
+from tasks.inference.user_tables import UserTable, read_user_table
 from tasks.runs.trained_model import Trained
 
 SCORED = {"probability": pa.float64(), "score": pa.float64(), "known": pa.bool_(), "note": pa.string()}
@@ -29,9 +29,9 @@ def state_calibration(model: GraphModel) -> None:
         log.warning("There are no probabilities, since the model had no validation triples. Set split.valid.")
 
 
-def score_file(trained: Trained, file: Path, columns: Columns) -> Sheet:
+def score_file(trained: Trained, file: Path, columns: Columns) -> UserTable:
     model = trained.predictor.require("triple_classification")
-    sheet, triples = read_sheet(file, columns or graph_columns(trained))
+    sheet, triples = read_user_table(file, columns or graph_columns(trained))
     if not triples:
         raise BadInput(f"{file} holds no row. Write a head, a relation and a tail in each.")
     with progress("scoring", len(triples), "triples") as advance:

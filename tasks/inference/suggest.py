@@ -15,7 +15,7 @@ from kgmodels.inference.explanations import in_words
 from kgmodels.inference.suggestions import Search
 from tasks.core.progress import console, progress
 from tasks.inference.score import graph_columns, state_calibration
-from tasks.inference.user_tables import Row, Sheet, read_sheet
+from tasks.inference.user_tables import Row, UserTable, read_user_table
 from tasks.runs.trained_model import Trained
 
 FACT = dict.fromkeys([*TRIPLE, *(f"{part}_name" for part in TRIPLE)], pa.string())
@@ -62,7 +62,7 @@ def _search(
 
 
 def _excluded(trained: Trained, files: list[Path]) -> np.ndarray:
-    triples = [triple for file in files for triple in read_sheet(file, graph_columns(trained))[1]]
+    triples = [triple for file in files for triple in read_user_table(file, graph_columns(trained))[1]]
     numbers = trained.predictor.known.number(triples)
     is_named = (numbers >= 0).all(axis=1)
     if not is_named.all():
@@ -76,7 +76,9 @@ def _ids(row: Row) -> tuple[str, ...]:
 
 
 @torch.inference_mode()
-def suggest(trained: Trained, wanted: Wanted, exclude: list[Path], earlier: Trained | None = None) -> Sheet:
+def suggest(
+    trained: Trained, wanted: Wanted, exclude: list[Path], earlier: Trained | None = None
+) -> UserTable:
     """With `earlier`, those that the same request would have got from that model are left out."""
     found = list(_search(trained, wanted, _excluded(trained, exclude)))
     if earlier and (wanted.relation is None or earlier.predictor.known.relations.matches(wanted.relation)):
@@ -92,4 +94,4 @@ def suggest(trained: Trained, wanted: Wanted, exclude: list[Path], earlier: Trai
         rows.append(
             row | {"reason": reason, "rule": why["paths"][0]["rule"] if why and why["paths"] else None}
         )
-    return Sheet(rows, dict(SUGGESTED))
+    return UserTable(rows, dict(SUGGESTED))

@@ -28,18 +28,18 @@ log = logging.getLogger("kgloom")
 
 
 @dataclass
-class Sheet:
+class UserTable:
     rows: list[Row]
     types: dict[str, pa.DataType | None] = field(default_factory=dict)
     """Every column, in order, with its type where that is known."""
 
-    def joined(self, more: Sequence[Row], types: Mapping[str, pa.DataType]) -> "Sheet":
+    def joined(self, more: Sequence[Row], types: Mapping[str, pa.DataType]) -> "UserTable":
         """With further columns. Those that it has already keep their names and values."""
         names = dict(zip(types, _distinct([*self.types, *types])[len(self.types) :], strict=True))
         rows = [
             row | {names[key]: new[key] for key in types} for row, new in zip(self.rows, more, strict=True)
         ]
-        return Sheet(rows, self.types | {names[key]: kind for key, kind in types.items()})
+        return UserTable(rows, self.types | {names[key]: kind for key, kind in types.items()})
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -52,7 +52,9 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(found)
 
 
-def read_sheet(path: Path, columns: list[str] | dict[str, str] | None) -> tuple[Sheet, list[list[str]]]:
+def read_user_table(
+    path: Path, columns: list[str] | dict[str, str] | None
+) -> tuple[UserTable, list[list[str]]]:
     """The rows as they are, and each one's head, relation and tail. `columns` is as `graph.columns`."""
     if not path.is_file():
         raise BadInput(f"{path} is not a file. Name one with a head, a relation and a tail in each row.")
@@ -60,7 +62,7 @@ def read_sheet(path: Path, columns: list[str] | dict[str, str] | None) -> tuple[
     choices = [Columns({part: WORDS[part] for part in TRIPLE}, 3, order if order is columns else ())]
     if isinstance(columns, dict):
         choices.insert(0, Columns({part: [columns[part]] for part in TRIPLE}, 3))
-    file, sheet, triples = RecordFile(path, Drops(), verbatim=True), Sheet([]), []
+    file, sheet, triples = RecordFile(path, Drops(), verbatim=True), UserTable([]), []
     layouts: dict[Any, tuple[list[str], list[Any]]] = {}
     for line, names, cells in file.rows(choices):
         if not names and any(choice.is_header(list(map(str, cells))) for choice in choices):
@@ -101,7 +103,7 @@ def check_target(path: Path) -> None:
         raise BadInput(f"--out: the folder {path.parent} does not exist. Create it, or choose another file.")
 
 
-def _encoded(sheet: Sheet, suffix: str) -> bytes:
+def _encoded(sheet: UserTable, suffix: str) -> bytes:
     if suffix == ".jsonl":
         return msgspec.json.Encoder(enc_hook=str).encode_lines(sheet.rows)
     if suffix == ".parquet":
@@ -119,7 +121,7 @@ def _encoded(sheet: Sheet, suffix: str) -> bytes:
     )
 
 
-def write_sheet(sheet: Sheet, path: Path) -> None:
+def write_user_table(sheet: UserTable, path: Path) -> None:
     """The file may be the one that was read, so it is replaced only when the new one is whole."""
     temporary = path.with_name(f".{path.name}.partial")
     try:

@@ -63,7 +63,7 @@ class Index:
         return [row for row in self._table.slice(first, last - first).to_pylist() if row["key"] == key]
 
 
-class Lexicon:
+class AliasTable:
     def __init__(self, folder: Path) -> None:
         self._aliases, self._entities = Index(folder / "aliases"), Index(folder / "entities")
         self.hashes = self._aliases.hashes

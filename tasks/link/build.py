@@ -14,7 +14,7 @@ from duckdb.sqltypes import UBIGINT, VARCHAR
 from tasks.core.database import Database, count_drops, open_database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, publish_parts, run_shards
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import table_of
 from tasks.link.alias_table import open_hashes, write_index
 from tasks.link.documents import Document, Mention, document_shards, read_documents
@@ -40,27 +40,27 @@ MENTIONS = pa.schema(
 )
 
 
-def build_links(settings: LinkSettings, build: Build) -> None:
-    language = build.inputs["parse"].manifest.facts["language"] or "xx"
+def build_links(settings: LinkSettings, context: StepContext) -> None:
+    language = context.inputs["parse"].manifest.facts["language"] or "xx"
     # A pipeline that is not installed is reported before the long work.
     load_pipeline(language, settings.spacy_model)
-    with open_database(build) as database:
+    with open_database(context) as database:
         database.keep("gold_spans", "link/gold_spans")
-        _write_aliases(build, database)
-        _write_lexicon(build.out / LEXICON, database, language)
+        _write_aliases(context, database)
+        _write_lexicon(context.out / LEXICON, database, language)
         training_text = database.rows("link/training_text")[0]
-        build.facts.update(language=language, threshold=settings.threshold, training_text=training_text)
+        context.facts.update(language=language, threshold=settings.threshold, training_text=training_text)
 
-        work = partial(_link_shard, settings, build.out, build.facts)
+        work = partial(_link_shard, settings, context.out, context.facts)
         shards, total = document_shards(database, ["train", "valid", "test"])
-        folder = run_shards(build, "link", work, shards, total, "rows")
+        folder = run_shards(context, "link", work, shards, total, "rows")
         for table in ("mentions", "sentences"):
-            publish_parts(folder / table, build.out / table)
-        database.view("mentions", build.out / "mentions")
-        build.facts["mentions"] = {row["source"]: row["count"] for row in database.rows("link/sources")}
+            publish_parts(folder / table, context.out / table)
+        database.view("mentions", context.out / "mentions")
+        context.facts["mentions"] = {row["source"]: row["count"] for row in database.rows("link/sources")}
 
 
-def _write_aliases(build: Build, database: Database) -> None:
+def _write_aliases(context: StepContext, database: Database) -> None:
     database.connection.create_function(
         "text_hash",
         lambda texts: pa.array(hash_texts(texts.to_pylist())),
@@ -70,13 +70,13 @@ def _write_aliases(build: Build, database: Database) -> None:
     )
     database.keep("anchors", "link/anchors")
     database.keep("senses", "link/candidates")
-    count_drops(build, database, "link/drops", longest=MAX_ALIAS_CHARACTERS)
-    probes = build.scratch / "probes"
+    count_drops(context, database, "link/drops", longest=MAX_ALIAS_CHARACTERS)
+    probes = context.scratch / "probes"
     write_index(probes, database.stream("link/alias_hashes", longest=MAX_ALIAS_CHARACTERS))
     shards, total = document_shards(database, ["train"])
-    folder = run_shards(build, "count aliases", partial(_count_shard, probes), shards, total, "rows")
+    folder = run_shards(context, "count aliases", partial(_count_shard, probes), shards, total, "rows")
     database.view("occurrences", folder / "occurrences")
-    database.write(build.out / "aliases", "link/aliases", longest=MAX_ALIAS_CHARACTERS)
+    database.write(context.out / "aliases", "link/aliases", longest=MAX_ALIAS_CHARACTERS)
 
 
 def _write_lexicon(folder: Path, database: Database, language: str) -> None:

@@ -13,7 +13,7 @@ from kgmodels.scoring.metrics import bootstrap_interval
 from tasks.core.database import Database, open_database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, run_shards
-from tasks.core.step import Build, Output
+from tasks.core.step import Output, StepContext
 from tasks.core.tables import table_of
 from tasks.link.build import usable_mentions
 from tasks.link.documents import Document, Mention, document_shards, read_documents
@@ -53,21 +53,24 @@ def judge(predictions: Sequence[Mention], gold: Sequence[Mention], subject: str 
     return Outcome(len(gold), correct, len(predictions) - correct - unjudged, unjudged)
 
 
-def evaluate_linker(split_name: str, seed: int, build: Build) -> None:
-    with open_database(build) as database:
+def evaluate_linker(split_name: str, seed: int, context: StepContext) -> None:
+    with open_database(context) as database:
         database.keep("gold_spans", "link/gold_spans")
         shards, total = document_shards(database, sorted({"valid", split_name}))
-        work = partial(_judge_shard, build.inputs["link"])
-        database.view("trials", run_shards(build, "judge links", work, shards, total, "rows") / "trials")
+        work = partial(_judge_shard, context.inputs["link"])
+        database.view("trials", run_shards(context, "judge links", work, shards, total, "rows") / "trials")
         # Without validation mentions every threshold ties, and the lowest is taken.
         chosen = database.rows("link_evaluation/baseline_threshold")
         threshold = chosen[0]["threshold"] if chosen else THRESHOLDS[0]
         database.write(
-            build.out / "linking_outcomes", "link_evaluation/outcomes", split=split_name, threshold=threshold
+            context.out / "linking_outcomes",
+            "link_evaluation/outcomes",
+            split=split_name,
+            threshold=threshold,
         )
         counts = {system: _counts(database, system) for system in ("linker", *BASELINES)}
-    build.facts["link_probability_threshold"] = threshold
-    build.facts["result"] = _result(counts, split_name, seed)
+    context.facts["link_probability_threshold"] = threshold
+    context.facts["result"] = _result(counts, split_name, seed)
 
 
 def _judge_shard(link: Output, shard: pa.Table) -> ShardResult:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasks.core.drops import Drops
-from tasks.link.alias_table import CACHED_LOOKUPS, Alias, Lexicon
+from tasks.link.alias_table import CACHED_LOOKUPS, Alias, AliasTable
 from tasks.link.disambiguation import Context, Corpus, choose_sense, mention_belief
 from tasks.link.documents import Document, Mention
 from tasks.link.matching import Span, find_spans
@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
 class Linker:
     def __init__(self, folder: Path, facts: Mapping[str, Any]) -> None:
         """Opens the link stage's folder, given the facts of its manifest."""
-        self.lexicon = Lexicon(folder / LEXICON)
+        self.lexicon = AliasTable(folder / LEXICON)
         self.threshold: float = facts["threshold"]
         self.drops = Drops()
         self._corpus = Corpus(**facts["training_text"])

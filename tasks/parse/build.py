@@ -13,7 +13,7 @@ from kgmodels.errors import BadInput
 from tasks.core.database import Database, count_drops, open_database
 from tasks.core.drops import Drops
 from tasks.core.shards import run_shards
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import part_path, write_part
 from tasks.parse.corpus import Corpus
 from tasks.parse.formats import is_sql
@@ -29,43 +29,47 @@ JOINED_TABLES = ("links", "given_mentions", "redirects", "infoboxes", "infobox_f
 
 
 def parse_corpus(
-    build: Build, files: Sequence[Path], title_files: Sequence[Path], limit: int | None, language: str | None
+    context: StepContext,
+    files: Sequence[Path],
+    title_files: Sequence[Path],
+    limit: int | None,
+    language: str | None,
 ) -> None:
-    with open_database(build) as database, closing(Corpus(files, language)) as corpus:
-        build.facts["language"] = corpus.site.language
+    with open_database(context) as database, closing(Corpus(files, language)) as corpus:
+        context.facts["language"] = corpus.site.language
         write_titles(
-            build.scratch / "titles", [file for file in title_files if not is_sql(file)], corpus.site
+            context.scratch / "titles", [file for file in title_files if not is_sql(file)], corpus.site
         )
-        database.view("listed_titles", build.scratch / "titles")
-        for table, folder in write_sql_tables(build.scratch, list(filter(is_sql, title_files))).items():
+        database.view("listed_titles", context.scratch / "titles")
+        for table, folder in write_sql_tables(context.scratch, list(filter(is_sql, title_files))).items():
             database.view(table, folder)
-        if "wikidata" not in build.inputs:
+        if "wikidata" not in context.inputs:
             database.empty("sitelinks", dict.fromkeys(["title", "entity"], pa.string()))
         database.define("raw_titles", "parse/given_titles")
-        database.write(build.out / "titles", "parse/titles")
+        database.write(context.out / "titles", "parse/titles")
 
-        folders = _scan(build, database, corpus, limit)
+        folders = _scan(context, database, corpus, limit)
         database.keep("chains", "parse/chains", max_hops=MAX_REDIRECT_HOPS)
         database.keep("known_ids", "parse/known_ids")
         database.keep("kept", "parse/kept")
         database.keep("destinations", "parse/destinations")
         for table in JOINED_TABLES:
-            database.write(build.out / table, f"parse/{table}")
-        _fold_rare_templates(build.drops)
-        count_drops(build, database, "parse/drops")
+            database.write(context.out / table, f"parse/{table}")
+        _fold_rare_templates(context.drops)
+        count_drops(context, database, "parse/drops")
         if not _document_count(database):
-            raise _no_documents(build, files)
-        _write_documents(build, database, folders)
+            raise _no_documents(context, files)
+        _write_documents(context, database, folders)
 
 
-def _scan(build: Build, database: Database, corpus: Corpus, limit: int | None) -> list[Path]:
+def _scan(context: StepContext, database: Database, corpus: Corpus, limit: int | None) -> list[Path]:
     """Only scanning tells whether a page is a document, so a limit is reached in rounds."""
     folders: list[Path] = []
     wanted = limit
     while wanted != 0 and not corpus.exhausted:
         name = f"parse-{len(folders) + 1}" if folders else "parse"
         total, unit = (wanted, "documents") if wanted else (corpus.megabytes, "MB")
-        folders.append(run_shards(build, name, parse_shard, corpus.shards(wanted), total, unit))
+        folders.append(run_shards(context, name, parse_shard, corpus.shards(wanted), total, unit))
         for table in SCHEMAS:
             database.parquet(*(folder / table for folder in folders)).create_view(table, replace=True)
         database.keep("pages", "parse/pages")
@@ -88,7 +92,7 @@ def _document_count(database: Database) -> int:
     return database.rows("parse/document_count")[0]["count"]
 
 
-def _write_documents(build: Build, database: Database, folders: Sequence[Path]) -> None:
+def _write_documents(context: StepContext, database: Database, folders: Sequence[Path]) -> None:
     """Shard by shard: they are in order already, and sorting all the text would spill it to disk."""
     parts = (part for folder in folders for part in sorted((folder / "raw_texts").iterdir()))
     writing: deque[Future[None]] = deque()
@@ -100,7 +104,7 @@ def _write_documents(build: Build, database: Database, folders: Sequence[Path]) 
                 database.connection.register("shard_texts", texts)
                 first, last = texts["number"][0].as_py(), texts["number"][-1].as_py()
                 rows = database.stream("parse/documents", first=first, last=last).read_all()
-                path = part_path(build.out / "documents", number)
+                path = part_path(context.out / "documents", number)
                 writing.append(threads.submit(write_part, path, rows.schema, rows.to_batches()))
             if len(writing) > WRITERS:
                 writing.popleft().result()
@@ -108,9 +112,9 @@ def _write_documents(build: Build, database: Database, folders: Sequence[Path]) 
         future.result()
 
 
-def _no_documents(build: Build, files: Sequence[Path]) -> BadInput:
+def _no_documents(context: StepContext, files: Sequence[Path]) -> BadInput:
     where = str(files[0]) + (f" (with {len(files) - 1} more files)" if len(files) > 1 else "")
-    dropped = "; ".join(f"{reason}: {count}" for reason, count in sorted(build.drops.counts.items())[:8])
+    dropped = "; ".join(f"{reason}: {count}" for reason, count in sorted(context.drops.counts.items())[:8])
     return BadInput(
         f"{where} gives no document ({dropped or 'it holds no article and no text'}). Give a dump with "
         'articles, such as pages-articles, or JSON Lines with a "text" field.'

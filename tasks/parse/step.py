@@ -7,7 +7,7 @@ from pydantic import Field
 
 from kgmodels.errors import BadInput
 from tasks.core.settings import Section
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.download import at_url
 from tasks.fetch.http import FetchSettings, Web
@@ -48,15 +48,15 @@ def parse_step(
     inputs = {source.role: source.step for source in (corpus, titles) if source}
     inputs |= {"wikidata": wikidata} if wikidata else {}
 
-    def parse(build: Build) -> None:
+    def parse(context: StepContext) -> None:
         # Imported late: planning a run needs neither DuckDB nor the scanner.
         from tasks.parse.build import parse_corpus
 
-        title_files = _title_files(titles.location(build) if titles else None)
-        files, skipped = _files(corpus.location(build), title_files)
+        title_files = _title_files(titles.location(context) if titles else None)
+        files, skipped = _files(corpus.location(context), title_files)
         for file in skipped:
-            build.drops.add("file that is not part of the corpus", file.name)
-        parse_corpus(build, files, title_files, settings.limit, settings.language)
+            context.drops.add("file that is not part of the corpus", file.name)
+        parse_corpus(context, files, title_files, settings.limit, settings.language)
 
     return Step("parse", "parse", 2, settings.model_dump(include={"limit", "language"}), inputs, parse)
 

@@ -10,18 +10,18 @@ import pyarrow as pa
 
 from kgmodels.errors import BadInput
 from kgmodels.probes.classifiers import QUERIES_PER_WAY, episodes
-from tasks.probes import metrics as measures
-from tasks.probes.context import Metric, Trial, by_exposure, mean_of
+from tasks.probes import metrics
+from tasks.probes.context import Metric, ProbeContext, by_exposure, mean_of
 from tasks.probes.datasets import glue_layout, read_glue, read_relations, read_typing
 from tasks.probes.facts import stated_fact
 from tasks.probes.splits import Example, Parts, files_by_split, read_parts
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 GLUE_MEASURES: dict[str, dict[str, Measure]] = {
-    "accuracy": {"accuracy": measures.accuracy},
-    "matthews": {"matthews": measures.pearson, "accuracy": measures.accuracy},
-    "f1": {"f1": measures.f1, "accuracy": measures.accuracy},
-    "pearson": {"pearson": measures.pearson, "spearman": measures.spearman},
+    "accuracy": {"accuracy": metrics.accuracy},
+    "matthews": {"matthews": metrics.pearson, "accuracy": metrics.accuracy},
+    "f1": {"f1": metrics.f1, "accuracy": metrics.accuracy},
+    "pearson": {"pearson": metrics.pearson, "spearman": metrics.spearman},
 }
 
 
@@ -44,7 +44,7 @@ def _metric(measure: Measure, gold: np.ndarray, predicted: np.ndarray) -> Metric
 
 
 def _judged(
-    trial: Trial,
+    evaluation: ProbeContext,
     parts: Parts,
     labels: Callable[[Sequence[Example]], np.ndarray],
     classes: int,
@@ -54,9 +54,11 @@ def _judged(
 ) -> dict[str, Any]:
     """`labels` puts examples' labels in numbers, `decide` does so for logits, and `spell` undoes it."""
     train, gold = labels(parts.train), labels(parts.asked)
-    outputs = trial.ask({"train": _table(parts.train, train), "asked": _table(parts.asked, gold)}, classes)
-    answers = [decide(outputs[f"asked {repeat}"]) for repeat in range(trial.probe.settings.repeats)]
-    trial.write_answers(
+    outputs = evaluation.ask(
+        {"train": _table(parts.train, train), "asked": _table(parts.asked, gold)}, classes
+    )
+    answers = [decide(outputs[f"asked {repeat}"]) for repeat in range(evaluation.probe.settings.repeats)]
+    evaluation.write_answers(
         [
             {"query": _shown(row), "answer": spell(right), "predicted": spell(said), "repeat": repeat}
             | {"credit": None if classes == 1 and gold.ndim == 1 else float(np.all(right == said))}
@@ -75,9 +77,9 @@ def _judged(
     repeats = [
         {name: _metric(measure, gold, predicted) for name, measure in wanted.items()} for predicted in answers
     ]
-    known = trial.exposure()
+    known = evaluation.exposure()
     slices = by_exposure([known[stated_fact(row)[::2]] for row in parts.asked]) if known else {}
-    found = trial.summarise(len(gold), repeats, baselines, slices)
+    found = evaluation.summarise(len(gold), repeats, baselines, slices)
     return with_counts(found, parts, outputs)
 
 
@@ -87,11 +89,12 @@ def with_counts(found: dict[str, Any], parts: Parts, outputs: Mapping[str, np.nd
     return found
 
 
-def _one_class(trial: Trial, parts: Parts, wanted: Mapping[str, Measure]) -> dict[str, Any]:
+def _one_class(evaluation: ProbeContext, parts: Parts, wanted: Mapping[str, Measure]) -> dict[str, Any]:
     names = sorted({row.label for row in parts.train + parts.asked})
     if {row.label for row in parts.train}.isdisjoint(row.label for row in parts.asked):
         raise BadInput(
-            f"probes.{trial.probe.name}: no label of the asked part occurs in training. For FewRel, give one "
+            f"probes.{evaluation.probe.name}: no label of the asked part occurs in training. For "
+            "FewRel, give one "
             "file, or use the task few_shot."
         )
     numbers = {name: number for number, name in enumerate(names)}
@@ -100,7 +103,7 @@ def _one_class(trial: Trial, parts: Parts, wanted: Mapping[str, Measure]) -> dic
         return np.array([numbers[row.label] for row in rows])
 
     return _judged(
-        trial,
+        evaluation,
         parts,
         labels,
         max(2, len(names)),
@@ -110,8 +113,8 @@ def _one_class(trial: Trial, parts: Parts, wanted: Mapping[str, Measure]) -> dic
     )
 
 
-def type_entities(trial: Trial) -> dict[str, Any]:
-    parts = read_parts(trial, read_typing)
+def type_entities(evaluation: ProbeContext) -> dict[str, Any]:
+    parts = read_parts(evaluation, read_typing)
     names = np.array(sorted({name for row in parts.train + parts.asked for name in row.label}) or [""])
     is_always_typed = all(row.label for row in parts.train)
 
@@ -121,20 +124,24 @@ def type_entities(trial: Trial) -> dict[str, Any]:
     def decide(logits: np.ndarray) -> np.ndarray:
         return (logits > 0) | (is_always_typed & (logits == logits.max(axis=1, keepdims=True)))
 
-    wanted = {"micro_f1": measures.f1, "macro_f1": measures.loose_macro_f1, "accuracy": measures.accuracy}
-    return _judged(trial, parts, labels, len(names), decide, lambda chosen: ", ".join(names[chosen]), wanted)
+    wanted = {"micro_f1": metrics.f1, "macro_f1": metrics.loose_macro_f1, "accuracy": metrics.accuracy}
+    return _judged(
+        evaluation, parts, labels, len(names), decide, lambda chosen: ", ".join(names[chosen]), wanted
+    )
 
 
-def classify_relations(trial: Trial) -> dict[str, Any]:
-    wanted = {"accuracy": measures.accuracy, "macro_f1": measures.class_macro_f1}
-    return _one_class(trial, read_parts(trial, read_relations), wanted)
+def classify_relations(evaluation: ProbeContext) -> dict[str, Any]:
+    wanted = {"accuracy": metrics.accuracy, "macro_f1": metrics.class_macro_f1}
+    return _one_class(evaluation, read_parts(evaluation, read_relations), wanted)
 
 
-def run_glue(trial: Trial) -> dict[str, Any]:
-    parts = read_parts(trial, partial(read_glue, drops=trial.build.drops))
-    main = next(layout.main for file in files_by_split(trial).values() if (layout := glue_layout(file)[0]))
+def run_glue(evaluation: ProbeContext) -> dict[str, Any]:
+    parts = read_parts(evaluation, partial(read_glue, drops=evaluation.step.drops))
+    main = next(
+        layout.main for file in files_by_split(evaluation).values() if (layout := glue_layout(file)[0])
+    )
     if main != "pearson":
-        return _one_class(trial, parts, GLUE_MEASURES[main])
+        return _one_class(evaluation, parts, GLUE_MEASURES[main])
     # Centred scores are reached sooner, and no correlation minds.
     centre = np.mean([row.label for row in parts.train])
 
@@ -142,7 +149,7 @@ def run_glue(trial: Trial) -> dict[str, Any]:
         return np.array([row.label for row in rows]) - centre
 
     return _judged(
-        trial,
+        evaluation,
         parts,
         labels,
         1,
@@ -152,15 +159,16 @@ def run_glue(trial: Trial) -> dict[str, Any]:
     )
 
 
-def classify_few_shot(trial: Trial) -> dict[str, Any]:
+def classify_few_shot(evaluation: ProbeContext) -> dict[str, Any]:
     """No relation is in two parts. A query is an episode, with QUERIES_PER_WAY sentences for each way."""
-    ways, shots = trial.probe.settings.ways, trial.probe.settings.shots
+    ways, shots = evaluation.probe.settings.ways, evaluation.probe.settings.shots
     parts = read_parts(
-        trial, lambda file: (row._replace(group=row.label) for row in read_relations(file)), ways
+        evaluation, lambda file: (row._replace(group=row.label) for row in read_relations(file)), ways
     )
     if shared := {row.label for row in parts.train} & {row.label for row in parts.asked}:
         raise BadInput(
-            f"probes.{trial.probe.name}: '{min(shared)}' is trained on and asked. Give one file, or parts "
+            f"probes.{evaluation.probe.name}: '{min(shared)}' is trained on and asked. Give one "
+            "file, or parts "
             "with other relations."
         )
     tables = {}
@@ -168,23 +176,25 @@ def classify_few_shot(trial: Trial) -> dict[str, Any]:
         sizes = Counter(row.label for row in rows)
         if len(sizes) < ways or min(sizes.values()) < shots + QUERIES_PER_WAY:
             raise BadInput(
-                f"probes.{trial.probe.name}: each part needs {ways} relations, and each relation "
+                f"probes.{evaluation.probe.name}: each part needs {ways} relations, and each relation "
                 f"{shots + QUERIES_PER_WAY} sentences. Lower ways or shots, or give more data."
             )
         tables[name] = _table(rows, np.unique([row.label for row in rows], return_inverse=True)[1])
-    outputs = trial.ask(tables, ways)
-    rng = np.random.default_rng(trial.seed)
-    drawn = episodes(tables["asked"]["label"].to_numpy(), ways, shots, trial.probe.settings.episodes, rng)
+    outputs = evaluation.ask(tables, ways)
+    rng = np.random.default_rng(evaluation.seed)
+    drawn = episodes(
+        tables["asked"]["label"].to_numpy(), ways, shots, evaluation.probe.settings.episodes, rng
+    )
     repeats = [
         {
             "accuracy": mean_of(
                 np.array([episode_accuracy(outputs[f"asked {repeat}"][rows], shots) for rows in drawn])
             )
         }
-        for repeat in range(trial.probe.settings.repeats)
+        for repeat in range(evaluation.probe.settings.repeats)
     ]
     return with_counts(
-        trial.summarise(len(drawn), repeats, {"majority": lambda rows: 1 / ways}), parts, outputs
+        evaluation.summarise(len(drawn), repeats, {"majority": lambda rows: 1 / ways}), parts, outputs
     )
 
 

@@ -17,7 +17,7 @@ from tasks.core.workspace import write_json
 from tasks.evaluate.results import empty_result
 from tasks.examples.triples import UNKNOWN_TOKENS
 from tasks.link.sentences import stop_words
-from tasks.probes.context import EXPOSURES, Metric, Trial, by_exposure, drawn, mean_over_groups
+from tasks.probes.context import EXPOSURES, Metric, ProbeContext, by_exposure, drawn, mean_over_groups
 from tasks.probes.records import text_lines
 
 VALID_SHARE = 0.2
@@ -25,17 +25,21 @@ TOP = 10
 Fact = dict[str, Any]
 
 
-def _facts(trial: Trial) -> dict[str, list[Fact]]:
+def _facts(evaluation: ProbeContext) -> dict[str, list[Fact]]:
     """By relation."""
-    wanted, exposure, by_relation = trial.probe.settings.relations, trial.exposure(), defaultdict(list)
-    for fact in read_table(trial.build.inputs["facts"].path / "probe_facts").to_pylist():
+    wanted, exposure, by_relation = (
+        evaluation.probe.settings.relations,
+        evaluation.exposure(),
+        defaultdict(list),
+    )
+    for fact in read_table(evaluation.step.inputs["facts"].path / "probe_facts").to_pylist():
         found = exposure.get((fact["relation"], fact["subject"], fact["object"]))
-        is_valid = drawn(trial.seed, "valid", fact["subject"]) < VALID_SHARE
+        is_valid = drawn(evaluation.seed, "valid", fact["subject"]) < VALID_SHARE
         by_relation[fact["relation"]].append(fact | {"exposure": found, "is_valid": is_valid})
     for relation in wanted or ():
         if relation not in by_relation:
             raise BadInput(
-                f"probes.{trial.probe.name}.relations: there is no '{relation}'. "
+                f"probes.{evaluation.probe.name}.relations: there is no '{relation}'. "
                 f"{nearest(relation, by_relation)}"
             )
     return {relation: by_relation[relation] for relation in wanted or by_relation}
@@ -72,29 +76,29 @@ def _ranks(scores: np.ndarray, gold: Sequence[int]) -> tuple[np.ndarray, np.ndar
     return filtered_ranks(copies, columns, NO_CELLS), filtered_ranks(copies, columns, known)
 
 
-def _queries(trial: Trial, facts: Sequence[Fact]) -> list[list[Fact]]:
+def _queries(evaluation: ProbeContext, facts: Sequence[Fact]) -> list[list[Fact]]:
     """A query is a subject, with all its objects."""
     by_subject = defaultdict(list)
     for fact in facts:
-        if fact["is_valid"] == (trial.split == "valid"):
+        if fact["is_valid"] == (evaluation.split == "valid"):
             by_subject[fact["subject"]].append(fact)
-    subjects = sorted(by_subject, key=lambda subject: drawn(trial.seed, "query", subject))
-    limit = trial.probe.settings.max_queries
-    trial.build.drops.add("query beyond max_queries", facts[0]["relation"], len(subjects[limit:]))
+    subjects = sorted(by_subject, key=lambda subject: drawn(evaluation.seed, "query", subject))
+    limit = evaluation.probe.settings.max_queries
+    evaluation.step.drops.add("query beyond max_queries", facts[0]["relation"], len(subjects[limit:]))
     return [by_subject[subject] for subject in subjects[:limit]]
 
 
-def complete_facts(trial: Trial) -> dict[str, Any]:
-    by_relation = _facts(trial)
+def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
+    by_relation = _facts(evaluation)
     queries = {
-        relation: asked for relation, facts in by_relation.items() if (asked := _queries(trial, facts))
+        relation: asked for relation, facts in by_relation.items() if (asked := _queries(evaluation, facts))
     }
     if not queries:
-        return empty_result("hits_at_10", ["strict_hits_at_10"], f"there is no {trial.split} fact")
+        return empty_result("hits_at_10", ["strict_hits_at_10"], f"there is no {evaluation.split} fact")
     counts = [Counter(fact["object"] for fact in by_relation[relation]) for relation in queries]
     candidates = [sorted(objects) for objects in counts]
-    write_json(trial.build.scratch / WORDS, candidates)
-    outputs = trial.ask({"asked": _gaps([[facts[0] for facts in asked] for asked in queries.values()])})
+    write_json(evaluation.step.scratch / WORDS, candidates)
+    outputs = evaluation.ask({"asked": _gaps([[facts[0] for facts in asked] for asked in queries.values()])})
 
     rows, outcomes = [], []
     for number, asked in enumerate(queries.values()):
@@ -125,7 +129,7 @@ def complete_facts(trial: Trial) -> dict[str, Any]:
                 _answer_row(fact, names[scores.argmax()], float(is_hit), rank)
                 for fact, rank in zip(facts, strict, strict=True)
             ]
-    trial.write_answers(rows)
+    evaluation.write_answers(rows)
 
     groups, hits, counted_hits, strict_hits, reciprocals, sizes, are_seen = map(
         np.array, zip(*outcomes, strict=True)
@@ -140,7 +144,7 @@ def complete_facts(trial: Trial) -> dict[str, Any]:
         "mrr": per_fact(reciprocals),
     }
     slices = by_exposure(are_seen.tolist())
-    found = trial.summarise(
+    found = evaluation.summarise(
         len(groups), [metrics], {"frequency": mean_over_groups(counted_hits, groups)}, slices
     )
     counted_candidates = np.array(list(map(len, candidates)))
@@ -179,20 +183,22 @@ def shared_words(
     return words
 
 
-def _askable(trial: Trial, facts: Sequence[Fact], words: set[str]) -> Iterator[Fact]:
+def _askable(evaluation: ProbeContext, facts: Sequence[Fact], words: set[str]) -> Iterator[Fact]:
     """As published, the test has every fact."""
     for fact in facts:
         if fact["object"] not in words:
-            trial.build.drops.add("fact whose object is not a word of the shared vocabulary", fact["object"])
-        elif fact["is_valid"] or trial.split == "test":
+            evaluation.step.drops.add(
+                "fact whose object is not a word of the shared vocabulary", fact["object"]
+            )
+        elif fact["is_valid"] or evaluation.split == "test":
             yield fact
 
 
-def probe_lama(trial: Trial) -> dict[str, Any]:
-    by_relation, file = _facts(trial), trial.probe.settings.vocabulary
+def probe_lama(evaluation: ProbeContext) -> dict[str, Any]:
+    by_relation, file = _facts(evaluation), evaluation.probe.settings.vocabulary
     tokenizers = [
         output.path / "tokenizer.json"
-        for role, output in trial.build.inputs.items()
+        for role, output in evaluation.step.inputs.items()
         if role.startswith("encoder")
     ]
     listed = [line.strip() for _, line in text_lines(Path(file))] if file else None
@@ -203,20 +209,20 @@ def probe_lama(trial: Trial) -> dict[str, Any]:
     asked = {
         relation: kept
         for relation, facts in by_relation.items()
-        if (kept := list(_askable(trial, facts, known)))
+        if (kept := list(_askable(evaluation, facts, known)))
     }
     if not asked:
         return empty_result(
-            "precision_at_1", ["precision_at_10"], f"no {trial.split} fact has an object of one token"
+            "precision_at_1", ["precision_at_10"], f"no {evaluation.split} fact has an object of one token"
         )
-    write_json(trial.build.scratch / WORDS, words)
-    outputs = trial.ask({"asked": _gaps(list(asked.values()))})
+    write_json(evaluation.step.scratch / WORDS, words)
+    outputs = evaluation.ask({"asked": _gaps(list(asked.values()))})
     best, ranks = (
         np.concatenate([outputs[f"{kind} {number}"] for number in range(len(asked))])
         for kind in ("best", "ranks")
     )
     facts = [fact for own in asked.values() for fact in own]
-    trial.write_answers(
+    evaluation.write_answers(
         [
             _answer_row(fact, words[word], float(rank <= 1), rank)
             for fact, word, rank in zip(facts, best, ranks, strict=True)
@@ -237,7 +243,7 @@ def probe_lama(trial: Trial) -> dict[str, Any]:
     if len(names := np.unique(collections).tolist()) > 1:
         slices |= {name: collections == name for name in names}
     metrics = {f"precision_at_{top}": mean_over_groups(ranks <= top, groups) for top in (1, TOP)}
-    found = trial.summarise(
+    found = evaluation.summarise(
         len(facts), [metrics], {"frequency": mean_over_groups(is_commonest, groups)}, slices
     )
     found["metrics"] |= {"vocabulary": len(words)} | _per_relation(

@@ -15,7 +15,7 @@ import pyarrow as pa
 from tasks.core.database import Database, count_drops, open_database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.tables import open_shared, table_of, write_shared
 from tasks.examples.chunking import choose_documents, read_documents, run_documents, shard_result
 from tasks.link.matching import Hashes, find_spans, hash_texts
@@ -41,34 +41,35 @@ def exposure_step(facts: Step, sources: dict[str, Step]) -> Step:
     return Step("link", "exposure", 2, {}, sources | {"facts": facts}, _expose)
 
 
-def _hold_out(build: Build) -> None:
-    with open_database(build) as database:
-        _find_stating(build, database, "held_facts")
-        database.write(build.out / "held_sentences", "contamination/held_sentences")
-        count_drops(build, database, "contamination/sentence_drops")
+def _hold_out(context: StepContext) -> None:
+    with open_database(context) as database:
+        _find_stating(context, database, "held_facts")
+        database.write(context.out / "held_sentences", "contamination/held_sentences")
+        count_drops(context, database, "contamination/sentence_drops")
 
 
-def _expose(build: Build) -> None:
-    with open_database(build) as database:
-        if "held_facts" not in build.inputs["split"].manifest.rows:
+def _expose(context: StepContext) -> None:
+    with open_database(context) as database:
+        if "held_facts" not in context.inputs["split"].manifest.rows:
             database.empty("held_facts", SCHEMA)
-        _find_stating(build, database, "probe_facts")
-        database.write(build.out / "exposure", "contamination/exposure")
+        _find_stating(context, database, "probe_facts")
+        database.write(context.out / "exposure", "contamination/exposure")
 
 
-def _find_stating(build: Build, database: Database, facts: str) -> None:
+def _find_stating(context: StepContext, database: Database, facts: str) -> None:
     """Makes `fact_ends` and `stating`."""
     database.keep("fact_ends", "split_hold_out/fact_ends", facts=facts, entities="entities")
-    if "parse" not in build.inputs:
+    if "parse" not in context.inputs:
         database.empty("stating", STATING)
         return
     write_shared(
-        file := build.scratch / "facts.arrow", database.stream("contamination/fact_keys", facts=facts)
+        file := context.scratch / "facts.arrow", database.stream("contamination/fact_keys", facts=facts)
     )
     choose_documents(database, "train", 0)
     database.keep("plain_mentions", "examples_passages/plain_mentions")
     database.view(
-        "stating", run_documents(build, database, "plain_mentions", "find facts", partial(_stating, file), 0)
+        "stating",
+        run_documents(context, database, "plain_mentions", "find facts", partial(_stating, file), 0),
     )
 
 

@@ -14,7 +14,7 @@ from kgmodels.data.parquet import read_table
 from kgmodels.jobs.probe import OUTPUTS, ProbeJob
 from kgmodels.scoring.metrics import RESAMPLES
 from tasks.core.job_runner import run_job
-from tasks.core.step import Build
+from tasks.core.step import StepContext
 from tasks.core.tables import write_table
 from tasks.evaluate.results import result
 from tasks.probes.intervals import interval
@@ -36,37 +36,37 @@ def drawn(seed: int, *parts: str) -> float:
 
 
 @dataclass(frozen=True)
-class Trial:
-    build: Build
+class ProbeContext:
+    step: StepContext
     probe: Probe
     files: Sequence[Path]
     split: str
     seed: int
 
     def ask(self, tables: Mapping[str, pa.Table], classes: int = 0) -> dict[str, np.ndarray]:
-        build, probe = self.build, self.probe
+        step, probe = self.step, self.probe
         for name, table in tables.items():
-            pq.write_table(table, build.scratch / f"{name}.parquet")
-        model, every = str(build.inputs["model"].path), build.resources.checkpoint_seconds
+            pq.write_table(table, step.scratch / f"{name}.parquet")
+        model, every = str(step.inputs["model"].path), step.resources.checkpoint_seconds
         run_job(
-            build, ProbeJob(probe.task, model, asdict(probe.settings), self.seed, classes, every), probe.name
+            step, ProbeJob(probe.task, model, asdict(probe.settings), self.seed, classes, every), probe.name
         )
-        with np.load(build.scratch / OUTPUTS, allow_pickle=False) as saved:
+        with np.load(step.scratch / OUTPUTS, allow_pickle=False) as saved:
             outputs = dict(saved)
-        build.drops.add("text cut at max_length", "", int(outputs.get("cut", 0)))
+        step.drops.add("text cut at max_length", "", int(outputs.get("cut", 0)))
         if any(np.isnan(array).any() for array in outputs.values()):
             raise ValueError("A score is NaN, so the model cannot be judged.")
         return outputs
 
     def exposure(self) -> dict[tuple[str, str, str], str]:
         """Each fact's slice, by relation, subject and object. Empty unless the run has training data."""
-        if "exposure" not in self.build.inputs:
+        if "exposure" not in self.step.inputs:
             return {}
-        facts = read_table(self.build.inputs["exposure"].path / "exposure").to_pylist()
+        facts = read_table(self.step.inputs["exposure"].path / "exposure").to_pylist()
         return {(fact["relation"], fact["subject"], fact["object"]): fact["exposure"] for fact in facts}
 
     def write_answers(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        write_table(self.build.out / "probe_answers", pa.Table.from_pylist(rows, ANSWERS))
+        write_table(self.step.out / "probe_answers", pa.Table.from_pylist(rows, ANSWERS))
 
     def summarise(
         self,
@@ -92,7 +92,7 @@ class Trial:
                 rows.append(self._resampled(name, mains, chosen))
                 figures[f"{name}_{main}"] = float(np.mean(rows[-1]["repeats"]))
                 figures[f"{name}_baseline_{main}"] = strongest(chosen)
-        write_table(self.build.out / "resamples", pa.Table.from_pylist(rows))
+        write_table(self.step.out / "resamples", pa.Table.from_pylist(rows))
         return result(main, figures, interval(rows[0]["repeats"], rows[0]["draws"]), trivial)
 
     def _resampled(self, name: str, repeats: Sequence[Metric], chosen: np.ndarray) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kgmodels.errors import BadInput
 from tasks.core.drops import Drops
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.tables import write_rows
 from tasks.core.workspace import Workspace
 from tasks.fetch.local import fingerprint, list_files
@@ -67,9 +67,9 @@ def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
 def related_facts_step(files: Sequence[Path], workspace: Workspace) -> Step:
     """The facts that the sentences of a set for relation classification state. They have no templates."""
 
-    def write(build: Build) -> None:
+    def write(context: StepContext) -> None:
         examples = (example for file in files for example in read_relations(file))
-        _write(build, list(dict.fromkeys(("related", *stated_fact(example)) for example in examples)))
+        _write(context, list(dict.fromkeys(("related", *stated_fact(example)) for example in examples)))
 
     return Step("fetch", "facts", 1, {"files": [fingerprint(file, workspace) for file in files]}, {}, write)
 
@@ -82,23 +82,23 @@ def stated_fact(example: Example) -> tuple[str, None, str, str | None, str, str 
     return example.label, None, head, head_id, tail, tail_id
 
 
-def _write(build: Build, rows: Sequence[Sequence[str | None]]) -> None:
-    write_rows(build.out / "probe_facts", SCHEMA, ((number, *row) for number, row in enumerate(rows)))
+def _write(context: StepContext, rows: Sequence[Sequence[str | None]]) -> None:
+    write_rows(context.out / "probe_facts", SCHEMA, ((number, *row) for number, row in enumerate(rows)))
 
 
-def _build(template_files: Sequence[Path], files: Sequence[Path], build: Build) -> None:
+def _build(template_files: Sequence[Path], files: Sequence[Path], context: StepContext) -> None:
     templates = dict(GOOGLE_RE)
     for file in template_files:
         for number, row in json_lines(file, _Template, f"LAMA's {TEMPLATES}"):
             if row.template.count("[Y]") != 1 or "[X]" not in row.template:
                 raise BadInput(f"{file}, line {number}: a template needs [X] for the subject, and one [Y].")
             templates[row.relation] = row.template
-    rows = list(dict.fromkeys(fact for file in files for fact in _facts(file, templates, build.drops)))
+    rows = list(dict.fromkeys(fact for file in files for fact in _facts(file, templates, context.drops)))
     if not rows:
         raise BadInput(
             f"{files[0].parent} holds no fact with a template. List each file's stem in {TEMPLATES}."
         )
-    _write(build, rows)
+    _write(context, rows)
 
 
 def _facts(file: Path, templates: dict[str, str], drops: Drops) -> Iterator[tuple[str | None, ...]]:

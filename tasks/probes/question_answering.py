@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tasks.probes.classification import with_counts
-from tasks.probes.context import Trial, drawn, mean_of
+from tasks.probes.context import ProbeContext, drawn, mean_of
 from tasks.probes.datasets import read_squad
 from tasks.probes.metrics import answer_scores
 from tasks.probes.splits import Example, read_parts
@@ -59,18 +59,19 @@ def _scores(rows: Sequence[Example], answers: Sequence[str]) -> np.ndarray:
     return np.array([answer_scores(row.label, answer) for row, answer in zip(rows, answers, strict=True)]).T
 
 
-def answer_questions(trial: Trial) -> dict[str, Any]:
-    settings = trial.probe.settings
-    parts = read_parts(trial, partial(read_squad, drops=trial.build.drops))
+def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
+    settings = evaluation.probe.settings
+    parts = read_parts(evaluation, partial(read_squad, drops=evaluation.step.drops))
     splits = {"train": parts.train, "valid": parts.valid, "asked": parts.asked}
     if settings.distractors:
         splits = {
-            name: _with_distractors(rows, settings.distractors, trial.seed) for name, rows in splits.items()
+            name: _with_distractors(rows, settings.distractors, evaluation.seed)
+            for name, rows in splits.items()
         }
         parts = replace(parts, is_comparable=False)
     has_rivals = any(len(row.other) > 1 for row in splits["asked"])
     tables = {name: _table(rows) for name, rows in splits.items() if has_rivals or name != "valid"}
-    outputs = trial.ask(tables)
+    outputs = evaluation.ask(tables)
 
     def answered(split: str, repeat: int, weight: float) -> list[str]:
         return best_answers(tables[split], outputs[f"{split} {repeat}"], weight)
@@ -99,9 +100,9 @@ def answer_questions(trial: Trial) -> dict[str, Any]:
             }
             for row, answer, credit in zip(parts.asked, answers, f1, strict=True)
         ]
-    trial.write_answers(shown)
+    evaluation.write_answers(shown)
     commonest = Counter(row.label[0] for row in parts.train).most_common(1)[0][0]
     majority = mean_of(_scores(parts.asked, [commonest] * len(parts.asked))[0])
-    found = trial.summarise(len(parts.asked), repeats, {"majority": majority})
+    found = evaluation.summarise(len(parts.asked), repeats, {"majority": majority})
     found["metrics"] |= {"ranking_weight": float(np.mean(weights))} if has_rivals else {}
     return with_counts(found, parts, outputs)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kgmodels.errors import BadInput
-from tasks.probes.context import Trial, drawn
+from tasks.probes.context import ProbeContext, drawn
 from tasks.readers.compressed import plain_name
 
 _SPLIT = re.compile(r"(?<![a-z])(?:(train)|(dev|val)|(test))")
@@ -30,54 +30,66 @@ class Parts:
     is_comparable: bool
 
 
-def files_by_split(trial: Trial) -> dict[str, Path]:
+def files_by_split(evaluation: ProbeContext) -> dict[str, Path]:
     """By their names. A lone file is the whole set, whatever its name."""
-    if len(trial.files) == 1:
-        return {"test": trial.files[0]}
+    if len(evaluation.files) == 1:
+        return {"test": evaluation.files[0]}
     found: dict[str, Path] = {}
-    for file in trial.files:
+    for file in evaluation.files:
         if not (match := _SPLIT.search(plain_name(file).name)):
-            trial.build.drops.add("file whose name has none of train, dev, val and test", file.name)
+            evaluation.step.drops.add("file whose name has none of train, dev, val and test", file.name)
             continue
         split = ("train", "valid", "test")[(match.lastindex or 1) - 1]
         if split in found:
             raise BadInput(
-                f"probes.{trial.probe.name}.path: {found[split]} and {file} are both the {split} part. Keep "
+                f"probes.{evaluation.probe.name}.path: {found[split]} and {file} are both the "
+                f"{split} part. Keep "
                 "one."
             )
         found[split] = file
     return found
 
 
-def read_parts(trial: Trial, read: Callable[[Path], Iterable[Example]], fewest_groups: int = 1) -> Parts:
+def read_parts(
+    evaluation: ProbeContext, read: Callable[[Path], Iterable[Example]], fewest_groups: int = 1
+) -> Parts:
     """A published validation part stands in for a test part without labels. What lacks is cut by group."""
-    given = {split: rows for split, file in files_by_split(trial).items() if (rows := list(read(file)))}
+    given = {split: rows for split, file in files_by_split(evaluation).items() if (rows := list(read(file)))}
     if not given:
         raise BadInput(
-            f"probes.{trial.probe.name}.path: {trial.probe.path} holds no labelled train, dev or test file."
+            f"probes.{evaluation.probe.name}.path: {evaluation.probe.path} holds no labelled train, "
+            "dev or test file."
         )
     is_whole = len(given) == 3
     if is_whole:
         train, valid, test = given["train"], given["valid"], given["test"]
     elif len(given) == 1:
-        train, valid, test = _cut(trial, next(iter(given.values())), (0.2, 0.2), fewest_groups)
+        train, valid, test = _cut(evaluation, next(iter(given.values())), (0.2, 0.2), fewest_groups)
     else:
         first, test = (given[split] for split in ("train", "valid", "test") if split in given)
-        train, valid = _cut(trial, first, (0.1,), fewest_groups)
-    limit = trial.probe.settings.max_examples or len(train)
+        train, valid = _cut(evaluation, first, (0.1,), fewest_groups)
+    limit = evaluation.probe.settings.max_examples or len(train)
     if len(train) > limit:
-        trial.build.drops.add("training example beyond max_examples", train[limit].text, len(train) - limit)
-        train, is_whole = sorted(train, key=lambda row: drawn(trial.seed, "kept", row.text))[:limit], False
-    return Parts(train, valid, valid if trial.split == "valid" else test, is_whole)
+        evaluation.step.drops.add(
+            "training example beyond max_examples", train[limit].text, len(train) - limit
+        )
+        train, is_whole = (
+            sorted(train, key=lambda row: drawn(evaluation.seed, "kept", row.text))[:limit],
+            False,
+        )
+    return Parts(train, valid, valid if evaluation.split == "valid" else test, is_whole)
 
 
-def _cut(trial: Trial, rows: list[Example], shares: Sequence[float], fewest: int) -> list[list[Example]]:
+def _cut(
+    evaluation: ProbeContext, rows: list[Example], shares: Sequence[float], fewest: int
+) -> list[list[Example]]:
     """The training part, and then one with each share of the groups."""
-    groups = sorted({row.group for row in rows}, key=lambda group: drawn(trial.seed, "group", group))
+    groups = sorted({row.group for row in rows}, key=lambda group: drawn(evaluation.seed, "group", group))
     sizes = [max(fewest, round(share * len(groups))) for share in shares]
     if len(groups) - sum(sizes) < fewest:
         raise BadInput(
-            f"probes.{trial.probe.name}.path: {len(groups)} articles, entities or relations are too few to "
+            f"probes.{evaluation.probe.name}.path: {len(groups)} articles, entities or relations "
+            "are too few to "
             "cut "
             f"{len(shares) + 1} parts of {fewest} from. Give more data, or files for train, dev and test."
         )

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.local import fingerprint, list_files
 from tasks.probes import classification, cloze, question_answering
-from tasks.probes.context import Trial
+from tasks.probes.context import ProbeContext
 from tasks.probes.datasets import RELATION_FILES, labelled_files
 from tasks.probes.settings import Probe
 
 FACT_TASKS = ("fact_completion", "lama")
 # Each task's function, and its files' endings in the order of preference.
-TASKS: dict[str, tuple[Callable[[Trial], dict[str, Any]], Sequence[str]]] = {
+TASKS: dict[str, tuple[Callable[[ProbeContext], dict[str, Any]], Sequence[str]]] = {
     "fact_completion": (cloze.complete_facts, ()),
     "lama": (cloze.probe_lama, ()),
     "entity_typing": (classification.type_entities, (".json", ".label")),
@@ -43,5 +43,5 @@ def probe_step(
     return Step("evaluate", probe.name, 1, keyed, inputs, partial(_build, probe, files, split, seed))
 
 
-def _build(probe: Probe, files: Sequence[Path], split: str, seed: int, build: Build) -> None:
-    build.facts["result"] = TASKS[probe.task][0](Trial(build, probe, files, split, seed))
+def _build(probe: Probe, files: Sequence[Path], split: str, seed: int, context: StepContext) -> None:
+    context.facts["result"] = TASKS[probe.task][0](ProbeContext(context, probe, files, split, seed))

@@ -17,11 +17,11 @@ from tasks.readers.compressed import check_unpacked_size
 
 SPAN_BYTES = 2 << 20
 # A small file gets smaller spans, so that no worker is left with a long last one.
-SMALLEST_SPAN_BYTES, SPANS_PER_FILE = 512 << 10, 32
+MIN_SPAN_BYTES, SPANS_PER_FILE = 512 << 10, 32
 SEARCH_BYTES = 256 << 10
 BLOCK, STREAM_END = 0x314159265359, 0x177245385090
 HEADER = b"BZh9"
-LARGEST_BLOCK = 900_000
+MAX_BLOCK_BYTES = 900_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def cut(file: Path) -> Iterator[Span]:
     with _mapped(file) as data:
         if data[:3] != HEADER[:3]:
             raise BadInput(f"{file} is not a .bz2 file. Give it its true ending, or download it again.")
-        start, size = 0, min(SPAN_BYTES, max(SMALLEST_SPAN_BYTES, len(data) // SPANS_PER_FILE))
+        start, size = 0, min(SPAN_BYTES, max(MIN_SPAN_BYTES, len(data) // SPANS_PER_FILE))
         while start < len(data):
             stop = min(start + size, len(data))
             stop = max(stop, data.find(HEADER + BLOCK.to_bytes(6), stop, stop + SPAN_BYTES // 2))
@@ -79,7 +79,7 @@ class Records:
                     break
                 text = held + unpack()
                 check_unpacked_size(
-                    self.span.file, unpacked := unpacked + len(text), byte - self.span.start + LARGEST_BLOCK
+                    self.span.file, unpacked := unpacked + len(text), byte - self.span.start + MAX_BLOCK_BYTES
                 )
                 own = len(text) if is_own else own
                 is_whole = is_own and self.closing is not None and text.rstrip().endswith(self.closing)
@@ -143,7 +143,7 @@ def _marks(data: mmap.mmap, start: int) -> Iterator[tuple[int, int]]:
 def _is_real(data: mmap.mmap, bit: int, mark: int) -> bool:
     """One file of 100 GB in 200 holds a mark by chance. What follows it tells nearly all of those apart."""
     if mark == BLOCK:
-        return _bits(data, bit + 80, bit + 105) <= LARGEST_BLOCK
+        return _bits(data, bit + 80, bit + 105) <= MAX_BLOCK_BYTES
     after = _after_stream(bit)
     return after == len(data) or data[after : after + 3] == HEADER[:3]
 

@@ -15,7 +15,7 @@ from tasks.runs.records import step_label
 from tasks.runs.results import caveat, collect_results
 from tasks.split.step import LEAKS
 
-MOST_RELATIONS = 500
+MAX_RELATIONS = 500
 CHART_WIDTH, CHART_HEIGHT = 240, 100
 ASIDES = {
     "text_mrr": "text alone",
@@ -78,7 +78,7 @@ def sections(done: Sequence[Done], database: Database) -> dict[str, Any]:
         "audit": _audit(split) if split else {},
         "splits": ("train", "valid", "test"),
         "leaks": LEAKS,
-        "most_relations": MOST_RELATIONS,
+        "most_relations": MAX_RELATIONS,
         "drops": _drops(done),
         "settings": {
             step.model: read_json(step.output.path / "model.json")["settings"] for step in trainings
@@ -145,7 +145,7 @@ def _by_relation(evaluations: Sequence[Done], database: Database) -> dict[str, d
         if not table:
             continue
         database.view(table, step.output.path / table)
-        for found in database.rows(f"report/relation_{table}", limit=MOST_RELATIONS):
+        for found in database.rows(f"report/relation_{table}", limit=MAX_RELATIONS):
             row = tasks[step.manifest.name].setdefault(found["id"], found | {"values": defaultdict(list)})
             row["values"][step.model].append(found["value"])
     return {

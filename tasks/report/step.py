@@ -7,13 +7,12 @@ from importlib.metadata import version
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tasks.core.database import open_database
-from tasks.core.step import Build, Step, hash_json
+from tasks.core.step import Step, StepContext, hash_json
 from tasks.probes.comparisons import gains
-from tasks.report import samples
-from tasks.report import statistics as figures
+from tasks.report import samples, statistics
 from tasks.report.statistics import Done
 from tasks.runs.records import REPORT, step_label
-from tasks.runs.results import figure, signed
+from tasks.runs.results import format_metric, signed
 
 Roles = dict[str, tuple[str | None, int | None]]
 """Each input's model and seed."""
@@ -40,12 +39,12 @@ def report_step(
     )
 
 
-def _build(roles: Roles, controls: Sequence[str], build: Build) -> None:
-    done = [Done(output, *roles[role]) for role, output in build.inputs.items()]
-    with open_database(build) as database:
-        sections = figures.sections(done, database) | samples.sections(done, database)
-    found = build.facts["gains"] = gains(((str(one.model), one.output) for one in done), controls)
-    sections["gains"] = figures.gain_tables(found)
+def _build(roles: Roles, controls: Sequence[str], context: StepContext) -> None:
+    done = [Done(output, *roles[role]) for role, output in context.inputs.items()]
+    with open_database(context) as database:
+        sections = statistics.sections(done, database) | samples.sections(done, database)
+    found = context.facts["gains"] = gains(((str(one.model), one.output) for one in done), controls)
+    sections["gains"] = statistics.gain_tables(found)
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -53,6 +52,6 @@ def _build(roles: Roles, controls: Sequence[str], build: Build) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"figure": figure, "signed": signed, "count": "{:,}".format}
+    templates.filters |= {"figure": format_metric, "signed": signed, "count": "{:,}".format}
     page = templates.get_template("page.html").render(sections, version=version("kgloom"))
-    (build.out / REPORT).write_text(page, encoding="utf-8")
+    (context.out / REPORT).write_text(page, encoding="utf-8")

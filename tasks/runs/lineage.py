@@ -7,8 +7,8 @@ from typing import Any
 from tasks.core.settings import flatten
 from tasks.core.step import Manifest
 from tasks.core.workspace import Workspace
-from tasks.runs.records import RunRecord, StageRecord
-from tasks.runs.results import figure
+from tasks.runs.records import RunRecord, StepRecord
+from tasks.runs.results import format_metric
 
 SHORT = 12
 Node = dict[str, Any]
@@ -17,7 +17,7 @@ Node = dict[str, Any]
 @dataclass
 class Lineage:
     record: RunRecord
-    steps: list[tuple[StageRecord, Manifest]] = field(default_factory=list)
+    steps: list[tuple[StepRecord, Manifest]] = field(default_factory=list)
 
     @classmethod
     def of(cls, record: RunRecord, workspace: Workspace) -> "Lineage":
@@ -29,7 +29,7 @@ class Lineage:
         read = {source["digest"] for _, manifest in steps for source in manifest.inputs.values()}
         return [self.tree(*step) for step in steps if step[1].digest not in read]
 
-    def tree(self, stage: StageRecord, manifest: Manifest) -> Node:
+    def tree(self, stage: StepRecord, manifest: Manifest) -> Node:
         result = manifest.facts.get("result")
         return {
             "step": stage.label,
@@ -45,7 +45,7 @@ class Lineage:
             ],
         }
 
-    def _source(self, reader: StageRecord, digest: str) -> tuple[StageRecord, Manifest]:
+    def _source(self, reader: StepRecord, digest: str) -> tuple[StepRecord, Manifest]:
         """By digest, since a reused step may name an older copy of its input. Models can share examples."""
         alike = [step for step in self.steps if step[1].digest == digest]
         return next((step for step in alike if step[0].model == reader.model), alike[0])
@@ -96,7 +96,7 @@ def tree_lines(trees: Sequence[Node], run: str) -> Iterator[str]:
     shown: set[tuple[str, str]] = set()
 
     def lines(node: Node, branch: str, trunk: str) -> Iterator[str]:
-        title = node["step"] + "".join(f": {k} {figure(v)}" for k, v in (node["metric"] or {}).items())
+        title = node["step"] + "".join(f": {k} {format_metric(v)}" for k, v in (node["metric"] or {}).items())
         if (identity := (node["step"], node["digest"])) in shown:
             yield f"{branch}{title} (as above)"
             return

@@ -26,7 +26,7 @@ def step_label(stage: str, name: str, model: str | None, seed: int | None = None
 
 
 @dataclass(frozen=True)
-class StageRecord:
+class StepRecord:
     stage: str
     name: str
     model: str | None
@@ -84,7 +84,7 @@ class RunRecord:
     seconds: float | None = None
     mlflow_run: str | None = None
     prefect_run: str | None = None
-    stages: list[StageRecord] = field(default_factory=list)
+    stages: list[StepRecord] = field(default_factory=list)
     results: Results = field(default_factory=dict)
     code: str | None = None
     failures: list[Failure] = field(default_factory=list)
@@ -138,7 +138,7 @@ class RunRecord:
 
 def _read(file: Path) -> RunRecord:
     values = read_json(file)
-    values["stages"] = [StageRecord(**stage) for stage in values["stages"]]
+    values["stages"] = [StepRecord(**stage) for stage in values["stages"]]
     values["failures"] = [Failure(**failure) for failure in values.get("failures", ())]
     return RunRecord(**values)
 

@@ -38,7 +38,7 @@ def over_seeds(results: Mapping[int, dict[str, Any]]) -> dict[str, Any]:
     return first | {"metrics": metrics}
 
 
-def figure(value: float | None) -> str:
+def format_metric(value: float | None) -> str:
     return "-" if value is None else f"{value:z.3f}".replace("0.", ".", abs(value) < 1)
 
 
@@ -74,7 +74,7 @@ def _doubt(main: str, metrics: dict[str, Any]) -> str:
     if metrics[f"{main}_low"] <= metrics.get(f"lookup_{main}", 0):
         return "not clearly above a lookup by ids and types"
     if metrics[main] < metrics.get(f"shortlist_{main}", 0):
-        return f"below its shortlist's own {figure(metrics[f'shortlist_{main}'])}"
+        return f"below its shortlist's own {format_metric(metrics[f'shortlist_{main}'])}"
     return ""
 
 
@@ -83,15 +83,15 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
     for model, tasks in results.items():
         for task, result in tasks.items():
             main, metrics = result["main"], result["metrics"]
-            score = f"{main} {figure(metrics[main])}"
+            score = f"{main} {format_metric(metrics[main])}"
             if metrics[main] is not None:
                 low, high = metrics[f"{main}_low"], metrics[f"{main}_high"]
-                score += f" ({figure(low)}{' to ' if low < 0 else '-'}{figure(high)})"
+                score += f" ({format_metric(low)}{' to ' if low < 0 else '-'}{format_metric(high)})"
             if metrics.get(f"{main}_std") is not None:
-                score += f" sd {figure(metrics[f'{main}_std'])}"
+                score += f" sd {format_metric(metrics[f'{main}_std'])}"
             rows.append(
                 {"model": model, "task": task, "score (95%)": score}
-                | {name: figure(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
+                | {name: format_metric(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
                 | {"queries": metrics["queries"], "note": result["reason"] or caveat(main, metrics)}
             )
     return rows

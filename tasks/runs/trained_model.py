@@ -8,7 +8,7 @@ from kgmodels.errors import BadInput, nearest
 from kgmodels.inference.predictor import Predictor
 from tasks.core.step import Output
 from tasks.core.workspace import Workspace
-from tasks.runs.records import RunRecord, StageRecord, find_run, list_runs
+from tasks.runs.records import RunRecord, StepRecord, find_run, list_runs
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Origin:
     """The run that trained a model."""
 
     record: RunRecord
-    training: StageRecord
+    training: StepRecord
     split: Output
 
 
@@ -27,7 +27,7 @@ class Trained:
     origin: Origin | None = None
 
     @classmethod
-    def of(cls, workspace: Workspace, record: RunRecord, training: StageRecord) -> "Trained":
+    def of(cls, workspace: Workspace, record: RunRecord, training: StepRecord) -> "Trained":
         if not any(stage.stage == "split" for stage in record.stages):
             return cls(str(training.model), Predictor(training.output(workspace).path))
         split = record.output_of("split", workspace)
@@ -35,7 +35,7 @@ class Trained:
         return cls(str(training.model), predictor, Origin(record, training, split))
 
 
-def _trainings(record: RunRecord) -> dict[str, StageRecord]:
+def _trainings(record: RunRecord) -> dict[str, StepRecord]:
     """Of several seeds, the first."""
     return {str(stage.model): stage for stage in reversed(record.stages) if stage.stage == "train"}
 

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from kgmodels.errors import BadInput
 from tasks.core.database import Database, count_drops, open_database
 from tasks.core.settings import Section
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.tables import write_table
 
 LEAKS = ("triple also in train", "document whose text is also in train")
@@ -46,15 +46,15 @@ def split_step(
     return Step("split", "split", 1, keyed, inputs, partial(_build, settings, seed))
 
 
-def _hold_out(build: Build, database: Database, share: float, seed: int) -> None:
+def _hold_out(context: StepContext, database: Database, share: float, seed: int) -> None:
     """Takes a probe's facts out of the triples, descriptions and types. `link` finds their sentences."""
-    database.write(build.out / "held_facts", "split_hold_out/held_facts", seed=seed, share=share)
+    database.write(context.out / "held_facts", "split_hold_out/held_facts", seed=seed, share=share)
     database.keep("fact_ends", "split_hold_out/fact_ends", facts="held_facts", entities="source_entities")
     database.keep("held_pairs", "split_hold_out/held_pairs")
     database.keep("placed", "split_hold_out/cleared_triples")
     database.keep("cleared_entities", "split_hold_out/cleared_entities")
     database.connection.table("cleared_entities").create_view("source_entities", replace=True)
-    count_drops(build, database, "split_hold_out/drops")
+    count_drops(context, database, "split_hold_out/drops")
 
 
 def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float]:
@@ -64,15 +64,15 @@ def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float
     return {"valid": min(settings.valid, most), "test": min(settings.test, most)}
 
 
-def _build(settings: SplitSettings, seed: int, build: Build) -> None:
-    graph = build.inputs["graph"]
+def _build(settings: SplitSettings, seed: int, context: StepContext) -> None:
+    graph = context.inputs["graph"]
     given = graph.manifest.facts["splits"]
     kind = settings.kind or ("given" if given else "random")
     if kind == "given" and "train" not in given:
         raise BadInput(
             "The graph gives no training split. Add a train.* file, or set split.kind to 'random'."
         )
-    with open_database(build) as database:
+    with open_database(context) as database:
         for table in ("triples", "negatives", "entities", "relations"):
             database.view(f"source_{table}", graph.path / table)
         shares = (
@@ -82,30 +82,32 @@ def _build(settings: SplitSettings, seed: int, build: Build) -> None:
         )
         database.keep("statements", "split/statements")
         database.keep("placed", f"split/{kind}", **shares)
-        count_drops(build, database, "split/drops")
-        if "facts" in build.inputs:
-            _hold_out(build, database, settings.hold_out_share, seed)
+        count_drops(context, database, "split/drops")
+        if "facts" in context.inputs:
+            _hold_out(context, database, settings.hold_out_share, seed)
         for table, is_true in (("triples", True), ("negatives", False)):
-            database.write(build.out / table, "split/triples", is_true=is_true)
+            database.write(context.out / table, "split/triples", is_true=is_true)
         types = {"type_relation": settings.type_relation, "implied_types": bool(settings.implied_types)}
         types["only_implied"] = settings.implied_types == "only"
         are_triples = {"types_are_triples": "types_are_triples" in graph.manifest.facts}
         database.keep("changed_types", "split/changed_types", **types, **are_triples)
-        database.write(build.out / "entities", "split/entities")
-        database.write(build.out / "relations", "split/relations")
-        build.facts["triples"] = sizes = {row["split"]: row["count"] for row in database.rows("graph/splits")}
+        database.write(context.out / "entities", "split/entities")
+        database.write(context.out / "relations", "split/relations")
+        context.facts["triples"] = sizes = {
+            row["split"]: row["count"] for row in database.rows("graph/splits")
+        }
         if sizes and "test" not in sizes and (kind == "given" or settings.test):
             log.warning(
                 "No triple is held out for testing. Add a test.* file, or set split.kind or split.test."
             )
         audit = database.rows("split_audit/triples", **are_triples)
-        if "parse" in build.inputs:
+        if "parse" in context.inputs:
             shares = {"seed": seed, "valid": settings.valid_documents, "test": settings.test_documents}
-            database.write(build.out / "document_splits", "split/documents", **shares)
+            database.write(context.out / "document_splits", "split/documents", **shares)
             audit += database.rows("split_audit/documents")
 
     columns = {"split": pa.string(), "finding": pa.string(), "count": pa.int64(), "example": pa.string()}
-    write_table(build.out / "audit", pa.Table.from_pylist(audit, pa.schema(columns)))
+    write_table(context.out / "audit", pa.Table.from_pylist(audit, pa.schema(columns)))
     for row in audit:
         if row["finding"] in LEAKS and row["count"]:
             log.warning("Leak in %(split)s data, %(count)d times: %(finding)s, such as %(example)s.", row)

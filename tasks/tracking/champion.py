@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 
-from kgmodels.data.graph import Answers, Queries
+from kgmodels.data.graph import FilterIndex, Queries
 from kgmodels.data.parquet import read_table
 from kgmodels.inference.known_graph import KnownGraph
 from kgmodels.inference.predictor import Predictor
 from kgmodels.scoring.ranking import LinkQueries
 
-MOST_TRIPLES = 5000
+MAX_TRIPLES = 5000
 
 
 @dataclass(frozen=True)
-class Duel:
+class ChampionComparison:
     queries: int
     challenger: float | None
     holder: float | None
@@ -27,7 +27,7 @@ class Duel:
         return (self.challenger or 0) > (self.holder or 0)
 
 
-def duel(challenger: Path, holder: Path, split: Path) -> Duel:
+def compare_models(challenger: Path, holder: Path, split: Path) -> ChampionComparison:
     """Filtered MRRs of two model folders, on the split's validation triples that neither was trained on."""
     stated = read_table(split / "triples").filter(pc.field("split").isin(["train", "valid"]))
     graphs = [Predictor(folder).known for folder in (challenger, holder)]
@@ -36,10 +36,10 @@ def duel(challenger: Path, holder: Path, split: Path) -> Duel:
     for known, triples in zip(graphs, facts, strict=True):
         is_named = (triples >= 0).all(axis=1)
         is_fair[is_named] &= ~known.trained_on(triples[is_named])
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_fair))[:MOST_TRIPLES]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_fair))[:MAX_TRIPLES]
     if not len(rows):
-        return Duel(0, None, None)
-    return Duel(
+        return ChampionComparison(0, None, None)
+    return ChampionComparison(
         2 * len(rows), *(_mrr(known, triples, rows) for known, triples in zip(graphs, facts, strict=True))
     )
 
@@ -52,6 +52,6 @@ def _mrr(known: KnownGraph, facts: np.ndarray, rows: np.ndarray) -> float:
         return 0.0
     ends = facts[:, [0, 2]]
     asked = LinkQueries(
-        *Queries.of(facts[rows[is_named[rows]]]), np.unique(ends[ends >= 0]), Answers(facts[is_named])
+        *Queries.of(facts[rows[is_named[rows]]]), np.unique(ends[ends >= 0]), FilterIndex(facts[is_named])
     )
-    return float(np.sum(1 / asked.ranks(known.model.scorer(known.model.whole))) / (2 * len(rows)))
+    return float(np.sum(1 / asked.ranks(known.model.scorer(known.model.full_graph))) / (2 * len(rows)))

@@ -16,8 +16,8 @@ from kgmodels.base.graph_model import GraphModel
 from kgmodels.pyfunc import ANSWER, QUERY, TOP
 from kgmodels.registry import model_class
 from tasks.core.step import Output, hash_json
-from tasks.export.model import copy_stated
-from tasks.tracking.tracker import LONGEST_VALUE
+from tasks.export.model import copy_asserted
+from tasks.tracking.tracker import MAX_VALUE_LENGTH
 
 REQUIREMENTS = ("numpy", "pandas", "pyarrow", "safetensors", "scipy", "tokenizers", "torch", "transformers")
 
@@ -43,7 +43,7 @@ def log_model(
     if ready := [found for found in earlier if found.status == LoggedModelStatus.READY]:
         return ready[0].model_uri
 
-    settings = {key: str(value)[:LONGEST_VALUE] for key, value in model.manifest.settings.items()}
+    settings = {key: str(value)[:MAX_VALUE_LENGTH] for key, value in model.manifest.settings.items()}
     logged = client.create_logged_model(experiment, name, run, {"kgloom.digest": digest}, settings)
     is_graph_model = issubclass(model_class(model.manifest.name), GraphModel)
     with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
@@ -60,7 +60,7 @@ def log_model(
             mlflow_model=Model(run_id=run, model_id=logged.model_id),
         )
         if is_graph_model and split:
-            copy_stated(split.path, folder)
+            copy_asserted(split.path, folder)
         for source in (model.path, folder):
             client.log_model_artifacts(logged.model_id, str(source))
     client.finalize_logged_model(logged.model_id, "READY")

@@ -9,8 +9,8 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 
 from tasks.core.step import Output
-from tasks.runs.results import figure
-from tasks.tracking.champion import duel
+from tasks.runs.results import format_metric
+from tasks.tracking.champion import compare_models
 from tasks.tracking.tracker import model_id
 
 CHAMPION = "champion"
@@ -31,9 +31,10 @@ def register(client: MlflowClient, name: str, uri: str, model: Output, split: Ou
             with tempfile.TemporaryDirectory() as folder:
                 source = client.get_model_version_download_uri(name, holder)
                 copy = download_artifacts(source, dst_path=folder, tracking_uri=client.tracking_uri)
-                fought = duel(model.path, Path(copy), split.path)
+                fought = compare_models(model.path, Path(copy), split.path)
             is_champion, tags = fought.is_won, {f"duel.{key}": value for key, value in asdict(fought).items()}
-            reason = f"MRR {figure(fought.challenger)} against version {holder}'s {figure(fought.holder)}"
+            ours, theirs = format_metric(fought.challenger), format_metric(fought.holder)
+            reason = f"MRR {ours} against version {holder}'s {theirs}"
             reason += f", on {fought.queries:,} validation queries"
         version = client.create_model_version(
             name,

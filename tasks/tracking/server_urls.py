@@ -11,17 +11,17 @@ from tasks.core.settings import HOST
 from tasks.core.workspace import Workspace, read_json, write_json
 
 PREFECT_PORT, MLFLOW_PORT = 4200, 5000
-PATIENCE_SECONDS = 5
+TIMEOUT_SECONDS = 5
 REMEMBERED = "ui.json"
 
 
 @dataclass(frozen=True)
-class Addresses:
+class ServerUrls:
     prefect: str = f"http://{HOST}:{PREFECT_PORT}"
     mlflow: str = f"http://{HOST}:{MLFLOW_PORT}"
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Addresses":
+    def of(cls, workspace: Workspace) -> "ServerUrls":
         """A team's servers, else where `kgloom ui` last served this workspace."""
         file = workspace.root / REMEMBERED
         last = cls(**read_json(file)) if file.is_file() else cls()
@@ -49,14 +49,14 @@ def _server(variable: str) -> str:
 def require_team_servers() -> None:
     """Both clients would retry for minutes before they said so."""
     for name, variable in (("Prefect", "PREFECT_API_URL"), ("MLflow", "MLFLOW_TRACKING_URI")):
-        if (url := _server(variable)) and (fault := silence(f"{url}/health", PATIENCE_SECONDS)):
+        if (url := _server(variable)) and (fault := health_check_error(f"{url}/health", TIMEOUT_SECONDS)):
             raise BadInput(
                 f"The {name} server at {url} does not answer ({fault}). Start it, or unset {variable} to use "
                 "the workspace's own store."
             )
 
 
-def silence(url: str, seconds: float) -> str | None:
+def health_check_error(url: str, seconds: float) -> str | None:
     """Why no server answers there, if none does. Credentials and certificates are left to the clients."""
     try:
         urllib.request.urlopen(url, timeout=seconds).close()

@@ -23,11 +23,11 @@ from tasks.core.step import Output
 from tasks.core.workspace import Workspace
 from tasks.runs.lineage import Node, tree_lines
 from tasks.runs.records import REPORT, RunRecord
-from tasks.tracking.server_urls import Addresses
+from tasks.tracking.server_urls import ServerUrls
 
 EXPERIMENT = "kgloom"
 STORE = "mlflow.db"
-LONGEST_VALUE = 6000
+MAX_VALUE_LENGTH = 6000
 MODEL_ID = r"m-[0-9a-f]{32}"
 LOCATIONS = (
     ("experiments", "artifact_location"),
@@ -67,16 +67,14 @@ class TrackedRun:
         tracker, tree = self.tracker, list(tree_lines(trees, record.run))
         made = {node["step"]: node["mlflow_run"] for node in _steps(trees) if node["mlflow_run"]}
         links = [f"[{step}]({tracker.page(run)})" for step, run in made.items() if run != self.id]
-        links.append(
-            f"[the flow run in Prefect]({tracker.addresses.prefect}/runs/flow-run/{record.prefect_run})"
-        )
+        links.append(f"[the flow run in Prefect]({tracker.urls.prefect}/runs/flow-run/{record.prefect_run})")
         # Indented as code, so that a file's name stays text.
         note = "\n".join([" · ".join(links), "", *(f"    {line}" for line in "\n".join(tree).splitlines())])
-        self.client.set_tag(self.id, "mlflow.note.content", note[:LONGEST_VALUE])
+        self.client.set_tag(self.id, "mlflow.note.content", note[:MAX_VALUE_LENGTH])
         self.client.log_text(self.id, "\n".join(tree), "lineage.txt")
 
     def log_settings(self, settings: Mapping[str, Any]) -> None:
-        params = [Param(key, str(value)[:LONGEST_VALUE]) for key, value in _flatten(settings)]
+        params = [Param(key, str(value)[:MAX_VALUE_LENGTH]) for key, value in _flatten(settings)]
         self.client.log_batch(self.id, params=params)
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
@@ -123,7 +121,7 @@ class Tracker:
         if not uri:
             self.artifacts = workspace.folder("mlflow", "artifacts")
             uri = f"sqlite:///{self.artifacts.with_name(STORE)}"
-        self.uri, self.addresses = uri, Addresses.of(workspace)
+        self.uri, self.urls = uri, ServerUrls.of(workspace)
         location = self.artifacts.as_uri() if self.artifacts else None
         # Two first runs at once would both try to create the schema.
         with workspace.lock("mlflow"):
@@ -142,7 +140,7 @@ class Tracker:
         return f"#/experiments/{self.experiment}/runs/{run}?workflowType=machine_learning"
 
     def link(self, run: str) -> str:
-        return f"{self.addresses.mlflow}/{self.page(run)}"
+        return f"{self.urls.mlflow}/{self.page(run)}"
 
     def end_as_killed(self, run: str) -> None:
         left = f"tags.`kgloom.run` = '{run}' AND attributes.status = 'RUNNING'"
@@ -185,7 +183,7 @@ class Tracker:
             status = "FINISHED"
         except Exception as error:
             status = "FAILED"
-            self.client.set_tag(run.id, "kgloom.error", str(error)[:LONGEST_VALUE])
+            self.client.set_tag(run.id, "kgloom.error", str(error)[:MAX_VALUE_LENGTH])
             raise
         finally:
             self.client.set_terminated(run.id, status)

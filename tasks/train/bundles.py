@@ -13,11 +13,11 @@ from kgmodels.errors import BadInput, nearest
 from kgmodels.jobs.train import JOB_FILE, TrainingJob
 from kgmodels.persistence import read_card
 from kgmodels.registry import model_class
-from tasks.core.step import MANIFEST, Build, Output, Step
+from tasks.core.step import MANIFEST, Output, Step, StepContext
 from tasks.core.workspace import Workspace, write_json
 from tasks.fetch.encoders import PATTERNS, resolve_encoder
 from tasks.fetch.local import fingerprint, list_files
-from tasks.runs.records import RunRecord, StageRecord, list_runs
+from tasks.runs.records import RunRecord, StepRecord, list_runs
 
 REQUIREMENTS = ("accelerate", "numpy", "pyarrow", "rich", "safetensors", "scipy", "torch", "transformers")
 MODEL_FILES = (".json", ".safetensors", ".parquet", ".txt", ".model")
@@ -56,18 +56,18 @@ def write_bundle(workspace: Workspace, record: RunRecord, name: str, folder: Pat
             entry.rename(folder / entry.name)
 
 
-def _fill(workspace: Workspace, record: RunRecord, prepared: StageRecord, bundle: Path) -> None:
+def _fill(workspace: Workspace, record: RunRecord, prepared: StepRecord, bundle: Path) -> None:
     name, examples = str(prepared.model), prepared.output(workspace)
     values = dict(record.settings["models"][name])
     values.pop("folder", None)
     kind = model_class(model := values.pop("model"))
     settings, revision = kind.Settings(**values), ""
     shutil.copytree(examples.path, bundle / "examples")
-    if reads := kind.reads(settings):
+    if encoder_kind := kind.encoder_kind(settings):
         digest = examples.manifest.inputs["encoder"]["digest"]
         fetched = next(stage for stage in record.stages if stage.manifest(workspace).digest == digest)
         revision = _copy_encoder(
-            workspace, fetched.output(workspace), settings, reads == "words", bundle / "encoder"
+            workspace, fetched.output(workspace), settings, encoder_kind == "words", bundle / "encoder"
         )
     if kind.starts_from:
         start = _start(workspace, record, settings.start)
@@ -93,7 +93,7 @@ def _fill(workspace: Workspace, record: RunRecord, prepared: StageRecord, bundle
     (bundle / "README.md").write_text(README.format(name=name, run=record.run), encoding="utf-8")
 
 
-def _start(workspace: Workspace, record: RunRecord, name: str) -> StageRecord:
+def _start(workspace: Workspace, record: RunRecord, name: str) -> StepRecord:
     """The latest training of that model with this run's settings and split."""
 
     def basis(run: RunRecord) -> list[Any]:
@@ -134,9 +134,12 @@ def folder_step(model: str, folder: str, workspace: Workspace, examples: Step | 
     return Step("train", model, 1, {"files": listing}, inputs, partial(_take_back, Path(folder), files))
 
 
-def _take_back(folder: Path, files: list[Path], build: Build) -> None:
+def _take_back(folder: Path, files: list[Path], context: StepContext) -> None:
     card = read_card(folder)
-    if "examples" in build.inputs and card["bundle"]["examples"] != build.inputs["examples"].manifest.digest:
+    if (
+        "examples" in context.inputs
+        and card["bundle"]["examples"] != context.inputs["examples"].manifest.digest
+    ):
         raise BadInput(
             f"{folder} was trained on other examples than this recipe makes, so it may have seen the test "
             "data. "
@@ -144,6 +147,6 @@ def _take_back(folder: Path, files: list[Path], build: Build) -> None:
             "compares."
         )
     for file in files:
-        (target := build.out / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        (target := context.out / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target)
-    build.facts.update(card["training"])
+    context.facts.update(card["training"])

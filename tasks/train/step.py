@@ -6,7 +6,7 @@ from typing import Any
 
 from kgmodels.jobs.train import TrainingJob
 from tasks.core.job_runner import run_job
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.core.workspace import read_json
 from tasks.fetch.encoders import EncoderSource
 
@@ -27,8 +27,8 @@ def train_step(
     return Step("train", model, 2, keyed | {"seed": seed}, inputs, function)
 
 
-def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, build: Build) -> None:
-    folders = {role: str(output.path) for role, output in build.inputs.items()}
+def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, context: StepContext) -> None:
+    folders = {role: str(output.path) for role, output in context.inputs.items()}
     job = TrainingJob(
         model=model,
         settings=asdict(settings),
@@ -36,9 +36,9 @@ def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, 
         encoder=folders.get("words") or (str(encoder.download()) if encoder else ""),
         revision=encoder.revision if encoder else "",
         examples=folders.get("examples", ""),
-        out=str(build.out),
-        checkpoint_seconds=build.resources.checkpoint_seconds,
+        out=str(context.out),
+        checkpoint_seconds=context.resources.checkpoint_seconds,
         start=folders.get("start", ""),
     )
-    run_job(build, job, model)
-    build.facts.update(read_json(build.out / "model.json")["training"])
+    run_job(context, job, model)
+    context.facts.update(read_json(context.out / "model.json")["training"])

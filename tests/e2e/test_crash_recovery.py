@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from benchmarks.kills import trials
-from flows.orchestration.retries import may_pass
+from flows.orchestration.retries import is_transient
 from tests.support.corpora import write_source
 from tests.support.graph_runs import Graphs, random_triples
 
@@ -39,7 +39,7 @@ def test_o2_a_write_that_finds_no_room_publishes_nothing(tmp_path, workspace):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
-    assert not may_pass(raised.value)
+    assert not is_transient(raised.value)
     assert [folder.parent.name for folder in workspace.root.glob("stages/*/*")] == ["fetch"]
     again = graphs.run(source, stop_at="examples")
     assert [stage for stage, *_ in again.built] == ["graph", "split"]

@@ -12,7 +12,7 @@ import pytest
 
 from flows.execution.dask_cluster import open_cluster
 from kgmodels.errors import BadInput
-from tasks.core.step import Resources, produce, produce_with_inputs
+from tasks.core.step import Resources, produce_with_inputs, run_step
 from tasks.core.workspace import Workspace
 from tasks.parse import corpus
 from tasks.parse.step import CorpusSettings, parse_step
@@ -57,7 +57,7 @@ def test_a_cluster_gives_the_process_pools_tables_even_if_a_worker_is_killed(tmp
         inputs = {
             role: produce_with_inputs(source, workspace, resources) for role, source in step.inputs.items()
         }
-        return produce(step, inputs, workspace, resources, cluster=cluster)[0].manifest.digest
+        return run_step(step, inputs, workspace, resources, cluster=cluster)[0].manifest.digest
 
     with open_cluster(Resources(cluster=address), Workspace(tmp_path)) as cluster:
         eventually(lambda: cluster.size() == 2)

@@ -167,8 +167,8 @@ def test_a_recipe_is_scheduled_from_beside_the_users_own_modules(project):
         "schedule", "mine.yaml", "--cron", "* * * * *", "--set", "grap.path=x"
     )
     ports = ("--prefect-port", "0", "--mlflow-port", "0")
-    with project.serving("schedule", "mine.yaml", "--cron", "0 3 1 1 *", *ports) as addresses:
-        api = Api(f"{addresses['prefect']}/api")
+    with project.serving("schedule", "mine.yaml", "--cron", "0 3 1 1 *", *ports) as urls:
+        api = Api(f"{urls['prefect']}/api")
         due = eventually(lambda: api.runs("mine"))
         assert all(run["expected_start_time"][5:16] == "01-01T03:00" for run in due)
         ended = api.ended(api.start("mine"))

@@ -17,9 +17,9 @@ from flows.recipes.schema import load_recipe
 from kgmodels.errors import BadInput
 from kgmodels.persistence import load_model
 from kgmodels.scoring import ranking
-from tasks.core import job_runner as jobs
-from tasks.core.step import Resources, produce
-from tasks.runs.records import RunRecord, StageRecord
+from tasks.core import job_runner
+from tasks.core.step import Resources, run_step
+from tasks.runs.records import RunRecord, StepRecord
 from tasks.train.bundles import write_bundle
 from tests.support.corpora import agents, write_source
 from tests.support.graph_runs import graphs_fixture, random_triples, write_recipe  # noqa: F401
@@ -64,7 +64,7 @@ def built(recipe, workspace, *assignments, until="evaluate"):
     plan, outputs = make_plan(load_recipe(recipe, assignments), workspace, until=until), {}
     for step, model in plan.steps.items():
         if model != "linker":
-            outputs[step] = produce(
+            outputs[step] = run_step(
                 step,
                 {role: outputs[one] for role, one in step.inputs.items()},
                 workspace,
@@ -86,13 +86,13 @@ def on_two(step, outputs, workspace, listeners=None):
         if listeners is None
         else {"log_metrics": lambda metrics, number: listeners or note(metrics, number)}
     )
-    return produce(step, inputs, workspace, Resources(devices=2), rerun=True, **logged)[0]
+    return run_step(step, inputs, workspace, Resources(devices=2), rerun=True, **logged)[0]
 
 
 def test_two_processes_train_as_one_does_and_listen_on_loopback_alone(graphs, recipe, workspace, monkeypatch):
     _, outputs = built(recipe, workspace, until="train")
     *_, (step, alone) = outputs.items()
-    monkeypatch.setattr("tasks.train.step.run_job", jobs.run_job)
+    monkeypatch.setattr("tasks.train.step.run_job", job_runner.run_job)
     shared = on_two(step, outputs, workspace, listeners := set())
     assert listeners == {"127.0.0.1"}
     for name in ("heads.safetensors", "encoder/model.safetensors"):
@@ -114,7 +114,7 @@ def test_two_processes_rank_each_query_once(graphs, workspace, tmp_path):
     )
     _, outputs = built(recipe, workspace)
     *_, (step, alone) = outputs.items()
-    assert len(rows(alone, "ranks")) > 2 * ranking.QUERIES_AT_ONCE
+    assert len(rows(alone, "ranks")) > 2 * ranking.QUERY_BATCH_SIZE
     assert on_two(step, outputs, workspace).manifest.digest == alone.manifest.digest
 
 
@@ -123,7 +123,7 @@ def test_a_bundle_trains_without_kgloom_or_a_network_and_its_model_comes_back(
 ):
     plan, outputs = built(recipe, workspace, until="train")
     stages = [
-        StageRecord(
+        StepRecord(
             step.stage, step.name, plan.steps[step], "ran", 0, str(output.path.relative_to(workspace.root))
         )
         for step, output in outputs.items()

@@ -42,8 +42,8 @@ def runs(project):
     """Made while the UIs are up: one whose training is killed once, one with a failing model, one killed."""
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
-        with project.serving("ui", "--prefect-port", port, "--mlflow-port", port) as addresses:
-            for address in addresses.values():
+        with project.serving("ui", "--prefect-port", port, "--mlflow-port", port) as urls:
+            for address in urls.values():
                 assert address.startswith("http://127.0.0.1:") and not address.endswith(port)
                 page = httpx.get(address, headers={"accept": "text/html"}, follow_redirects=True, timeout=60)
                 assert "<script" in page.text

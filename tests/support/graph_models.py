@@ -76,11 +76,11 @@ def on_cpu(name, **values):
     return {key: value for key, value in values.items() if key in known}
 
 
-def build(name, folder, encoder=None, triples=TRAIN, texts=TEXTS, **values):
+def context(name, folder, encoder=None, triples=TRAIN, texts=TEXTS, **values):
     """An untrained model in evaluation mode."""
     kind, examples = model_class(name), write_examples(folder / "examples", triples, texts=texts)
     settings = kind.Settings(**on_cpu(name) | values)
-    model = kind(settings, open_encoder(kind.reads(settings), encoder or examples), examples)
+    model = kind(settings, open_encoder(kind.encoder_kind(settings), encoder or examples), examples)
     model.initialise({"examples": examples, "encoder": encoder, "start": examples})
     return model.eval()
 
@@ -120,13 +120,13 @@ def mean_losses(model, batch):
     return {name: total.item() / len(batch[f"{name}_labels"]) for name, total in sums.items()}
 
 
-def corrupted(triple, entity, asks_head):
+def corrupted(triple, entity, predicts_head):
     head, relation, tail = triple
-    return (int(entity), relation, tail) if asks_head else (head, relation, int(entity))
+    return (int(entity), relation, tail) if predicts_head else (head, relation, int(entity))
 
 
-def false_triples(triple, asks_head, entities=range(SEEN)):
-    return [other for entity in entities if (other := corrupted(triple, entity, asks_head)) not in TRAIN]
+def false_triples(triple, predicts_head, entities=range(SEEN)):
+    return [other for entity in entities if (other := corrupted(triple, entity, predicts_head)) not in TRAIN]
 
 
 def negatives_in(batch, triples=TRAIN):
@@ -167,13 +167,13 @@ def check_scorer(model, score, asked=None, entities=(0, 2, 3, 6, 7, 8, 9), relat
     assert_close(scorer.relations(*np.array(pairs).T, len(relations)), expected)
 
     queries = list(itertools.product(relations, entities, (False, True)))
-    relation, given, asks_head = map(np.array, zip(*queries, strict=True))
-    rankings = scorer.against(np.array(entities))(Queries(given, relation, asks_head))
+    relation, given, predicts_head = map(np.array, zip(*queries, strict=True))
+    rankings = scorer.against(np.array(entities))(Queries(given, relation, predicts_head))
     assert not np.isnan(rankings).any()
-    for found, (relation, given, asks_head) in zip(rankings, queries, strict=True):
-        candidates = [corrupted((given, relation, given), entity, asks_head) for entity in entities]
+    for found, (relation, given, predicts_head) in zip(rankings, queries, strict=True):
+        candidates = [corrupted((given, relation, given), entity, predicts_head) for entity in entities]
         if np.isfinite([score(*triple) for triple in candidates]).any():
-            assert_close(found, [asked(*one, asks_head) if asked else score(*one) for one in candidates])
+            assert_close(found, [asked(*one, predicts_head) if asked else score(*one) for one in candidates])
 
 
 def train_here(folder, job, report=lambda event: None):
@@ -187,5 +187,5 @@ def run_recipe(workspace, name, **recipe):
     """The outputs of the model's `examples` and `train` steps."""
     plan = make_plan(Recipe.model_validate(recipe), workspace, [name], until="train")
     [step] = [step for step, model in plan.steps.items() if (step.stage, model) == ("train", name)]
-    with mock.patch.object(train, "run_job", lambda build, job, _: train_here(build.scratch, job)):
+    with mock.patch.object(train, "run_job", lambda context, job, _: train_here(context.scratch, job)):
         return run(step.inputs["examples"], workspace), run(step, workspace)

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from flows.planning.plan import make_plan
 from flows.recipes.schema import load_recipe
 from kgmodels.jobs import train as jobs
-from tasks.core.step import Resources, produce
+from tasks.core.step import Resources, run_step
 from tasks.core.workspace import write_json
 from tasks.train import step as train
 from tests.support.corpora import write_source
@@ -88,7 +88,7 @@ class Graphs:
             if step.stage == stop_at:
                 break
             inputs = {role: outputs[needed] for role, needed in step.inputs.items()}
-            outputs[step], built = produce(step, inputs, self.workspace, Resources(workers=1))
+            outputs[step], built = run_step(step, inputs, self.workspace, Resources(workers=1))
             run.outputs[model, "train" if step.stage == "train" else step.name] = outputs[step]
             run.built += [(step.stage, model, step.name)] * built
             if step.stage == "split":
@@ -98,9 +98,9 @@ class Graphs:
 
 @pytest.fixture(name="graphs")
 def graphs_fixture(tmp_path, workspace, monkeypatch):
-    def run_here(build, job, description):
-        write_json(build.scratch / jobs.JOB_FILE, vars(job))
-        jobs.train(build.scratch, lambda event: None)
+    def run_here(context, job, description):
+        write_json(context.scratch / jobs.JOB_FILE, vars(job))
+        jobs.train(context.scratch, lambda event: None)
 
     monkeypatch.setattr(train, "run_job", run_here)
     return Graphs(tmp_path, workspace)

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tasks.fetch import http as web
+from tasks.fetch import http
 
 
 class Site(ThreadingHTTPServer):
@@ -92,7 +92,7 @@ class Handler(BaseHTTPRequestHandler):
 def site_fixture(monkeypatch):
     with Site() as site:
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(web, "sleep", site.waits.append)
+        monkeypatch.setattr(http, "sleep", site.waits.append)
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         yield site
         site.shutdown()

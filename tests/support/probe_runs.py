@@ -7,7 +7,7 @@ from flows.planning.plan import make_plan
 from flows.recipes.schema import load_recipe
 from kgmodels.jobs import train as jobs
 from kgmodels.jobs.probe import probe
-from tasks.core.step import Resources, produce
+from tasks.core.step import Resources, run_step
 from tasks.core.workspace import write_json
 from tasks.probes import context as trial
 from tasks.train import step as train
@@ -17,9 +17,9 @@ ON_CPU = {"device": "cpu", "precision": "fp32"}
 
 @pytest.fixture(name="probed")
 def probed_fixture(tmp_path, workspace, monkeypatch):
-    def run_here(build, job, description):
-        write_json(build.scratch / jobs.JOB_FILE, vars(job))
-        {"train": jobs.train, "probe": probe}[job.action](build.scratch, lambda event: None)
+    def run_here(context, job, description):
+        write_json(context.scratch / jobs.JOB_FILE, vars(job))
+        {"train": jobs.train, "probe": probe}[job.action](context.scratch, lambda event: None)
 
     monkeypatch.setattr(train, "run_job", run_here)
     monkeypatch.setattr(trial, "run_job", run_here)
@@ -36,7 +36,7 @@ def probed_fixture(tmp_path, workspace, monkeypatch):
         )
         for step, model in plan.steps.items():
             inputs = {role: outputs[source] for role, source in step.inputs.items()}
-            outputs[step], is_new = produce(step, inputs, workspace, Resources(workers=1))
+            outputs[step], is_new = run_step(step, inputs, workspace, Resources(workers=1))
             done[model, step.name] = outputs[step]
             done["built"] += [(step.stage, model, step.name)] * is_new
         return done

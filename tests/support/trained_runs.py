@@ -8,23 +8,23 @@ from flows.orchestration.launch import recorded
 from flows.planning.plan import make_plan
 from flows.recipes.schema import Recipe
 from kgmodels.jobs import train as jobs
-from tasks.core.step import Resources, produce
+from tasks.core.step import Resources, run_step
 from tasks.core.workspace import write_json
 from tasks.evaluate import results as common
-from tasks.runs.records import StageRecord
+from tasks.runs.records import StepRecord
 from tasks.runs.results import collect_results
 from tasks.train import step as train
 
 ODD_NAMES = ["<script>alert(1)</script>", "'); DROP TABLE x; --", "=1+1"]
 
 
-def _run_here(build, job, description):
+def _run_here(context, job, description):
     def report(event):
         if event["event"] == "metrics":
-            build.log_metrics(event["metrics"], event["step"])
+            context.log_metrics(event["metrics"], event["step"])
 
-    write_json(build.scratch / jobs.JOB_FILE, vars(job))
-    (jobs.train if isinstance(job, jobs.TrainingJob) else jobs.evaluate)(build.scratch, report)
+    write_json(context.scratch / jobs.JOB_FILE, vars(job))
+    (jobs.train if isinstance(job, jobs.TrainingJob) else jobs.evaluate)(context.scratch, report)
 
 
 def recorded_run(workspace, **settings):
@@ -36,9 +36,9 @@ def recorded_run(workspace, **settings):
     with mock.patch.object(train, "run_job", _run_here), mock.patch.object(common, "run_job", _run_here):
         for step, model in plan.steps.items():
             inputs = {role: outputs[needed] for role, needed in step.inputs.items()}
-            output = outputs[step] = produce(step, inputs, workspace, Resources(workers=1))[0]
+            output = outputs[step] = run_step(step, inputs, workspace, Resources(workers=1))[0]
             path = output.path.relative_to(workspace.root).as_posix()
-            record.stages.append(StageRecord(step.stage, step.name, model, "ran", 0, path))
+            record.stages.append(StepRecord(step.stage, step.name, model, "ran", 0, path))
             if "result" in output.manifest.facts:
                 results.append((model, step.name, None, output.manifest.facts["result"]))
     record.results, record.status = collect_results(results), "finished"

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from kgmodels.data.graph import places_in, ranges
 from kgmodels.errors import BadInput
 
-PATHS_AT_ONCE, MOST_PATHS = 1 << 21, 30_000_000
+PATH_BATCH_SIZE, MAX_PATHS = 1 << 21, 30_000_000
 SLOPE = 0.2
 
 
@@ -32,7 +32,7 @@ def neighbourhood(triples: np.ndarray, entities: int, two_hop: int | None) -> np
         # Whole heads are taken together, in groups with a bounded number of paths.
         before = np.append(0, np.diff(starts)[triples[:, 2]].cumsum())[starts[triples[:, 0]]]
         rng = np.random.default_rng(0)
-        for group in np.split(triples, np.flatnonzero(np.diff(before // PATHS_AT_ONCE)) + 1):
+        for group in np.split(triples, np.flatnonzero(np.diff(before // PATH_BATCH_SIZE)) + 1):
             owners, onward = ranges(starts[group[:, 2]], starts[group[:, 2] + 1])
             longer = np.hstack([group[owners, :2], triples[onward, 1:]])
             pairs, places = np.unique(longer[:, 0] * entities + longer[:, 3], return_index=True)
@@ -40,9 +40,9 @@ def neighbourhood(triples: np.ndarray, entities: int, two_hop: int | None) -> np
             longer = longer[np.lexsort((rng.random(len(longer)), longer[:, 0]))]
             turn = np.arange(len(longer)) - np.searchsorted(longer[:, 0], longer[:, 0])
             paths.append(longer if two_hop is None else longer[turn < two_hop])
-            if sum(map(len, paths[1:])) > MOST_PATHS:
+            if sum(map(len, paths[1:])) > MAX_PATHS:
                 raise BadInput(
-                    f"The graph has over {MOST_PATHS:,} two-step neighbours. Set two_hop, such as to 2."
+                    f"The graph has over {MAX_PATHS:,} two-step neighbours. Set two_hop, such as to 2."
                 )
     edges = np.concatenate(paths)
     return np.ascontiguousarray(edges[np.argsort(edges[:, 3], kind="stable")].T)

@@ -15,8 +15,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import elu, normalize
 
-from kgmodels.base.graph_model import L1_FLOPS, Cost, GraphModel, Reading, encode_all
-from kgmodels.base.model import Arrays, Batch, Reads
+from kgmodels.base.graph_model import L1_FLOPS, Cost, EncoderSize, GraphModel, encode_all
+from kgmodels.base.model import Arrays, Batch, EncoderKind
 from kgmodels.base.settings import GraphTextSettings, setting
 from kgmodels.data.graph import Graph, triple_array
 from kgmodels.models.bagat.attention import AttentionHead, Edges, neighbourhood
@@ -59,8 +59,8 @@ class Bagat(GraphModel):
     starts_from = "transe"
     encoder: Encoder
 
-    def __init__(self, settings: BagatSettings, encoder: Encoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: BagatSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         self.has_graph, self.has_text = settings.halves != "text", settings.halves != "graph"
         if self.has_text:
             encoder.requires_grad_(False)
@@ -71,21 +71,21 @@ class Bagat(GraphModel):
             self.edges = nn.Buffer(torch.from_numpy(edges), persistent=False)
 
     @classmethod
-    def reads(cls, settings: BagatSettings) -> Reads:
+    def encoder_kind(cls, settings: BagatSettings) -> EncoderKind:
         return None if settings.halves == "graph" else "encoder"
 
     @classmethod
-    def cost(cls, settings: BagatSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: BagatSettings, reading: EncoderSize) -> Cost:
         energies = 4 if settings.halves == "both" else 1
         memory = 48 * settings.dimension + 4 * reading.width
         return Cost(energies * L1_FLOPS * settings.dimension, bytes_per_entity=memory)
 
     def _add_layers(self, relations: Tensor, entities: Tensor | None) -> None:
         """Their input is as wide as TransE's vectors."""
-        settings, given = self.settings, relations.shape[1]
+        settings, anchor = self.settings, relations.shape[1]
         width, dropout = settings.dimension, settings.dropout or 0.0
         # Both projections start as copies of TransE's dimensions, so that its translations still hold.
-        copies = torch.eye(given).repeat(-(-width // given), 1)[:width] * min(1, given / width) ** 0.5
+        copies = torch.eye(anchor).repeat(-(-width // anchor), 1)[:width] * min(1, anchor / width) ** 0.5
         self.relations = nn.Parameter(relations.clone())
         self.relation_projection = nn.Parameter(copies.clone())
         if self.has_graph and entities is not None:
@@ -94,7 +94,7 @@ class Bagat(GraphModel):
             self.dropout = nn.Dropout(dropout)
             self.inner, self.last = (
                 nn.ModuleList(AttentionHead(inputs, outputs, settings.rho, dropout) for _ in range(HEADS))
-                for inputs, outputs in ((given, width // HEADS), (width, width))
+                for inputs, outputs in ((anchor, width // HEADS), (width, width))
             )
 
     @torch.no_grad()

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kgmodels.base.graph_model import Cost, Reading, encode_all
+from kgmodels.base.graph_model import Cost, EncoderSize, encode_all
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
@@ -22,7 +22,7 @@ from kgmodels.data.graph import Graph, Queries, triple_array
 from kgmodels.data.negative_sampling import own_negatives, random_pool, usable_in_pool
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.models.translational import rows_of
-from kgmodels.scoring.scorer import Products, Ranker, Scorer, products_with
+from kgmodels.scoring.scorer import CandidateScorer, Products, Scorer, products_with
 from kgmodels.text.word_vectors import WordTable, mean_of_real
 
 
@@ -46,13 +46,13 @@ class Conmask(WordModel):
     tasks = ("link_prediction", "link_prediction_target_filtered", "triple_classification")
     other_tasks = ()
 
-    def __init__(self, settings: ConmaskSettings, encoder: WordTable, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: ConmaskSettings, encoder: WordTable, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         self.fusion = TargetFusion(encoder.width, settings.dropout or 0.0)
         self.weights = nn.Parameter(torch.ones(7))
 
     @classmethod
-    def cost(cls, settings: ConmaskSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: ConmaskSettings, reading: EncoderSize) -> Cost:
         fused = 24 * (reading.tokens + 4) * reading.width**2
         return Cost(
             6 * reading.width, query=fused, entity_in_relation=fused, bytes_per_entity=36 * reading.width
@@ -82,11 +82,11 @@ class Conmask(WordModel):
         means = [mean_of_real(*words) for words in (name, text, relation)]
         return normalize(torch.stack([content.float(), *means], dim=1), dim=-1)
 
-    def aims(self, given: Tensor, asks_head: Tensor) -> tuple[Tensor, Tensor]:
+    def aims(self, anchor: Tensor, predicts_head: Tensor) -> tuple[Tensor, Tensor]:
         """The seven cosines are linear in a candidate's first three features: its factors, and the rest."""
-        content, name, text, relation = given.unbind(dim=1)
+        content, name, text, relation = anchor.unbind(dim=1)
         swapped = self.weights[[0, 2, 1, 3, 5, 4, 6]]
-        w = self.settings.scale * torch.where(asks_head[:, None], swapped, self.weights).T[..., None]
+        w = self.settings.scale * torch.where(predicts_head[:, None], swapped, self.weights).T[..., None]
         factors = [w[0] * content + w[2] * name, w[1] * content + w[3] * name + w[4] * relation, w[6] * text]
         return torch.cat(factors, dim=1), (w[5] * relation * name).sum(dim=1, keepdim=True)
 
@@ -101,12 +101,12 @@ class Conmask(WordModel):
             column[trained] = self.graph.answers.sample(queries.take(trained), rng)
         negatives, usable = self._negatives(queries, answers, rng)
 
-        entities = np.hstack([queries.given[:, None], positives, negatives])
+        entities = np.hstack([queries.anchor[:, None], positives, negatives])
         pairs, places = np.unique(queries.relation[:, None] << 32 | entities, return_inverse=True)
         batch = {
             "given": places[:, 0].copy(),
             "list_labels": places[:, 1:].copy(),
-            "asks_head": queries.asks_head,
+            "asks_head": queries.predicts_head,
         }
         # An answer that is drawn twice would compete with itself.
         is_repeat = np.tril(positives[:, :, None] == positives[:, None], -1).any(axis=2)
@@ -167,8 +167,8 @@ class ConmaskScorer(Scorer):
         )
 
     def _aims(self, queries: Queries) -> tuple[Tensor, Tensor]:
-        given = self._features(queries.given, queries.relation)
-        return self.model.aims(given, torch.as_tensor(queries.asks_head, device=given.device))
+        anchor = self._features(queries.anchor, queries.relation)
+        return self.model.aims(anchor, torch.as_tensor(queries.predicts_head, device=anchor.device))
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         heads, relations, tails = triples.T
@@ -176,7 +176,7 @@ class ConmaskScorer(Scorer):
         keys = self._features(tails, relations)[:, :3].flatten(1)
         return ((factors * keys).sum(dim=1) + rest[:, 0]).cpu().numpy()
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         @lru_cache(maxsize=1)
         def products(relation: int) -> Products:
             features = self._features(candidates, np.full(len(candidates), relation))

@@ -50,8 +50,8 @@ class TextHead(GraphModel):
     ROLE_SCALE = 10.0
     """Lets the roles move faster than the layers, under one learning rate."""
 
-    def __init__(self, settings: TextHeadSettings, vocabularies: Path) -> None:
-        super().__init__(settings, None, vocabularies)
+    def __init__(self, settings: TextHeadSettings, data_folder: Path) -> None:
+        super().__init__(settings, None, data_folder)
         self.asking, self.answering = Tower(settings.width), Tower(settings.width)
         self.roles = nn.Parameter(0.02 * torch.randn(2 * len(self.graph.relations), 4 * settings.width))
         self.log_sharpness = nn.Parameter(torch.tensor(math.log(FIRST_SHARPNESS)))
@@ -69,15 +69,15 @@ class TextHead(GraphModel):
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         queries, answers = Queries.of(triple_array(rows))
         pool = np.union1d(answers, random_pool(len(self.graph.entities), self.settings.negatives, rng))
-        given, labels = np.searchsorted(pool, queries.given), np.searchsorted(pool, answers)
+        anchor, labels = np.searchsorted(pool, queries.anchor), np.searchsorted(pool, answers)
         # The batch's triples are taken out of their entities' neighbours, as a held-out triple would be.
         is_edge = self.graph.answers.hold(queries, answers)
-        left = self.degrees[pool] - np.bincount(given[is_edge], minlength=len(pool))
+        left = self.degrees[pool] - np.bincount(anchor[is_edge], minlength=len(pool))
         true_rows, true_columns = self.graph.answers.among(queries, pool)
         is_other = true_columns != labels[true_rows]
         return {
             "pool": pool,
-            "given": given,
+            "given": anchor,
             "roles": queries.role,
             "entity_labels": labels,
             "is_edge": is_edge,
@@ -86,11 +86,11 @@ class TextHead(GraphModel):
         }
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        own, given, labels = self.vectors[batch["pool"]], batch["given"], batch["entity_labels"]
+        own, anchor, labels = self.vectors[batch["pool"]], batch["given"], batch["entity_labels"]
         around = self.sums[batch["pool"]]
-        around.index_add_(0, given[batch["is_edge"]], own[labels[batch["is_edge"]]], alpha=-1)
+        around.index_add_(0, anchor[batch["is_edge"]], own[labels[batch["is_edge"]]], alpha=-1)
         around *= batch["shares"]
-        aims = self.aims(own[given], around[given], rows_of(self.roles, batch["roles"]))
+        aims = self.aims(own[anchor], around[anchor], rows_of(self.roles, batch["roles"]))
         logits = aims @ self.answering(own, around).T
         # Their softmax is 0, so they get no gradient, and autograd need not know.
         logits.data.view(-1)[batch["other_answers"]] = -1e4

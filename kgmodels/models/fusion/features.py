@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kgmodels.base.graph_model import TEXTS_AT_ONCE
+from kgmodels.base.graph_model import TEXT_BATCH_SIZE
 from kgmodels.data.graph import Graph
 from kgmodels.models.complex import Complex, ComplexScorer, product
 from kgmodels.models.fusion.bi_encoder import TextHead
@@ -67,24 +67,24 @@ class TextEvidence:
         self.head, self.vectors, self.paths = head, vectors, paths
         self.around = torch.from_numpy(paths.any_step @ vectors.numpy())
         self.roles = with_zero_rows(head.roles, 2 * len(graph.relations))
-        pieces = zip(vectors.split(8 * TEXTS_AT_ONCE), self.around.split(8 * TEXTS_AT_ONCE), strict=True)
+        pieces = zip(vectors.split(8 * TEXT_BATCH_SIZE), self.around.split(8 * TEXT_BATCH_SIZE), strict=True)
         self.to_keys = products_with(torch.cat([head.answering(*piece) for piece in pieces]))
         self.to_vectors, self.to_around = products_with(vectors), products_with(self.around)
         self.wording = Wording(graph.entities, len(head.graph.entities))
 
-    def fill(self, out: Tensor, given: np.ndarray, role: int, known: Tensor) -> None:
-        own, around, step = self.vectors[given], self.around[given], self.paths.step(role)
+    def fill(self, out: Tensor, anchor: np.ndarray, role: int, known: Tensor) -> None:
+        own, around, step = self.vectors[anchor], self.around[anchor], self.paths.step(role)
         out[1] = self.to_keys(self.head.aims(own, around, self.roles[role, None]))
         out[0] = _lifts(out[1], known)
-        answers = torch.from_numpy(step[given] @ self.vectors.numpy())
+        answers = torch.from_numpy(step[anchor] @ self.vectors.numpy())
         out[2:5] = self.to_vectors(torch.cat([own, normalize(around), normalize(answers)])).view_as(out[2:5])
         out[5] = self.to_around(own)
         # What the entities with a like text have as their answers.
         likeness = (ANALOGY_SHARPNESS * (out[2] - 1)).exp_().numpy()
-        likeness[np.arange(len(given)), given] = 0
+        likeness[np.arange(len(anchor)), anchor] = 0
         out[6] = _softened(likeness @ step, 1e-7)
         out[7] = _softened(out[0].exp().numpy() @ self.paths.any_step, 0.1)
-        self.wording.overlaps(given, out[8:].numpy())
+        self.wording.overlaps(anchor, out[8:].numpy())
 
 
 class Evidence:
@@ -111,35 +111,35 @@ class Evidence:
         self.has_role = self.uses.sign()
         self.together = (self.has_role.T @ self.has_role).tocsr()
 
-    def features(self, given: np.ndarray, role: int) -> tuple[Tensor, Tensor]:
+    def features(self, anchor: np.ndarray, role: int) -> tuple[Tensor, Tensor]:
         """[len(FEATURES), Q, E] for queries of one role, and their known answers [Q, E]."""
-        out = torch.zeros(len(FEATURES), len(given), self.paths.entities)
-        known = torch.from_numpy(self.paths.step(role)[given].toarray() > 0)
+        out = torch.zeros(len(FEATURES), len(anchor), self.paths.entities)
+        known = torch.from_numpy(self.paths.step(role)[anchor].toarray() > 0)
         if self.text:
-            self.text.fill(out[PLACES["text"]], given, role, known)
+            self.text.fill(out[PLACES["text"]], anchor, role, known)
         if self.rules is not None:
-            self._fill_rules(out[PLACES["rules"]], given, self.rules[role], known)
-        self._fill_embedding(out[PLACES["embedding"]], given, role, known)
-        self._fill_counts(out[PLACES["counts"]], given, role, known)
+            self._fill_rules(out[PLACES["rules"]], anchor, self.rules[role], known)
+        self._fill_embedding(out[PLACES["embedding"]], anchor, role, known)
+        self._fill_counts(out[PLACES["counts"]], anchor, role, known)
         return out, known
 
-    def _fill_rules(self, out: Tensor, given: np.ndarray, rules: list[Rule], known: Tensor) -> None:
-        out[:4] = _softened(fire(self.paths, rules, given), 1e-4)
-        out[4] = torch.from_numpy(self.paths.neighbours[given].toarray()) > known
+    def _fill_rules(self, out: Tensor, anchor: np.ndarray, rules: list[Rule], known: Tensor) -> None:
+        out[:4] = _softened(fire(self.paths, rules, anchor), 1e-4)
+        out[4] = torch.from_numpy(self.paths.neighbours[anchor].toarray()) > known
         step = self.paths.any_step
-        two = (step[given] @ step).toarray()
+        two = (step[anchor] @ step).toarray()
         three = two @ step
         out[5], out[6] = _softened(two, 1e-5), _softened(three + three @ step, 1e-5)
 
-    def _fill_embedding(self, out: Tensor, given: np.ndarray, role: int, known: Tensor) -> None:
+    def _fill_embedding(self, out: Tensor, anchor: np.ndarray, role: int, known: Tensor) -> None:
         if not self.embedding or not self.to_points or role >= 2 * self.embedding.known[1]:
             return
         seen = self.embedding.known[0]
-        logits = self.to_points(product(self.embedding.entities[given], self.embedding.roles[role, None]))
+        logits = self.to_points(product(self.embedding.entities[anchor], self.embedding.roles[role, None]))
         out[0, :, :seen], out[1], out[2, :, :seen] = _lifts(logits[:, :seen], known[:, :seen]), logits, 1
-        out[:, np.flatnonzero(given >= seen)] = 0
+        out[:, np.flatnonzero(anchor >= seen)] = 0
 
-    def _fill_counts(self, out: Tensor, given: np.ndarray, role: int, known: Tensor) -> None:
+    def _fill_counts(self, out: Tensor, anchor: np.ndarray, role: int, known: Tensor) -> None:
         """A known fact is left out of its own counts, so that it looks as it would if it were held out."""
         own = known.float()
         uses = np.bincount(self.paths.pairs(role)[1], minlength=self.paths.entities).astype(np.float32)
@@ -151,6 +151,6 @@ class Evidence:
         out[4] = torch.from_numpy(
             self.has_role @ (others * np.log(shares)) / np.maximum(self.has_role @ others, 1)
         )
-        out[5, np.arange(len(given)), given] = 1
+        out[5, np.arange(len(anchor)), anchor] = 1
         out[6] = (own.sum(dim=1, keepdim=True) + 1 - own).log()
-        out[7] = (self.degrees[given, None] + 1 - own).log()
+        out[7] = (self.degrees[anchor, None] + 1 - own).log()

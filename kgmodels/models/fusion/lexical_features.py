@@ -46,7 +46,7 @@ class Wording:
         pairs += [(name_units, name_units), (units, units)]
         self.pairs = [(asking, answering.T.tocsr()) for asking, answering in pairs]
 
-    def overlaps(self, given: np.ndarray, out: np.ndarray) -> None:
+    def overlaps(self, anchor: np.ndarray, out: np.ndarray) -> None:
         """Fills [len(NAMES), Q, E] with shares from 0 to 1."""
         for (asking, answering), plane in zip(self.pairs, out, strict=True):
-            (asking[given] @ answering).toarray(out=plane)
+            (asking[anchor] @ answering).toarray(out=plane)

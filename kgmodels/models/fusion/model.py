@@ -12,17 +12,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from kgmodels.base.graph_model import Cost, GraphModel, Reading, encode_all
-from kgmodels.base.model import Reads, Training
+from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel, encode_all
+from kgmodels.base.model import EncoderKind, Training
 from kgmodels.base.settings import setting
 from kgmodels.data.example_specs import EntityText
-from kgmodels.data.graph import Answers, Graph, Nodes, Queries
+from kgmodels.data.graph import FilterIndex, Graph, Nodes, Queries
 from kgmodels.data.validation_set import Validation
 from kgmodels.models.complex import Complex, ComplexSettings
 from kgmodels.models.fusion.bi_encoder import TextHead, TextHeadSettings
 from kgmodels.models.fusion.features import Evidence
 from kgmodels.models.fusion.paths import Paths
-from kgmodels.models.fusion.ranker import Lists, Ranker
+from kgmodels.models.fusion.ranker import ListwiseBatch, Ranker
 from kgmodels.models.fusion.rules import mine_rules, rules_as_array, rules_from_array
 from kgmodels.models.fusion.scorer import FusionScorer, blocks
 from kgmodels.runtime.devices import choose_device, choose_precision
@@ -31,7 +31,7 @@ from kgmodels.text.sequences import pooled_vectors
 from kgmodels.text.transformer import FrozenEncoder
 
 NEGATIVES = 2048
-FEWEST_STEPS = 300
+MIN_STEPS = 300
 DRAFT_SHARE = 0.3
 # How many triples each part's training may read, and in at most how many passes.
 TEXT_BUDGET, TEXT_EPOCHS = 1_000_000, 10
@@ -62,16 +62,16 @@ class Fusion(GraphModel):
     encoder: FrozenEncoder
     rules: Tensor
 
-    def __init__(self, settings: FusionSettings, encoder: FrozenEncoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies)
+    def __init__(self, settings: FusionSettings, encoder: FrozenEncoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
         self.parts = [part for part in ("text", "rules", "embedding") if part != settings.without]
         self.text = self.embedding = None
         if "text" in self.parts:
             values = self._training(TEXT_BUDGET, TEXT_EPOCHS)
             values |= {"learning_rate": settings.learning_rate, "schedule": "linear", "warmup": 0.05}
             values |= {"weight_decay": 0.1, "width": encoder.width}
-            self.text = TextHead(TextHeadSettings(**values), vocabularies)
-            self.descriptions = nn.Buffer(torch.empty(len(self.whole.entities), encoder.width))
+            self.text = TextHead(TextHeadSettings(**values), data_folder)
+            self.descriptions = nn.Buffer(torch.empty(len(self.full_graph.entities), encoder.width))
         if "embedding" in self.parts:
             # With few triples for each entity, an embedding learns little that the rules do not.
             density = len(self.graph.triples) / len(self.graph.entities)
@@ -79,16 +79,16 @@ class Fusion(GraphModel):
             points = ComplexSettings(
                 dimension=settings.dimension, penalty=0.03, relation_weight=0.25, **values
             )
-            self.embedding = Complex(points, None, vocabularies)
+            self.embedding = Complex(points, None, data_folder)
         self.rules = nn.Buffer(torch.zeros(0, 4 + settings.rule_steps, dtype=torch.float64))
         self.ranker = Ranker(2 * len(self.graph.relations))
 
     @classmethod
-    def reads(cls, settings: FusionSettings) -> Reads:
+    def encoder_kind(cls, settings: FusionSettings) -> EncoderKind:
         return None if settings.without == "text" else "frozen"
 
     @classmethod
-    def cost(cls, settings: FusionSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: FusionSettings, reading: EncoderSize) -> Cost:
         return Cost(
             10_000 + 10 * reading.width + 4 * settings.dimension,
             scans_entities=True,
@@ -99,7 +99,7 @@ class Fusion(GraphModel):
         """A part's settings, to suit the size of the graph."""
         settings, triples = self.settings, len(self.graph.triples)
         batch = settings.batch_size or min(1024, max(32, triples // 64))
-        epochs = max(min(most_epochs, budget / triples), FEWEST_STEPS / math.ceil(triples / batch))
+        epochs = max(min(most_epochs, budget / triples), MIN_STEPS / math.ceil(triples / batch))
         values = {name: getattr(settings, name) for name in ("max_steps", "device", "precision")}
         values |= {"batch_size": batch, "micro_batch_size": min(batch, 2048), "negatives": NEGATIVES}
         return values | {"epochs": settings.epochs or math.ceil(epochs)}
@@ -125,7 +125,7 @@ class Fusion(GraphModel):
     @torch.no_grad()
     def _read_texts(self, validation: Validation, training: Training) -> None:
         """Every entity's vector is kept, so that answering needs no encoder."""
-        entities, device = self.whole.entities, choose_device(self.settings.device)
+        entities, device = self.full_graph.entities, choose_device(self.settings.device)
         is_valid = pc.is_in(entities.table["id"], validation.graph.entities.table["id"].combine_chunks())
         # Padding rounds differently, so training's texts share no batch with later splits'.
         groups = (np.arange(len(entities)) < len(self.graph.entities)) + is_valid.to_numpy().astype(int)
@@ -140,7 +140,7 @@ class Fusion(GraphModel):
 
     def _vectors(self, entities: Nodes) -> Tensor:
         """Unit vectors about the training entities' centre. Only a text that is new is encoded."""
-        places = pc.index_in(entities.table["text"], self.whole.entities.table["text"].combine_chunks())
+        places = pc.index_in(entities.table["text"], self.full_graph.entities.table["text"].combine_chunks())
         places = places.fill_null(-1).to_numpy().astype(np.int64)
         vectors = self.descriptions[places]
         if len(new := np.flatnonzero(places < 0)):
@@ -176,7 +176,7 @@ class Fusion(GraphModel):
         if not len(triples):
             return {"ranker_triples": 0}
         rng = np.random.default_rng([training.seed, 1])
-        true, everyone = Answers(validation.facts), np.arange(len(graph.entities))
+        true, everyone = FilterIndex(validation.facts), np.arange(len(graph.entities))
         with torch.no_grad():
             evidence = self._evidence(graph)
         # A ranker makes mistakes that no part does. A draft finds such rivals for the final one.
@@ -187,10 +187,10 @@ class Fusion(GraphModel):
             pieces, order = [], []
             with torch.no_grad():
                 for rows, role in blocks(queries, len(everyone)):
-                    features, is_true = evidence.features(queries.given[rows], role)
+                    features, is_true = evidence.features(queries.anchor[rows], role)
                     is_true[true.among(queries.take(rows), everyone)] = True
                     scores = self.ranker.scores(features, role)
-                    pieces.append(Lists.of(features, scores, role, answers[rows], is_true, rng))
+                    pieces.append(ListwiseBatch.of(features, scores, role, answers[rows], is_true, rng))
                     order.append(rows)
                     advance(len(rows))
             self.ranker = Ranker(2 * len(self.graph.relations))

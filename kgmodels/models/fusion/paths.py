@@ -27,7 +27,7 @@ class Paths:
     def __init__(self, triples: np.ndarray, entities: int, relations: int) -> None:
         queries, answers = Queries.of(triples)
         order = np.argsort(queries.role, kind="stable")
-        self.sources, self.roles, self.targets = queries.given[order], queries.role[order], answers[order]
+        self.sources, self.roles, self.targets = queries.anchor[order], queries.role[order], answers[order]
         self.starts = np.searchsorted(self.roles, np.arange(2 * relations + 1))
         self.entities = entities
         self.steps: dict[tuple[int, bool], csr_array] = {}
@@ -60,7 +60,9 @@ class Paths:
         if not (is_narrow := np.bincount(sources)[sources] <= MAX_FAN_OUT).all():
             self.steps[role, False] = _spread(self.matrix(sources[is_narrow], targets[is_narrow]))
 
-    def walk(self, given: np.ndarray, bodies: Sequence[Body]) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    def walk(
+        self, anchor: np.ndarray, bodies: Sequence[Body]
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each body that leads anywhere: its place, the cells reached of a flat [Q, E], their chances.
 
         No walk returns to its start. Bodies that begin alike share that work.
@@ -71,18 +73,18 @@ class Paths:
             while [role for role, _ in trail] != list(body[: len(trail)]):
                 trail.pop()
             for role in body[len(trail) :]:
-                trail.append((role, self._onward(trail[-1][1] if trail else None, role, given)))
+                trail.append((role, self._onward(trail[-1][1] if trail else None, role, anchor)))
             if (reached := trail[-1][1]).nnz:
-                rows = np.repeat(np.arange(len(given)) * self.entities, np.diff(reached.indptr))
+                rows = np.repeat(np.arange(len(anchor)) * self.entities, np.diff(reached.indptr))
                 yield place, rows + reached.indices, reached.data
 
-    def _onward(self, reached: csr_array | None, role: int, given: np.ndarray) -> csr_array:
-        step, here = self.step(role, reached is None), given if reached is None else reached.indices
+    def _onward(self, reached: csr_array | None, role: int, anchor: np.ndarray) -> csr_array:
+        step, here = self.step(role, reached is None), anchor if reached is None else reached.indices
         # Most of a single query's walks end here, and even an empty product takes SciPy a while.
         if np.array_equal(step.indptr[here], step.indptr[here + 1]):
             return NOWHERE
-        onward = step[given] if reached is None else reached @ step
-        onward.data[onward.indices == np.repeat(given, np.diff(onward.indptr))] = 0
+        onward = step[anchor] if reached is None else reached @ step
+        onward.data[onward.indices == np.repeat(anchor, np.diff(onward.indptr))] = 0
         onward.eliminate_zeros()
         return onward
 

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES, log_shares
 
 HIDDEN, SECOND = 64, 32
-CELLS_AT_ONCE = 8192
+CELL_BATCH_SIZE = 8192
 BEST_RIVALS, RANDOM_RIVALS = 128, 32
-STEPS, BATCH, CHECKS, PATIENCE = 2400, 64, 40, 8
+STEPS, BATCH, CHECKS, TIMEOUT = 2400, 64, 40, 8
 CHECKED_SHARE = 0.15
 WITHOUT_EMBEDDING = 0.1
 """The share of queries that are shown as if their entities were unseen."""
@@ -27,15 +27,15 @@ def _weights(values: dict[str, float]) -> Tensor:
     return torch.tensor([values.get(name, 0.0) for name in FEATURES])
 
 
-class Lists(NamedTuple):
+class ListwiseBatch(NamedTuple):
     """For each query its answer and then some rivals: `features` [Q, L, F] and `roles` [Q].
 
-    `stands_for` [Q, L] is the log of how many candidates each one represents.
+    `log_weight` [Q, L] is the log of how many candidates each one represents.
     """
 
     features: Tensor
     roles: Tensor
-    stands_for: Tensor
+    log_weight: Tensor
 
     @classmethod
     def of(
@@ -46,7 +46,7 @@ class Lists(NamedTuple):
         answers: np.ndarray,
         true: Tensor,
         rng: np.random.Generator,
-    ) -> "Lists":
+    ) -> "ListwiseBatch":
         """The rivals that a ranker's `scores` [Q, E] or some part like best, and a sample of the rest."""
         count = features.shape[2]
         views = [scores, *(features[FEATURES.index(part)] for part in PARTS)]
@@ -54,15 +54,15 @@ class Lists(NamedTuple):
         best = liking.masked_fill_(true, -torch.inf).topk(min(BEST_RIVALS, count)).indices
         drawn = torch.from_numpy(rng.integers(count, size=(len(answers), RANDOM_RIVALS)))
         columns = torch.cat([torch.from_numpy(answers)[:, None], best, drawn], dim=1)
-        stands_for = torch.zeros(columns.shape).masked_fill_(true.gather(1, columns), -torch.inf)
+        log_weight = torch.zeros(columns.shape).masked_fill_(true.gather(1, columns), -torch.inf)
         is_listed = true.scatter(1, best, True).gather(1, drawn)
-        stands_for[:, -RANDOM_RIVALS:] = torch.where(is_listed, -torch.inf, math.log(count / RANDOM_RIVALS))
-        stands_for[:, 0] = 0
+        log_weight[:, -RANDOM_RIVALS:] = torch.where(is_listed, -torch.inf, math.log(count / RANDOM_RIVALS))
+        log_weight[:, 0] = 0
         chosen = features.gather(2, columns.expand(len(features), -1, -1)).permute(1, 2, 0)
-        return cls(chosen.contiguous(), torch.full((len(answers),), role), stands_for)
+        return cls(chosen.contiguous(), torch.full((len(answers),), role), log_weight)
 
-    def take(self, rows: np.ndarray) -> "Lists":
-        return Lists(*(part[rows] for part in self))
+    def take(self, rows: np.ndarray) -> "ListwiseBatch":
+        return ListwiseBatch(*(part[rows] for part in self))
 
 
 class Ranker(nn.Module):
@@ -87,7 +87,7 @@ class Ranker(nn.Module):
 
     def scores(self, features: Tensor, role: int) -> Tensor:
         """[F, …] to […], in pieces that stay in the processor's cache."""
-        pieces = features.flatten(1).split(CELLS_AT_ONCE, dim=1)
+        pieces = features.flatten(1).split(CELL_BATCH_SIZE, dim=1)
         return torch.cat([self(piece.T[None], torch.tensor([role]))[0] for piece in pieces]).view_as(
             features[0]
         )
@@ -110,21 +110,21 @@ class Ranker(nn.Module):
             for place, part in enumerate(PARTS)
         }
 
-    def _loss(self, lists: Lists) -> Tensor:
-        return -(self(lists.features, lists.roles) + lists.stands_for).log_softmax(dim=1)[:, 0].mean()
+    def _loss(self, lists: ListwiseBatch) -> Tensor:
+        return -(self(lists.features, lists.roles) + lists.log_weight).log_softmax(dim=1)[:, 0].mean()
 
     @torch.no_grad()
-    def _checked_loss(self, lists: Lists) -> float:
+    def _checked_loss(self, lists: ListwiseBatch) -> float:
         batches = np.array_split(np.arange(len(lists.roles)), math.ceil(len(lists.roles) / BATCH))
         return sum(self._loss(lists.take(rows)).item() * len(rows) for rows in batches) / len(lists.roles)
 
     @torch.no_grad()
-    def _mrr(self, lists: Lists) -> float:
+    def _mrr(self, lists: ListwiseBatch) -> float:
         scores = self(lists.features, lists.roles)
-        ahead = (scores > scores[:, :1]) * lists.stands_for.exp()
+        ahead = (scores > scores[:, :1]) * lists.log_weight.exp()
         return (1 / (1 + ahead.sum(dim=1))).mean().item()
 
-    def _start(self, lists: Lists) -> None:
+    def _start(self, lists: ListwiseBatch) -> None:
         """From the usual weights, or from one part alone if that is better."""
         sample = lists.features[:, :: len(FEATURES) // 4].flatten(0, 1)
         self.centre.copy_(sample.mean(dim=0))
@@ -137,12 +137,14 @@ class Ranker(nn.Module):
 
         self.weights.data.copy_(min(choices, key=loss_with))
 
-    def fit(self, pieces: Sequence[Lists], queries: np.ndarray, rng: np.random.Generator) -> dict[str, float]:
+    def fit(
+        self, pieces: Sequence[ListwiseBatch], queries: np.ndarray, rng: np.random.Generator
+    ) -> dict[str, float]:
         """Some queries are kept back to say when to stop, and their loss and MRR are returned.
 
         Equal `queries` stay together. They share their rivals, whose recall would pass for skill.
         """
-        lists = Lists(*map(torch.cat, zip(*pieces, strict=True)))
+        lists = ListwiseBatch(*map(torch.cat, zip(*pieces, strict=True)))
         self._start(lists)
         order = rng.permutation(np.unique(queries))
         is_checked = np.isin(queries, order[: math.ceil(CHECKED_SHARE * len(order))])
@@ -167,7 +169,7 @@ class Ranker(nn.Module):
                 waited += 1
                 if (loss := self._checked_loss(checked)) < best_loss:
                     best, best_loss, waited = copy.deepcopy(self.state_dict()), loss, 0
-                if waited == PATIENCE:
+                if waited == TIMEOUT:
                     break
         self.load_state_dict(best)
         return {"valid_loss": best_loss, "valid_mrr": self._mrr(checked)}

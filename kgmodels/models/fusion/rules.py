@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgmodels.data.graph import Index
+from kgmodels.data.graph import SortedIndex
 from kgmodels.models.fusion.paths import Body, Paths
 
 EDGES_TRIED = 24
@@ -13,8 +13,8 @@ EDGES_TRIED = 24
 FOLDS = 3
 DOUBT = 5
 """Wrong guesses that every rule is charged in advance, so that a rare one is not trusted."""
-LEAST_CONFIDENCE = 1e-3
-CELLS_AT_ONCE = 1 << 23
+MIN_CONFIDENCE = 1e-3
+CELL_BATCH_SIZE = 1 << 23
 # Budgets for the whole graph, and the least and most that one role gets of each.
 TRIPLES_HIDDEN, BODIES_TRIED = (300_000, 300, 3000), (40_000, 60, 240)
 
@@ -40,7 +40,7 @@ class _Search:
 
     def __init__(self, paths: Paths, rng: np.random.Generator) -> None:
         self.paths, self.rng = paths, rng
-        self.between = Index(paths.sources << 32 | paths.targets, paths.roles)
+        self.between = SortedIndex(paths.sources << 32 | paths.targets, paths.roles)
         self.order = np.lexsort((rng.random(len(paths.sources)), paths.sources))
         self.degrees = np.bincount(paths.sources, minlength=paths.entities)
         self.starts = self.degrees.cumsum() - self.degrees
@@ -51,15 +51,17 @@ class _Search:
         edges = self.order[self.starts[entities, None] + (self.rng.integers(degrees) + turns) % degrees]
         return self.paths.roles[edges], self.paths.targets[edges], turns < degrees
 
-    def bodies(self, role: int, given: np.ndarray, answers: np.ndarray, steps: int, count: int) -> list[Body]:
+    def bodies(
+        self, role: int, anchor: np.ndarray, answers: np.ndarray, steps: int, count: int
+    ) -> list[Body]:
         """The commonest of each length. A path through hubs says little, so it counts for less."""
-        first, near, is_near = self._edges(given)
+        first, near, is_near = self._edges(anchor)
         last, far, is_far = self._edges(answers)
-        is_near &= (near != given[:, None]) & (near != answers[:, None])
-        is_far &= (far != given[:, None]) & (far != answers[:, None])
+        is_near &= (near != anchor[:, None]) & (near != answers[:, None])
+        is_far &= (far != anchor[:, None]) & (far != answers[:, None])
         weights = (1.0 + self.degrees) ** -0.5
 
-        pair, only = self.between.values(given << 32 | answers)
+        pair, only = self.between.values(anchor << 32 | answers)
         found = _commonest(
             pair[only != role], [only[only != role]], np.ones(np.sum(only != role)), count // 4
         )
@@ -98,13 +100,13 @@ def _tally(paths: Paths, role: int, hidden: np.ndarray, bodies: list[Body]) -> n
     paths.set_steps(role, sources[is_kept], targets[is_kept])
     paths.set_steps(role ^ 1, targets[is_kept], sources[is_kept])
     truths = paths.matrix(sources[hidden], targets[hidden])
-    asked, size = np.unique(sources[hidden]), max(1, CELLS_AT_ONCE // paths.entities)
+    asked, size = np.unique(sources[hidden]), max(1, CELL_BATCH_SIZE // paths.entities)
     tally = np.zeros((len(bodies), 4))
-    for given in np.split(asked, range(size, len(asked), size)):
-        status = np.ones((len(given), paths.entities), dtype=np.int8)
-        status[paths.step(role)[given].nonzero()] = 0
-        status[truths[given].nonzero()] = 2
-        for place, cells, chances in paths.walk(given, bodies):
+    for anchor in np.split(asked, range(size, len(asked), size)):
+        status = np.ones((len(anchor), paths.entities), dtype=np.int8)
+        status[paths.step(role)[anchor].nonzero()] = 0
+        status[truths[anchor].nonzero()] = 2
+        for place, cells, chances in paths.walk(anchor, bodies):
             found = status.take(cells)
             is_hit, is_guess = found == 2, found > 0
             tally[place] += is_hit.sum(), is_guess.sum(), chances[is_hit].sum(), chances[is_guess].sum()
@@ -132,17 +134,17 @@ def mine_rules(
             Rule(role, body, int(hits), int(guesses), arrived / (walked + DOUBT))
             for body, (hits, guesses, arrived, walked) in zip(bodies, tally.tolist(), strict=True)
         ]
-        found = [rule for rule in found if rule.confidence >= LEAST_CONFIDENCE]
+        found = [rule for rule in found if rule.confidence >= MIN_CONFIDENCE]
         rules += sorted(found, key=lambda rule: (-rule.confidence, len(rule.body)))
         advance(1)
     return rules
 
 
-def fire(paths: Paths, rules: list[Rule], given: np.ndarray) -> np.ndarray:
+def fire(paths: Paths, rules: list[Rule], anchor: np.ndarray) -> np.ndarray:
     """[4, Q, E]: the best and summed confidence of the rules that reach each entity, and of their walks."""
-    found = np.zeros((4, len(given) * paths.entities), dtype=np.float32)
+    found = np.zeros((4, len(anchor) * paths.entities), dtype=np.float32)
     best, total, best_walk, walks = found
-    for place, cells, chances in paths.walk(given, [rule.body for rule in rules]):
+    for place, cells, chances in paths.walk(anchor, [rule.body for rule in rules]):
         confidence, arrivals = (
             np.float32(rules[place].confidence),
             np.float32(rules[place].arrivals) * chances,
@@ -151,7 +153,7 @@ def fire(paths: Paths, rules: list[Rule], given: np.ndarray) -> np.ndarray:
         np.add.at(total, cells, confidence)
         np.maximum.at(best_walk, cells, arrivals)
         np.add.at(walks, cells, arrivals)
-    return found.reshape(4, len(given), -1)
+    return found.reshape(4, len(anchor), -1)
 
 
 def rules_as_array(rules: list[Rule], steps: int) -> np.ndarray:

@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kgmodels.data.cardinality import Gaps
+from kgmodels.data.cardinality import Cardinality
 from kgmodels.data.graph import Graph, Queries
 from kgmodels.models.fusion.features import FEATURES, Evidence, log_shares
-from kgmodels.models.fusion.ranker import Ranker as Network
-from kgmodels.scoring.scorer import PartRanker, Ranker, Reasons, Route, Scorer
+from kgmodels.models.fusion.ranker import Ranker
+from kgmodels.scoring.scorer import CandidateScorer, ComponentScorer, Grounding, Reasons, Scorer
 
-CELLS_AT_ONCE = 1 << 20
+CELL_BATCH_SIZE = 1 << 20
 ROUTES_SHOWN = 3
 
 
 def blocks(queries: Queries, entities: int) -> Iterator[tuple[np.ndarray, int]]:
     """The rows of some queries that share a role, and that role."""
-    size = max(1, CELLS_AT_ONCE // entities)
+    size = max(1, CELL_BATCH_SIZE // entities)
     for role in np.unique(queries.role).tolist():
         rows = np.flatnonzero(queries.role == role)
         for block in np.array_split(rows, -(-len(rows) // size)):
@@ -32,29 +32,29 @@ class FusionScorer(Scorer):
     # Its shares are of all entities, so a chunk of them would cost as much.
     candidates_at_once = np.inf
 
-    def __init__(self, evidence: Evidence, network: Network, graph: Graph, parts: list[str]) -> None:
+    def __init__(self, evidence: Evidence, network: Ranker, graph: Graph, parts: list[str]) -> None:
         self.evidence, self.network, self.parts = evidence, network, parts
         self.entities = len(graph.entities)
-        self.gaps = Gaps(graph.edges, self.entities)
+        self.gaps = Cardinality(graph.edges, self.entities)
 
     def _scored(self, queries: Queries) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
         """For each block: its rows, and their scores, features and known answers."""
         for rows, role in blocks(queries, self.entities):
-            features, known = self.evidence.features(queries.given[rows], role)
+            features, known = self.evidence.features(queries.anchor[rows], role)
             yield rows, log_shares(self.network.scores(features, role), known), features, known
 
-    def against(self, candidates: np.ndarray) -> Ranker:
+    def against(self, candidates: np.ndarray) -> CandidateScorer:
         rank = self._ranker(candidates, [])
         return lambda queries: rank(queries)[0]
 
-    def parts_against(self, candidates: np.ndarray) -> PartRanker:
+    def parts_against(self, candidates: np.ndarray) -> ComponentScorer:
         return self._ranker(candidates, self.parts)
 
-    def _ranker(self, candidates: np.ndarray, parts: Sequence[str]) -> PartRanker:
+    def _ranker(self, candidates: np.ndarray, parts: Sequence[str]) -> ComponentScorer:
         columns = slice(None) if len(candidates) == self.entities else candidates
 
         def rank(queries: Queries) -> np.ndarray:
-            found = np.empty((1 + len(parts), len(queries.given), len(candidates)), dtype=np.float32)
+            found = np.empty((1 + len(parts), len(queries.anchor), len(candidates)), dtype=np.float32)
             for rows, scores, features, _ in self._scored(queries):
                 for plane, values in zip(
                     found, [scores, *(_alone(features, part) for part in parts)], strict=True
@@ -79,24 +79,26 @@ class FusionScorer(Scorer):
         return found.reshape(-1, 2).mean(axis=1)
 
     def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons]:
-        given, role = int(query.given[0]), int(query.role[0])
-        features = self.evidence.features(query.given, role)[0][:, 0]
+        anchor, role = int(query.anchor[0]), int(query.role[0])
+        features = self.evidence.features(query.anchor, role)[0][:, 0]
         typical = features.mean(dim=1)
-        routes: dict[int, list[Route]] = {answer: [] for answer in answers.tolist()}
+        routes: dict[int, list[Grounding]] = {answer: [] for answer in answers.tolist()}
         rules, paths = (self.evidence.rules or {}).get(role, []), self.evidence.paths
         fired = {
             place: answers[np.isin(answers, cells)]
-            for place, cells, _ in paths.walk(query.given, [rule.body for rule in rules])
+            for place, cells, _ in paths.walk(query.anchor, [rule.body for rule in rules])
         }
         for place in sorted(fired):
             rule = rules[place]
             for answer in fired[place].tolist():
                 if len(routes[answer]) == ROUTES_SHOWN:
                     continue
-                along = paths.route(given, rule.body, answer)
+                along = paths.route(anchor, rule.body, answer)
                 # A known fact is no reason for itself.
                 if (rule.body[0], along[1]) != (role, answer):
-                    routes[answer].append(Route(rule.body, along, rule.confidence, rule.hits, rule.guesses))
+                    routes[answer].append(
+                        Grounding(rule.body, along, rule.confidence, rule.hits, rule.guesses)
+                    )
         return [
             Reasons(self.network.lifts(features[:, answer], typical, role), routes[answer])
             for answer in answers.tolist()

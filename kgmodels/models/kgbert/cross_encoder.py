@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.base.model import Batch
 from kgmodels.base.settings import GraphTextSettings, setting
-from kgmodels.data.graph import Graph, Piece
+from kgmodels.data.graph import Graph, Segment
 from kgmodels.text.sequences import Sequences, attention_weights, first_vectors, shortened
 from kgmodels.text.transformer import Encoder
 
@@ -30,10 +30,10 @@ class CrossEncoder(GraphModel):
     encoder: Encoder
 
     def __init__(
-        self, settings: CrossEncoderSettings, encoder: Encoder, vocabularies: Path, classes: int | None
+        self, settings: CrossEncoderSettings, encoder: Encoder, data_folder: Path, classes: int | None
     ) -> None:
         """Without `classes`, there is one for each relation."""
-        super().__init__(settings, encoder, vocabularies)
+        super().__init__(settings, encoder, data_folder)
         self.second_segment = nn.Parameter(torch.zeros(encoder.width))
         self.pooler = nn.Linear(encoder.width, encoder.width)
         self.dropout = nn.Dropout(0.1 if settings.dropout is None else settings.dropout)
@@ -52,7 +52,7 @@ class CrossEncoder(GraphModel):
                     if "pooler.dense." in name:
                         self.pooler.get_parameter(name.rpartition(".")[2]).copy_(weights.get_tensor(name))
 
-    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Piece]:
+    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
         raise NotImplementedError
 
     def sequences(self, graph: Graph, triples: np.ndarray) -> Sequences:

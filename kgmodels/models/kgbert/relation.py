@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from torch import Tensor, nn
 
-from kgmodels.base.graph_model import Cost, Reading
+from kgmodels.base.graph_model import Cost, EncoderSize
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import setting
-from kgmodels.data.graph import Graph, Piece, triple_array
+from kgmodels.data.graph import Graph, Segment, triple_array
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.transformer import Encoder
@@ -31,14 +31,14 @@ class KgbertRelation(CrossEncoder):
     tasks = ("relation_prediction",)
     other_tasks = ()
 
-    def __init__(self, settings: KgbertRelationSettings, encoder: Encoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies, classes=None)
+    def __init__(self, settings: KgbertRelationSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder, classes=None)
 
     @classmethod
-    def cost(cls, settings: KgbertRelationSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: KgbertRelationSettings, reading: EncoderSize) -> Cost:
         return Cost(2 * reading.width, pair=reading.flops(min(settings.max_length, 2 * reading.tokens + 3)))
 
-    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Piece]:
+    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
         return graph.entities.texts[triples[:, 0]], graph.entities.texts[triples[:, 2]]
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:

@@ -13,10 +13,10 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.base.graph_model import Cost, Reading
+from kgmodels.base.graph_model import Cost, EncoderSize
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import setting
-from kgmodels.data.graph import Graph, Piece, Queries, triple_array
+from kgmodels.data.graph import Graph, Queries, Segment, triple_array
 from kgmodels.data.negative_sampling import false_answers, hashed
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
 from kgmodels.scoring.scorer import Scorer
@@ -36,15 +36,15 @@ class Kgbert(CrossEncoder):
     Settings = KgbertSettings
     tasks = ("link_prediction", "triple_classification")
 
-    def __init__(self, settings: KgbertSettings, encoder: Encoder, vocabularies: Path) -> None:
-        super().__init__(settings, encoder, vocabularies, classes=2)
+    def __init__(self, settings: KgbertSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder, classes=2)
         self.salt = int(torch.randint(1 << 62, ()))
 
     @classmethod
-    def cost(cls, settings: KgbertSettings, reading: Reading) -> Cost:
+    def cost(cls, settings: KgbertSettings, reading: EncoderSize) -> Cost:
         return Cost(candidate=reading.flops(min(settings.max_length, 2 * reading.tokens + 6)))
 
-    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Piece]:
+    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
         heads, relations, tails = triples.T
         return graph.entities.texts[heads], graph.relations.names[relations], graph.entities.texts[tails]
 

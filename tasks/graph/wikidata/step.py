@@ -7,7 +7,7 @@ from pathlib import Path
 from kgmodels.data.parquet import row_count
 from kgmodels.errors import BadInput
 from tasks.core.shards import join_parts, run_shards
-from tasks.core.step import Build, Step
+from tasks.core.step import Step, StepContext
 from tasks.fetch.local import list_files
 from tasks.fetch.step import Source
 from tasks.graph.wikidata.worker import MAX_ENTITY_BYTES, SCHEMAS, Lines, Selection, read_shard
@@ -42,15 +42,15 @@ def wikidata_step(source: Source, selection: Selection) -> Step:
     )
 
 
-def _build(source: Source, selection: Selection, build: Build) -> None:
-    files = dump_files(source.location(build))
+def _build(source: Source, selection: Selection, context: StepContext) -> None:
+    files = dump_files(source.location(context))
     megabytes = sum(file.stat().st_size for file in files) / 1e6
     folder = run_shards(
-        build, "read Wikidata", partial(read_shard, selection), _shards(files), megabytes, "MB"
+        context, "read Wikidata", partial(read_shard, selection), _shards(files), megabytes, "MB"
     )
     for table in SCHEMAS:
-        join_parts(folder / table, build.out / table)
-    if not row_count(build.out / "wikidata_items"):
+        join_parts(folder / table, context.out / table)
+    if not row_count(context.out / "wikidata_items"):
         raise BadInput(
             f"{files[0]} holds no item"
             + (f" with an article in {selection.wiki}" if selection.needs_article else "")

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel
 
-from kgmodels.models.bagat import attention as graph_attention
+from kgmodels.models.bagat import attention
 from kgmodels.models.bagat.attention import neighbourhood
 from tests.support.graph_models import (
     SEEN,
@@ -16,9 +16,9 @@ from tests.support.graph_models import (
     TRAIN,
     array,
     assert_close,
-    build,
     check_scorer,
     collate,
+    context,
     log_softmax,
     margin_loss,
     mean_losses,
@@ -41,7 +41,7 @@ CASES = [
 
 @pytest.fixture
 def bagat(tmp_path, encoders):
-    return lambda **values: build(
+    return lambda **values: context(
         "bagat", tmp_path, encoders["bert"], **{"max_length": MAX_LENGTH, "dimension": 8} | values
     )
 
@@ -123,7 +123,7 @@ def test_a_batch_of_few_entities_still_hears_the_whole_graph(bagat, encoders):
 @pytest.mark.parametrize("limit", [None, 0, 2])
 @pytest.mark.parametrize("count", [1, 8, 60])
 def test_two_hop_edges_join_pairs_at_distance_two_by_one_path(monkeypatch, count, limit, paths_at_once):
-    monkeypatch.setattr(graph_attention, "PATHS_AT_ONCE", paths_at_once)
+    monkeypatch.setattr(attention, "PATH_BATCH_SIZE", paths_at_once)
     rng = np.random.default_rng(count)
     triples = rng.permutation(np.unique(rng.integers([15, 3, 15], size=(count, 3)), axis=0))
     near = {(h, t) for h, _, t in triples}

@@ -15,9 +15,9 @@ from tests.support.graph_models import (
     WHOLE,
     WORD_WIDTH,
     array,
-    build,
     check_scorer,
     collate,
+    context,
     corrupted,
     false_triples,
     log_softmax,
@@ -36,7 +36,7 @@ def is_unseen(head, relation, tail):
 @pytest.mark.parametrize("source", ["own", "shared", "in_batch"])
 @pytest.mark.parametrize(("norm", "power"), [("l1", 1), ("l2", 2)])
 def test_transe(tmp_path, norm, power, source):
-    model = shaken(build("transe", tmp_path, dimension=5, norm=norm, negatives=3, negative_source=source))
+    model = shaken(context("transe", tmp_path, dimension=5, norm=norm, negatives=3, negative_source=source))
     entities, relations = array(model.entities), array(model.relations)
 
     def energy(h, r, t):
@@ -51,7 +51,7 @@ def test_transe(tmp_path, norm, power, source):
 
 @pytest.mark.parametrize("source", ["own", "shared"])
 def test_every_corruption_that_is_no_training_triple_is_drawn_alike(tmp_path, source):
-    batch = collate(build("transe", tmp_path, negatives=700, negative_source=source))
+    batch = collate(context("transe", tmp_path, negatives=700, negative_source=source))
     for triple, sides in zip(TRAIN, negatives_in(batch), strict=True):
         for side, drawn in enumerate(map(Counter, sides)):
             assert sorted(drawn) == false_triples(triple, side)
@@ -59,12 +59,12 @@ def test_every_corruption_that_is_no_training_triple_is_drawn_alike(tmp_path, so
 
 
 def complex_model(folder, **values):
-    model = shaken(build("complex", folder, dimension=4, **values))
+    model = shaken(context("complex", folder, dimension=4, **values))
     entities, roles = (array(rows[:, :4]) + 1j * array(rows[:, 4:]) for rows in (model.entities, model.roles))
 
     def factors(head, relation, tail, inverse):
-        given, answer = (tail, head) if inverse else (head, tail)
-        return np.array([entities[given], roles[2 * relation + inverse], entities[answer].conj()])
+        anchor, answer = (tail, head) if inverse else (head, tail)
+        return np.array([entities[anchor], roles[2 * relation + inverse], entities[answer].conj()])
 
     def score(*query):
         return -np.inf if is_unseen(*query[:3]) else factors(*query).prod(axis=0).sum().real
@@ -115,7 +115,7 @@ def dkrl_description(model, entity):
 
 @pytest.mark.parametrize("reader", ["cnn", "cbow"])
 def test_dkrl_has_four_energies_each_with_its_own_hinge(tmp_path, reader):
-    model = shaken(build("dkrl", tmp_path, dimension=5, reader=reader, negatives=2))
+    model = shaken(context("dkrl", tmp_path, dimension=5, reader=reader, negatives=2))
     margins = {"gg": 1, "dd": 1, "gd": 0.8, "dg": 0.8}
 
     @cache
@@ -144,12 +144,12 @@ def test_dkrl_has_four_energies_each_with_its_own_hinge(tmp_path, reader):
 
 
 def test_dkrl_can_leave_relations_uncorrupted(tmp_path):
-    model = build("dkrl", tmp_path, corrupt_relations=False)
+    model = context("dkrl", tmp_path, corrupt_relations=False)
     assert set(mean_losses(model, collate(model))) == {"triple"}
 
 
 def test_frequency_counts_a_relations_answers_on_each_side(tmp_path):
-    rank = build("frequency", tmp_path).scorer(WHOLE).against(np.array([0, 1, 2, 4, 7, 9]))
+    rank = context("frequency", tmp_path).scorer(WHOLE).against(np.array([0, 1, 2, 4, 7, 9]))
     scores = rank(
         Queries(np.array([5, 9, 0, 0]), np.array([0, 0, 2, 3]), np.array([False, True, False, False]))
     )
@@ -165,7 +165,7 @@ def test_frequency_scores_a_triple_by_the_counts_of_both_ends(tmp_path):
         return np.log((heads[h, r] + prior) * (tails[r, t] + prior) / prior)
 
     check_scorer(
-        build("frequency", tmp_path),
+        context("frequency", tmp_path),
         score,
-        lambda h, r, t, asks_head: heads[h, r] if asks_head else tails[r, t],
+        lambda h, r, t, predicts_head: heads[h, r] if predicts_head else tails[r, t],
     )

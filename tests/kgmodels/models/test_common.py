@@ -17,8 +17,8 @@ from tests.support.encoders import build_encoder
 from tests.support.graph_models import (
     WHOLE,
     assert_close,
-    build,
     collate,
+    context,
     mean_losses,
     on_cpu,
     run_recipe,
@@ -35,7 +35,7 @@ BRIEF = {"epochs": 2, "batch_size": 4, "micro_batch_size": 3, "dimension": 8, "l
 def train(tmp_path, encoders):
     def run(name, examples, folder="job", report=lambda event: None, start=None, seconds=1e9, **values):
         kind, settings = model_class(name), on_cpu(name, **values)
-        encoder = encoders["bert"] if kind.reads(kind.Settings(**settings)) == "encoder" else examples
+        encoder = encoders["bert"] if kind.encoder_kind(kind.Settings(**settings)) == "encoder" else examples
         job = jobs.TrainingJob(
             name, settings, 0, str(encoder), "", str(examples), "model", seconds, str(start or examples)
         )
@@ -89,7 +89,7 @@ def test_where_every_entity_is_a_true_answer_sampling_ends_and_the_loss_is_finit
     encoder = None if name in ("conmask", "dkrl") else encoders["bert"]
     sources = ("own", "shared") if on_cpu(name, negative_source="own").get("negative_source") else ("own",)
     for source in sources:
-        model = build(name, tmp_path, encoder, complete, **on_cpu(name, negative_source=source)).train()
+        model = context(name, tmp_path, encoder, complete, **on_cpu(name, negative_source=source)).train()
         batch = collate(model, complete)
         sum(model(model.tensors(batch)).values()).backward()
         assert all(p.grad.to_dense().isfinite().all() for p in model.parameters() if p.grad is not None)

@@ -17,9 +17,9 @@ from tests.support.graph_models import (
     WHOLE,
     array,
     assert_close,
-    build,
     check_scorer,
     collate,
+    context,
     corrupted,
     false_triples,
     log_softmax,
@@ -65,7 +65,7 @@ def fused(fusion, texts, training=False):
 
 
 def conmask(folder, **values):
-    model = shaken(build("conmask", folder, **values))
+    model = shaken(context("conmask", folder, **values))
     # Statistics like those of training: the first ones would fuse all texts to much the same vector.
     for norm in model.fusion.norms:
         norm.running_mean.uniform_(0.45, 0.55)
@@ -103,10 +103,10 @@ def lists_in(batch):
         for p, lists in (("text", TEXTS), ("relation", RELATION_NAMES))
     )
     columns = (batch[name] for name in ("given", "asks_head", "list_labels", "usable"))
-    for given, asks_head, places, usable in zip(*columns, strict=True):
-        assert {relations[place] for place in places} == {relations[given]}
-        query = entities[given], relations[given], entities[given]
-        yield asks_head, [corrupted(query, entities[place], asks_head) for place in places[usable]]
+    for anchor, predicts_head, places, usable in zip(*columns, strict=True):
+        assert {relations[place] for place in places} == {relations[anchor]}
+        query = entities[anchor], relations[anchor], entities[anchor]
+        yield predicts_head, [corrupted(query, entities[place], predicts_head) for place in places[usable]]
 
 
 def test_a_cue_word_lifts_the_words_after_it():
@@ -119,7 +119,7 @@ def test_a_cue_word_lifts_the_words_after_it():
 
 
 def test_the_shown_mask_has_each_words_weights(tmp_path):
-    model = build("conmask", tmp_path, window=3)
+    model = context("conmask", tmp_path, window=3)
     words = array(model.encoder.words.weight)
     with torch.inference_mode():
         tokens, weights = model.mask(WHOLE, 7, 2)
@@ -158,8 +158,8 @@ def test_the_list_wise_loss(tmp_path, positives, source):
 
 def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path):
     triple = (0, 0, 1)
-    lists = list(lists_in(collate(build("conmask", tmp_path), [triple] * 400)))
-    assert 170 < sum(asks_head for asks_head, _ in lists) < 230
+    lists = list(lists_in(collate(context("conmask", tmp_path), [triple] * 400)))
+    assert 170 < sum(predicts_head for predicts_head, _ in lists) < 230
     assert {len(triples) for _, triples in lists} == {5}
     positives = Counter(triples[0] for _, triples in lists)
     assert positives == pytest.approx({triple: 200, (0, 0, 2): 100, (7, 0, 1): 100}, abs=30)
@@ -168,7 +168,7 @@ def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path)
 
 
 def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_path):
-    model = build("conmask", tmp_path)
+    model = context("conmask", tmp_path)
     assert model.weights.tolist() == [1] * 7
     for parameter in model.parameters():
         parameter.grad = torch.full_like(parameter, -5)
@@ -179,7 +179,7 @@ def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_pat
 
 @pytest.mark.parametrize("words", [0, 1, 4])
 def test_a_batch_in_which_hardly_any_word_has_a_vector_trains(tmp_path, words):
-    model = build("conmask", tmp_path, texts=[TEXTS[7][:words]] + [[]] * SEEN, negatives=20).train()
+    model = context("conmask", tmp_path, texts=[TEXTS[7][:words]] + [[]] * SEEN, negatives=20).train()
     loss = model(model.tensors(collate(model, [(0, 1, 3)])))["list"]
     loss.backward()
     assert loss.isfinite()

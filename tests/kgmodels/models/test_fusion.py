@@ -8,12 +8,12 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import anchor
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 
-from kgmodels.data.cardinality import Gaps
+from kgmodels.data.cardinality import Cardinality
 from kgmodels.data.graph import Queries
 from kgmodels.models.fusion import paths as walking
 from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES
@@ -46,7 +46,7 @@ def slow_walk(triples, start, body):
     return chances
 
 
-@given(TRIPLES, BODIES)
+@anchor(TRIPLES, BODIES)
 def test_walks_equal_a_slow_walker_and_every_route_is_made_of_real_edges(triples, bodies):
     paths = Paths(np.array(sorted(triples)), 6, 2)
     found = {
@@ -124,10 +124,10 @@ def test_the_calibration_curve_is_a_logistic_regression_and_its_error_a_worked_e
 
 def test_a_filled_one_valued_relation_has_no_gap_and_an_empty_one_has():
     triples = [(one, 0, 50 + one % 2) for one in range(1, 40)] + [(one, 1, 52) for one in range(40)]
-    gaps = Gaps(np.array(triples), 53)
+    gaps = Cardinality(np.array(triples), 53)
     assert gaps.is_one_valued(np.arange(4)).tolist() == [True, False, True, False]
     queries, _, _ = gaps.widest(100, relation=0)
-    assert queries.given[~queries.asks_head].tolist() == [0]
+    assert queries.anchor[~queries.predicts_head].tolist() == [0]
     assert gaps.answers(Queries(np.array([50]), np.array([0]), np.array([True]))).tolist() == [19]
 
 

@@ -17,9 +17,9 @@ from tests.support.graph_models import (
     TRAIN,
     WHOLE,
     array,
-    build,
     check_scorer,
     collate,
+    context,
     false_triples,
     log_softmax,
     mean_losses,
@@ -40,7 +40,7 @@ def encode(encoders):
 
 @pytest.fixture
 def kepler(tmp_path, encoders):
-    return lambda **values: build("kepler", tmp_path, encoders["roberta"], max_length=MAX_LENGTH, **values)
+    return lambda **values: context("kepler", tmp_path, encoders["roberta"], max_length=MAX_LENGTH, **values)
 
 
 def distance_of(model, encode):
@@ -53,7 +53,7 @@ def distance_of(model, encode):
         after = RELATION_TEXTS[relation][: (MAX_LENGTH - 3) // 2]
         return encode(*TEXTS[entity][: MAX_LENGTH - 3 - len(after)], CLOSE, *after)
 
-    def distance(head, relation, tail, asks_head):
+    def distance(head, relation, tail, predicts_head):
         if settings.variant == "rel":
             step = encode(*RELATION_TEXTS[relation])
         elif relation < SEEN_RELATIONS:
@@ -61,7 +61,9 @@ def distance_of(model, encode):
         else:
             return np.inf
         head, tail = (
-            (vector(head), vector(tail, relation)) if asks_head else (vector(head, relation), vector(tail))
+            (vector(head), vector(tail, relation))
+            if predicts_head
+            else (vector(head, relation), vector(tail))
         )
         return settings.scale * np.linalg.norm(head + step - tail, {"l1": 1, "l2": 2}[settings.norm])
 

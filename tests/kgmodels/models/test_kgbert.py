@@ -14,9 +14,9 @@ from tests.support.graph_models import (
     TRAIN,
     WHOLE,
     assert_close,
-    build,
     check_scorer,
     collate,
+    context,
     false_triples,
     log_softmax,
     mean_losses,
@@ -80,17 +80,17 @@ def negatives_of(model, triples, seed=0):
 
 def test_the_tail_is_segment_0_in_a_triple_and_segment_1_in_a_pair(tmp_path, bert):
     texts = [[10, 11, 12, 13], [20, 21, 22]]
-    triple = collate(build("kgbert", tmp_path, bert, [(0, 0, 1)], texts, max_length=10), [(0, 0, 1)])
+    triple = collate(context("kgbert", tmp_path, bert, [(0, 0, 1)], texts, max_length=10), [(0, 0, 1)])
     assert triple["token_ids"][0].tolist() == [CLS, 10, 11, 12, SEP, *RELATION_NAMES[0], SEP, 20, 21, SEP]
     assert triple["second"][0].tolist() == [0, 0, 0, 0, 0, 1, 1, 0, 0, 0]
-    pair = collate(build("kgbert-relation", tmp_path, bert, [(0, 0, 1)], texts, max_length=8), [(0, 0, 1)])
+    pair = collate(context("kgbert-relation", tmp_path, bert, [(0, 0, 1)], texts, max_length=8), [(0, 0, 1)])
     assert pair["token_ids"].tolist() == [[CLS, 10, 11, 12, SEP, 20, 21, SEP]]
     assert pair["second"].tolist() == [[0, 0, 0, 0, 0, 1, 1, 1]]
 
 
 @pytest.mark.parametrize(("rank_by", "max_length"), [("paper", 16), ("code", 50)])
 def test_scores_are_those_of_the_stock_classifier(tmp_path, bert, rank_by, max_length):
-    model = build("kgbert", tmp_path, bert, rank_by=rank_by, max_length=max_length)
+    model = context("kgbert", tmp_path, bert, rank_by=rank_by, max_length=max_length)
     stock = stock_classifier(model, bert)
 
     def score(*triple):
@@ -102,7 +102,7 @@ def test_scores_are_those_of_the_stock_classifier(tmp_path, bert, rank_by, max_l
 
 
 def test_the_loss_is_the_stock_classifiers_with_class_1_for_true(tmp_path, bert):
-    model = build("kgbert", tmp_path, bert, max_length=64, negatives=2)
+    model = context("kgbert", tmp_path, bert, max_length=64, negatives=2)
     stock, batch = stock_classifier(model, bert), collate(model)
     triples = triples_in(batch)
     assert Counter(triple in TRAIN for triple in triples) == {True: len(TRAIN), False: 2 * len(TRAIN)}
@@ -111,7 +111,7 @@ def test_the_loss_is_the_stock_classifiers_with_class_1_for_true(tmp_path, bert)
 
 
 def test_attention_is_the_stock_classifiers(tmp_path, bert):
-    model = build("kgbert", tmp_path, bert)
+    model = context("kgbert", tmp_path, bert)
     ids, segments = triple_layout(3, 1, 9)
     expected = stock_classifier(model, bert)(ids, segments, output_attentions=True).attentions
     with torch.inference_mode():
@@ -121,7 +121,7 @@ def test_attention_is_the_stock_classifiers(tmp_path, bert):
 
 
 def test_a_fair_coin_picks_one_side_for_all_of_a_triples_negatives(tmp_path, bert):
-    model = build("kgbert", tmp_path, bert, max_length=64, negatives=5, redraw_negatives=True)
+    model = context("kgbert", tmp_path, bert, max_length=64, negatives=5, redraw_negatives=True)
     triple = TRAIN[0]
     tails, heads = (set(false_triples(triple, side)) for side in (0, 1))
     draws = [negatives_of(model, [triple], seed) for seed in range(200)]
@@ -133,7 +133,7 @@ def test_a_fair_coin_picks_one_side_for_all_of_a_triples_negatives(tmp_path, ber
 
 
 def test_negatives_are_drawn_once_whatever_the_batch(tmp_path, bert):
-    model = build("kgbert", tmp_path, bert, max_length=64)
+    model = context("kgbert", tmp_path, bert, max_length=64)
     together = negatives_of(model, TRAIN)
     alone = [false for n, triple in enumerate(TRAIN) for false in negatives_of(model, [triple], seed=n + 1)]
     assert sorted(together) == sorted(alone)
@@ -143,14 +143,14 @@ def test_negatives_are_drawn_once_whatever_the_batch(tmp_path, bert):
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert"])
 def test_an_encoder_without_segments_learns_one(tmp_path, encoders, family):
-    model = build("kgbert", tmp_path, encoders[family])
+    model = context("kgbert", tmp_path, encoders[family])
     model(model.tensors(collate(model)))["triple"].backward()
     assert not model.second_segment.any()
     assert model.second_segment.grad.any()
 
 
 def test_relations_are_named_by_the_stock_classifier_and_an_unseen_one_comes_last(tmp_path, bert):
-    model = build("kgbert-relation", tmp_path, bert, max_length=12)
+    model = context("kgbert-relation", tmp_path, bert, max_length=12)
     stock = stock_classifier(model, bert)
 
     @cache

@@ -5,15 +5,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import anchor
 from hypothesis import strategies as st
 
-from kgmodels.data.graph import Answers, Queries
+from kgmodels.data.graph import FilterIndex, Queries
 from kgmodels.scoring import ranking
 from kgmodels.scoring.metrics import rank_metrics
 from kgmodels.scoring.ranking import LinkQueries, relation_ranks
 from kgmodels.scoring.scorer import Scorer
-from kgmodels.scoring.thresholds import FEWEST_FOR_A_RELATION, best_threshold, fit_thresholds
+from kgmodels.scoring.thresholds import MIN_RELATION_TRIPLES, best_threshold, fit_thresholds
 from tests.support.graph_runs import answer_of, completed, entities_of, rank_of, rivals_of, slow_rank
 
 ENTITIES, RELATIONS = 8, 3
@@ -42,7 +42,7 @@ def tail_query(gold, candidates, others=()):
     """(0, 0, ?), which the `others` answer too."""
     facts = np.array([(0, 0, tail) for tail in (gold, *others)])
     queries, answers = Queries.of(facts[:1])
-    return LinkQueries(queries.take(slice(1)), answers[:1], np.arange(candidates), Answers(facts))
+    return LinkQueries(queries.take(slice(1)), answers[:1], np.arange(candidates), FilterIndex(facts))
 
 
 def reranked(asked, first, second, length):
@@ -65,7 +65,7 @@ class World:
 
     @property
     def asked(self):
-        known = Answers(np.array(self.facts))
+        known = FilterIndex(np.array(self.facts))
         return LinkQueries(*Queries.of(np.array(self.test)), np.array(self.candidates), known)
 
     def ranks(self, table):
@@ -99,25 +99,25 @@ def test_ranks_and_metrics_by_hand():
     )
 
 
-@given(worlds(), tied, blocks)
+@anchor(worlds(), tied, blocks)
 def test_filtered_ranks_whatever_the_block_size(world, table, block):
     done = []
-    with patch.object(ranking, "SCORES_AT_ONCE", block):
+    with patch.object(ranking, "SCORE_BATCH_SIZE", block):
         assert world.asked.ranks(table, done.append).tolist() == world.ranks(table)
     assert sum(done) == len(world.queries)
     assert max(done) * len(world.candidates) <= max(block, len(world.candidates))
 
 
-@given(worlds(), tied, blocks)
+@anchor(worlds(), tied, blocks)
 def test_relation_ranks(world, table, block):
-    with patch.object(ranking, "SCORES_AT_ONCE", block):
+    with patch.object(ranking, "SCORE_BATCH_SIZE", block):
         ranks = relation_ranks(table, np.array(world.test), RELATIONS, np.array(world.facts))
     assert ranks.tolist() == [
         slow_rank(triple, "relation", range(RELATIONS), world.facts, table.score) for triple in world.test
     ]
 
 
-@given(worlds(), tied)
+@anchor(worlds(), tied)
 def test_ranks_among_the_relations_own_targets(world, table):
     done, expected = [], []
     ranks, rivals = world.asked.ranks_among_targets(table, np.array(world.train), done.append)
@@ -130,9 +130,9 @@ def test_ranks_among_the_relations_own_targets(world, table):
     assert sum(done) == len(expected)
 
 
-@given(worlds(), untied, tied, st.integers(1, ENTITIES + 2), blocks)
+@anchor(worlds(), untied, tied, st.integers(1, ENTITIES + 2), blocks)
 def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, length, block):
-    with patch.object(ranking, "SCORES_AT_ONCE", block):
+    with patch.object(ranking, "SCORE_BATCH_SIZE", block):
         after, before, listed = world.asked.reranked(first, second, length, lambda _: None)
     assert before.tolist() == world.ranks(first)
     assert listed.tolist() == (before <= length).tolist()
@@ -146,14 +146,14 @@ def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, l
         )
 
 
-@given(worlds(), tied, tied, st.integers(0, 3))
+@anchor(worlds(), tied, tied, st.integers(0, 3))
 def test_a_list_as_long_as_the_candidates_is_a_full_ranking(world, first, second, spare):
     after, _, listed = world.asked.reranked(first, second, len(world.candidates) + spare, lambda _: None)
     assert after.tolist() == world.ranks(second)
     assert listed.all()
 
 
-@given(st.lists(st.sampled_from(TIED), min_size=2, max_size=30), st.integers(1, 8))
+@anchor(st.lists(st.sampled_from(TIED), min_size=2, max_size=30), st.integers(1, 8))
 def test_ties_never_put_the_gold_answer_on_the_list(scores, length):
     count, lists, outcomes = len(scores), set(), []
     for gold in range(count):
@@ -195,7 +195,7 @@ def test_nan_is_an_error(place):
 
 
 @pytest.mark.parametrize("lowest", [-7.0, -np.inf])
-@given(data=st.data())
+@anchor(data=st.data())
 def test_no_threshold_is_more_accurate(lowest, data):
     values = np.float32([lowest, -1, 0, 1, np.nextafter(np.float32(1), np.float32(2))])
     pairs = data.draw(st.lists(st.tuples(st.sampled_from(list(values)), st.booleans()), min_size=1))
@@ -208,7 +208,7 @@ def test_no_threshold_is_more_accurate(lowest, data):
 
 
 def test_a_rare_or_absent_relation_takes_the_overall_threshold():
-    common, few = FEWEST_FOR_A_RELATION, FEWEST_FOR_A_RELATION - 1
+    common, few = MIN_RELATION_TRIPLES, MIN_RELATION_TRIPLES - 1
     groups = [(0, 1, False, 3 * common), (0, 3, True, 3 * common), (1, 10, False, 1), (1, 20, True, few)]
     groups += [(2, 10, False, 1), (2, 20, True, few - 1)]
     *columns, counts = zip(*groups, strict=True)
@@ -226,6 +226,6 @@ def test_ranking_in_chunks_gives_the_same_ranks_ties_included(width):
             return table[tuple(triples.T)]
 
     facts = rng.integers([50, 3, 50], size=(900, 3))
-    whole = LinkQueries(*Queries.of(facts[:200]), np.arange(50), Answers(facts)).ranks(scorer := Table())
+    whole = LinkQueries(*Queries.of(facts[:200]), np.arange(50), FilterIndex(facts)).ranks(scorer := Table())
     scorer.candidates_at_once = width
     np.testing.assert_array_equal(LinkQueries.of(facts[:200], np.arange(50), facts).ranks(scorer), whole)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel
 
-from kgmodels.data.graph import Piece
+from kgmodels.data.graph import Segment
 from kgmodels.text.sequences import BUCKET_ROWS, attention_weights, first_vectors, shortened
 from kgmodels.text.transformer import Encoder
 from tests.support.encoders import FAMILIES, build_encoder
@@ -64,13 +64,13 @@ def test_attention_weights_are_transformers_own(folder):
     ],
 )
 def test_the_strictly_longest_piece_is_shortened_or_else_the_last(lengths, budget, expected):
-    pieces = [Piece(np.zeros((1, 9)), np.array([length])) for length in lengths]
+    pieces = [Segment(np.zeros((1, 9)), np.array([length])) for length in lengths]
     assert [piece.lengths[0] for piece in shortened(pieces, budget)] == expected
 
 
 def test_rows_are_shortened_each_by_itself():
     def lengths_of(rows):
-        return np.array([piece.lengths for piece in shortened([Piece(None, row) for row in rows.T], 7)]).T
+        return np.array([piece.lengths for piece in shortened([Segment(None, row) for row in rows.T], 7)]).T
 
     rows = np.array(list(itertools.product(range(6), repeat=3)))
     together = lengths_of(rows)

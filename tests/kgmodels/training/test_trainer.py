@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from kgmodels.base.settings import TrainingSettings
-from kgmodels.data import example_stream as stream
+from kgmodels.data import example_stream
 from kgmodels.data.example_stream import ExampleStream
 from kgmodels.errors import BadInput
 from kgmodels.jobs.train import TrainingJob
@@ -26,7 +26,7 @@ ON_CPU = {"device": "cpu", "precision": "fp32", "max_length": 32}
 
 @pytest.fixture
 def numbered(tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "WINDOW_ROWS", 100)
+    monkeypatch.setattr(example_stream, "WINDOW_ROWS", 100)
     for part in range(3):
         table = pa.table({"n": range(200 * part, 200 * part + 200), "length": [n % 5 for n in range(200)]})
         write_part(part_path(tmp_path, part), table.schema, table.to_batches(), group_rows=30)

@@ -7,7 +7,7 @@ import pytest
 from kgmodels.errors import BadInput
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, publish_parts, run_shards, text_shards
-from tasks.core.step import Resources, Step, produce
+from tasks.core.step import Resources, Step, run_step
 from tasks.core.tables import write_part, write_table
 from tasks.core.workspace import Workspace
 from tasks.fetch import local
@@ -16,16 +16,16 @@ from tests.support.stages import drops, rows, run
 
 
 def numbers(values, settings=None, inputs=None):
-    def write(build):
-        write_table(build.out / "numbers", pa.table({"n": values}))
-        build.drops.add("odd", "3", 2)
+    def write(context):
+        write_table(context.out / "numbers", pa.table({"n": values}))
+        context.drops.add("odd", "3", 2)
 
     return Step("parse", "numbers", 1, settings or {}, inputs or {}, write)
 
 
 def test_an_output_has_a_manifest_and_is_reused(workspace):
-    first, built = produce(numbers([1, 2], {"size": 2}), {}, workspace, Resources())
-    again, built_again = produce(numbers([9], {"size": 2}), {}, workspace, Resources(workers=5))
+    first, built = run_step(numbers([1, 2], {"size": 2}), {}, workspace, Resources())
+    again, built_again = run_step(numbers([9], {"size": 2}), {}, workspace, Resources(workers=5))
     assert (built, built_again, again.path) == (True, False, first.path)
     manifest = json.loads((first.path / "manifest.json").read_text())
     assert manifest["format"] == 1
@@ -36,7 +36,7 @@ def test_an_output_has_a_manifest_and_is_reused(workspace):
 
 def test_a_rerun_repoints_the_key_and_overwrites_nothing(workspace):
     old = run(numbers([1]), workspace)
-    new, _ = produce(numbers([2]), {}, workspace, Resources(), rerun=True)
+    new, _ = run_step(numbers([2]), {}, workspace, Resources(), rerun=True)
     assert rows(old, "numbers") == [{"n": 1}]
     assert run(numbers([3]), workspace).path == new.path != old.path
 
@@ -50,8 +50,8 @@ def test_a_later_step_follows_its_inputs_content_not_their_settings(workspace):
 
 @pytest.mark.parametrize("error", [BadInput("bad"), OSError("disk full"), KeyboardInterrupt()])
 def test_a_failed_step_publishes_nothing(workspace, error):
-    def fail(build):
-        write_table(build.out / "half", pa.table({"n": [1]}))
+    def fail(context):
+        write_table(context.out / "half", pa.table({"n": [1]}))
         raise error
 
     with pytest.raises(type(error)):
@@ -114,9 +114,9 @@ def square(n):
 
 
 def squares(work):
-    def build_squares(build):
-        folder = run_shards(build, "squares", work, ((n, 1) for n in range(6)), 6, "numbers")
-        publish_parts(folder / "squares", build.out / "squares")
+    def build_squares(context):
+        folder = run_shards(context, "squares", work, ((n, 1) for n in range(6)), 6, "numbers")
+        publish_parts(folder / "squares", context.out / "squares")
 
     return Step("parse", "squares", 1, {}, {}, build_squares)
 

@@ -17,11 +17,11 @@ from tests.support.stages import drops, rows, run
 
 @pytest.fixture
 def evaluate(tmp_path, workspace, encoders, monkeypatch):
-    def run_here(build, job, description):
+    def run_here(context, job, description):
         # The same job as in a child process, without the seconds of imports.
-        write_json(build.scratch / jobs.JOB_FILE, vars(job))
+        write_json(context.scratch / jobs.JOB_FILE, vars(job))
         (jobs.train if isinstance(job, jobs.TrainingJob) else jobs.evaluate)(
-            build.scratch, lambda event: None
+            context.scratch, lambda event: None
         )
 
     monkeypatch.setattr(train, "run_job", run_here)

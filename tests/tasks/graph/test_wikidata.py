@@ -12,7 +12,7 @@ from tasks.graph.step import inspect_graph
 from tasks.graph.wikidata import step as wikidata
 from tasks.parse.step import CorpusSettings, parse_step
 from tasks.readers import bz2_blocks
-from tasks.runs.records import RunRecord, StageRecord
+from tasks.runs.records import RunRecord, StepRecord
 from tests.support.dumps import dump, item, page, statement, wiki
 from tests.support.graph_runs import graphs_fixture  # noqa: F401
 from tests.support.stages import drops, rows, run
@@ -225,7 +225,7 @@ def test_both_splits_are_written_in_wikidata5ms_layout_and_load_again(read, work
         assert not any(row["tail"] in types[row["head"]] for row in parts["test"] if row["relation"] == "P31")
 
         stages = [
-            StageRecord(name, name, None, "ran", 0, str(found[name].path.relative_to(workspace.root)))
+            StepRecord(name, name, None, "ran", 0, str(found[name].path.relative_to(workspace.root)))
             for name in ("graph", "split")
         ]
         record = RunRecord("", {"resources": {}}, stages=stages)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from kgmodels.errors import BadInput
-from tasks.core.step import Output, Resources, produce
+from tasks.core.step import Output, Resources, run_step
 from tasks.core.tables import write_table
 from tasks.graph.settings import GraphSettings
 from tasks.graph.step import graph_step
@@ -47,11 +47,11 @@ def document(name, marked):
 def with_named_splits(split):
     """Holds out the documents whose ids start with "valid" or "test"."""
 
-    def build_split(build):
-        split.function(build)
-        ids = sorted(row["id"] for row in rows(build.inputs["parse"], "documents"))
+    def build_split(context):
+        split.function(context)
+        ids = sorted(row["id"] for row in rows(context.inputs["parse"], "documents"))
         splits = [re.match("valid|test|", name)[0] or "train" for name in ids]
-        write_table(build.out / "document_splits", pa.table({"id": ids, "split": splits}))
+        write_table(context.out / "document_splits", pa.table({"id": ids, "split": splits}))
 
     return replace(split, function=build_split)
 
@@ -258,7 +258,7 @@ def test_workers_and_hash_seed_change_nothing(link, workspace, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "7")
     linked = link(CITY | HERO | {"test": "Paris left Troy.", "ada": "Lovelace saw [York|york] and France."})
     inputs = {role: run(step, workspace) for role, step in linked.step.inputs.items()}
-    again, _ = produce(linked.step, inputs, workspace, Resources(workers=2), rerun=True)
+    again, _ = run_step(linked.step, inputs, workspace, Resources(workers=2), rerun=True)
     assert len(list((again.path / "mentions").iterdir())) > 1
     assert again.manifest.digest == linked.output.manifest.digest
 

@@ -6,19 +6,18 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
+import sklearn.metrics
 from scipy import stats
-from sklearn import metrics
 from sklearn.neighbors import NearestCentroid
 
 from kgmodels.base.model import EntityVectors
 from kgmodels.errors import BadInput
 from kgmodels.probes.classifiers import RelationClassifier
-from kgmodels.probes.question_answering import Answerer
+from kgmodels.probes.question_answering import ExtractiveQaHead
 from kgmodels.probes.settings import MentionSettings, QuestionSettings
 from kgmodels.text.transformer import Encoder
 from tasks.core.drops import Drops
-from tasks.probes import datasets as layouts
-from tasks.probes import metrics as measures
+from tasks.probes import datasets, metrics
 from tasks.probes.classification import episode_accuracy
 from tasks.probes.question_answering import best_answers
 from tests.support.corpora import TOWNS, VERBS
@@ -36,17 +35,19 @@ def test_metrics_agree_with_scikit_learn_and_scipy(seed):
         rng.integers(2, size=(2, 60)),
         rng.integers(7, size=(2, 30)),
     )
-    precision, recall, *_ = metrics.precision_recall_fscore_support(*sets, average="samples", zero_division=0)
+    precision, recall, *_ = sklearn.metrics.precision_recall_fscore_support(
+        *sets, average="samples", zero_division=0
+    )
     pairs = [
-        (measures.accuracy(*sets), metrics.accuracy_score(*sets)),
-        (measures.accuracy(*classes), metrics.accuracy_score(*classes)),
-        (measures.f1(*sets), metrics.f1_score(*sets, average="micro")),
-        (measures.f1(*bits), metrics.f1_score(*bits)),
-        (measures.loose_macro_f1(*sets), stats.hmean([precision, recall])),
-        (measures.class_macro_f1(*classes), metrics.f1_score(*classes, average="macro")),
-        (measures.pearson(*bits), metrics.matthews_corrcoef(*bits)),
-        (measures.pearson(*classes), stats.pearsonr(*classes).statistic),
-        (measures.spearman(*classes), stats.spearmanr(*classes).statistic),
+        (metrics.accuracy(*sets), sklearn.metrics.accuracy_score(*sets)),
+        (metrics.accuracy(*classes), sklearn.metrics.accuracy_score(*classes)),
+        (metrics.f1(*sets), sklearn.metrics.f1_score(*sets, average="micro")),
+        (metrics.f1(*bits), sklearn.metrics.f1_score(*bits)),
+        (metrics.loose_macro_f1(*sets), stats.hmean([precision, recall])),
+        (metrics.class_macro_f1(*classes), sklearn.metrics.f1_score(*classes, average="macro")),
+        (metrics.pearson(*bits), sklearn.metrics.matthews_corrcoef(*bits)),
+        (metrics.pearson(*classes), stats.pearsonr(*classes).statistic),
+        (metrics.spearman(*classes), stats.spearmanr(*classes).statistic),
     ]
     vectors = rng.normal(size=(4, 5, 3)) + rng.normal(size=(4, 1, 3))
     fitted = NearestCentroid().fit(vectors[:, :3].reshape(-1, 3), np.arange(4).repeat(3))
@@ -59,12 +60,12 @@ def test_metrics_agree_with_scikit_learn_and_scipy(seed):
 def test_answers_are_scored_as_torchmetrics_scores_squad(data):
     from torchmetrics.functional.text import squad
 
-    for row in list(layouts.read_squad(data / "squad/dev-v1.1-half.json", Drops()))[::23]:
+    for row in list(datasets.read_squad(data / "squad/dev-v1.1-half.json", Drops()))[::23]:
         text, (start, stop) = row.other[0]
         for said in (text[max(0, start - 9) : stop + 4], f"The {row.label[-1]}!"):
             found = squad({"prediction_text": said, "id": "0"}, {"answers": {"text": row.label}, "id": "0"})
             expected = [found[name].item() / 100 for name in ("f1", "exact_match")]
-            assert measures.answer_scores(row.label, said) == pytest.approx(expected, abs=1e-6)
+            assert metrics.answer_scores(row.label, said) == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_real_sets_are_read_whole(data):
@@ -73,16 +74,16 @@ def test_the_real_sets_are_read_whole(data):
 
     sizes = {"CoLA": 1043, "SST-2": 872, "RTE": 275, "STS-B": 625}
     assert {
-        name: len(list(layouts.read_glue(data / "glue" / name / "dev.tsv", Drops()))) for name in sizes
+        name: len(list(datasets.read_glue(data / "glue" / name / "dev.tsv", Drops()))) for name in sizes
     } == sizes
-    assert len(list(layouts.read_typing(data / "openentity/test.json"))) == 1998
+    assert len(list(datasets.read_typing(data / "openentity/test.json"))) == 1998
     own, converted = (
-        [(marked(row), row.label) for row in layouts.read_typing(data / "figer" / name)]
+        [(marked(row), row.label) for row in datasets.read_typing(data / "figer" / name)]
         for name in ("exp.label", "test.json")
     )
     assert own == converted and len(own) == 563
     wiki80, fewrel = (
-        list(layouts.read_relations(data / name)) for name in ("wiki80/dev.txt", "fewrel/val_wiki.json")
+        list(datasets.read_relations(data / name)) for name in ("wiki80/dev.txt", "fewrel/val_wiki.json")
     )
     assert (len(wiki80), marked(wiki80[0])) == (5600, ["Bud Frye Field", "Madison"])
     assert (len(fewrel), marked(fewrel[0])) == (11200, ["Cape Girardeau Bridge", "Mississippi River"])
@@ -112,7 +113,7 @@ def test_markers_outlast_a_cut_and_an_entity_node_changes_the_reading(encoders):
 
 
 def test_windows_cover_the_paragraph_and_point_at_the_answer(encoders):
-    model = Answerer(QuestionSettings(max_length=24, stride=7), Encoder(encoders["bert"]), None, 0)
+    model = ExtractiveQaHead(QuestionSettings(max_length=24, stride=7), Encoder(encoders["bert"]), None, 0)
     text = f"{'and ' * 30}New Delhi {'and ' * 20}Riga"
     row = {"text": "fights", "other": text, "label": [120, 129], "has_rivals": False}
     windows = model.tokenise(pa.Table.from_pylist([row])).to_pylist()

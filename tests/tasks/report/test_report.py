@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tasks.core.workspace import Workspace
-from tasks.runs.results import caveat, figure
+from tasks.runs.results import caveat, format_metric
 from tests.support.corpora import agents, write_source
 from tests.support.graph_models import on_cpu
 from tests.support.trained_runs import ODD_NAMES, recorded_run
@@ -54,8 +54,8 @@ def test_t9_names_stay_text_and_nothing_is_loaded_from_elsewhere(made):
     _, page = made
     assert set(ODD_NAMES) <= set(page.texts)
     assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
-    addresses = [value for _, own in page.tags for key, value in own.items() if key in ("src", "href")]
-    assert all(address.startswith(("#", "data:")) for address in addresses)
+    urls = [value for _, own in page.tags for key, value in own.items() if key in ("src", "href")]
+    assert all(address.startswith(("#", "data:")) for address in urls)
 
 
 def test_it_shows_every_result_with_its_interval_and_baseline(made):
@@ -67,7 +67,7 @@ def test_it_shows_every_result_with_its_interval_and_baseline(made):
             main, metrics = result["main"], result["metrics"]
             if metrics[main] is not None:
                 for name in (main, f"{main}_low", f"{main}_high", f"baseline_{main}"):
-                    assert figure(metrics[name]) in text
+                    assert format_metric(metrics[name]) in text
 
 
 def test_it_has_curves_drops_and_the_five_pictures(made):

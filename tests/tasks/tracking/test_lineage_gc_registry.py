@@ -13,7 +13,7 @@ from kgmodels.errors import BadInput
 from tasks.cleanup import Collector
 from tasks.core.workspace import Workspace
 from tasks.runs.lineage import Lineage, tree_lines
-from tasks.tracking.champion import duel
+from tasks.tracking.champion import compare_models
 from tasks.tracking.logged_models import log_model
 from tasks.tracking.registry import register
 from tasks.tracking.tracker import Tracker
@@ -23,8 +23,8 @@ from tests.support.trained_runs import command, recorded_run
 
 TRIPLES = random_triples(150)
 HOLDER = """
-import sys, pathlib, tasks.workspace
-workspace = tasks.workspace.Workspace(pathlib.Path(sys.argv[1]))
+import sys, pathlib, tasks.core.workspace
+workspace = tasks.core.workspace.Workspace(pathlib.Path(sys.argv[1]))
 workspace.hold(sys.argv[2])
 print(flush=True)
 input()
@@ -124,7 +124,7 @@ def test_a_duel_is_on_the_same_queries_and_none_that_either_model_trained_on(run
     train, valid = [*TRIPLES[:60], *TRIPLES[100:140], newcomers[0]], [*TRIPLES[60:100], newcomers[1]]
     holder = output(run(train=older, valid=TRIPLES[70:80], test=TRIPLES[140:]), "train", workspace)
     record = run(train=train, valid=valid, test=TRIPLES[140:])
-    fought = duel(
+    fought = compare_models(
         output(record, "train", workspace).path, holder.path, output(record, "split", workspace).path
     )
 

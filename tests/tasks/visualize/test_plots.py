@@ -16,7 +16,7 @@ from tasks.core.workspace import Workspace, write_json
 from tasks.examples.step import examples_step
 from tasks.fetch.encoders import encoder_step, resolve_encoder
 from tasks.fetch.word_vectors import encoder_words_step
-from tasks.runs.records import RunRecord, StageRecord
+from tasks.runs.records import RunRecord, StepRecord
 from tasks.runs.trained_model import open_trained
 from tasks.train import step as train
 from tasks.visualize.plots import draw_attention, draw_mask, render
@@ -49,13 +49,13 @@ ODD = ["$x$", r"$\frac$", "<script>", "東京", "a\x00b"]
 
 @pytest.fixture(scope="module")
 def space(tmp_path_factory):
-    def run_here(build, job, description):
-        write_json(build.scratch / jobs.JOB_FILE, vars(job))
-        jobs.train(build.scratch, lambda event: None)
+    def run_here(context, job, description):
+        write_json(context.scratch / jobs.JOB_FILE, vars(job))
+        jobs.train(context.scratch, lambda event: None)
 
     def keep(step, model=None, seed=None):
         path = run(step, space).path.relative_to(space.root).as_posix()
-        record.stages.append(StageRecord(step.stage, step.name, model, "ran", 0, path, seed))
+        record.stages.append(StepRecord(step.stage, step.name, model, "ran", 0, path, seed))
 
     folder = tmp_path_factory.mktemp("pictures")
     space, record = Workspace(folder / "wörk [1]"), RunRecord("test", {})
