@@ -51,3 +51,19 @@ def make_examples(tmp_path, workspace, encoders):
         return run(examples_step(request, 0, inputs), workspace)
 
     return make
+
+
+@pytest.fixture
+def graphs(tmp_path, workspace, monkeypatch):
+    """Runs graph recipes in this process."""
+    from tests.support.graph_runs import make_graphs
+
+    return make_graphs(tmp_path, workspace, monkeypatch)
+
+
+@pytest.fixture
+def probed(tmp_path, workspace, monkeypatch):
+    """Runs recipes with probes in this process."""
+    from tests.support.probe_runs import make_probed
+
+    return make_probed(tmp_path, workspace, monkeypatch)

@@ -45,7 +45,7 @@ def _embeddings(predictor: Predictor) -> pa.Table | None:
         if model.encoder:
             with progress("encoding", len(table), "entities") as advance:
                 columns.append(predictor.encode(table["text"].to_pylist(), advance))
-    elif model.data_folder:
+    elif model.data_tables:
         table = read_table(predictor.folder / model.data_tables[0], ["id", "name"])
     if (learned := model.embeddings()) is not None:
         columns.append(learned.detach().cpu().numpy())

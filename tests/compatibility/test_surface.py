@@ -20,7 +20,6 @@ from tasks.evaluate.step import TASKS
 from tasks.probes.settings import SCHEMAS
 from tests.support.corpora import agents, write_source
 from tests.support.graph_models import on_cpu
-from tests.support.graph_runs import graphs_fixture  # noqa: F401
 from tests.support.trained_runs import command, recorded_run
 
 RELEASED = Path(__file__).with_name("surface.txt")

@@ -22,7 +22,7 @@ from tasks.core.step import Resources, run_step
 from tasks.runs.records import RunRecord, StepRecord
 from tasks.train.bundles import write_bundle
 from tests.support.corpora import agents, write_source
-from tests.support.graph_runs import graphs_fixture, random_triples, write_recipe  # noqa: F401
+from tests.support.graph_runs import random_triples, write_recipe
 from tests.support.stages import rows
 
 TEXT = {

@@ -15,7 +15,7 @@ from tasks.evaluate.results import empty_result
 from tasks.runs.results import over_seeds
 from tests.support.cli_project import Project
 from tests.support.encoders import build_encoder
-from tests.support.graph_runs import TRANSE, graphs_fixture, random_triples, write_recipe  # noqa: F401
+from tests.support.graph_runs import TRANSE, random_triples, write_recipe
 from tests.support.stages import rows
 
 LINKS = "link_prediction"

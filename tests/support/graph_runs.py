@@ -4,7 +4,6 @@ import itertools
 import random
 from dataclasses import dataclass, field
 
-import pytest
 import yaml
 from scipy.stats import rankdata
 
@@ -96,8 +95,7 @@ class Graphs:
         return run
 
 
-@pytest.fixture(name="graphs")
-def graphs_fixture(tmp_path, workspace, monkeypatch):
+def make_graphs(tmp_path, workspace, monkeypatch):
     def run_here(context, job, description):
         write_json(context.scratch / jobs.JOB_FILE, vars(job))
         jobs.train(context.scratch, lambda event: None)

@@ -1,6 +1,5 @@
 """Runs recipes with probes in this process."""
 
-import pytest
 import yaml
 
 from flows.planning.plan import make_plan
@@ -15,8 +14,7 @@ from tasks.train import step as train
 ON_CPU = {"device": "cpu", "precision": "fp32"}
 
 
-@pytest.fixture(name="probed")
-def probed_fixture(tmp_path, workspace, monkeypatch):
+def make_probed(tmp_path, workspace, monkeypatch):
     def run_here(context, job, description):
         write_json(context.scratch / jobs.JOB_FILE, vars(job))
         {"train": jobs.train, "probe": probe}[job.action](context.scratch, lambda event: None)

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from hypothesis import anchor
+from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
@@ -22,7 +22,7 @@ from kgmodels.models.fusion.ranker import Ranker
 from kgmodels.models.fusion.rules import Rule, _tally, fire, mine_rules
 from kgmodels.scoring.calibration import calibration_error, fit_curve
 from tests.support.corpora import TOWNS
-from tests.support.graph_runs import graphs_fixture, random_triples  # noqa: F401
+from tests.support.graph_runs import random_triples
 
 SMALL = {"device": "cpu", "precision": "fp32", "max_length": 16, "dimension": 8, "max_steps": 20}
 TRIPLES = st.sets(st.tuples(st.integers(0, 5), st.integers(0, 1), st.integers(0, 5)), min_size=1)
@@ -46,7 +46,7 @@ def slow_walk(triples, start, body):
     return chances
 
 
-@anchor(TRIPLES, BODIES)
+@given(TRIPLES, BODIES)
 def test_walks_equal_a_slow_walker_and_every_route_is_made_of_real_edges(triples, bodies):
     paths = Paths(np.array(sorted(triples)), 6, 2)
     found = {

@@ -8,7 +8,6 @@ import pytest
 from kgmodels.errors import BadInput
 from kgmodels.inference.predictor import Predictor
 from tests.support.graph_models import on_cpu
-from tests.support.graph_runs import graphs_fixture  # noqa: F401
 
 MODELS = ["fusion", "frequency", "transe", "complex", "dkrl", "conmask", "kepler", "bagat"]
 MODELS += ["kgbert", "kgbert-relation"]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import anchor
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
@@ -21,7 +21,7 @@ def test_e1_a_nan_score_is_an_error():
         auc(np.array([np.nan]), np.array([0.0]))
 
 
-@anchor(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=20), st.data())
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=20), st.data())
 def test_ranks_agree_with_scipy(candidates, data):
     gold = data.draw(st.integers(0, len(candidates) - 1))
     rivals = [score for n, (score, known) in enumerate(candidates) if n != gold and not known]
@@ -38,7 +38,7 @@ def test_rank_metrics_by_hand():
     )
 
 
-@anchor(SCORES, SCORES)
+@given(SCORES, SCORES)
 def test_auc_agrees_with_scikit_learn(positives, negatives):
     expected = roc_auc_score([1] * len(positives) + [0] * len(negatives), positives + negatives)
     assert auc(np.array(positives), np.array(negatives)) == pytest.approx(expected)

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import anchor
+from hypothesis import given
 from hypothesis import strategies as st
 
 from kgmodels.data.graph import FilterIndex, Queries
@@ -99,7 +99,7 @@ def test_ranks_and_metrics_by_hand():
     )
 
 
-@anchor(worlds(), tied, blocks)
+@given(worlds(), tied, blocks)
 def test_filtered_ranks_whatever_the_block_size(world, table, block):
     done = []
     with patch.object(ranking, "SCORE_BATCH_SIZE", block):
@@ -108,7 +108,7 @@ def test_filtered_ranks_whatever_the_block_size(world, table, block):
     assert max(done) * len(world.candidates) <= max(block, len(world.candidates))
 
 
-@anchor(worlds(), tied, blocks)
+@given(worlds(), tied, blocks)
 def test_relation_ranks(world, table, block):
     with patch.object(ranking, "SCORE_BATCH_SIZE", block):
         ranks = relation_ranks(table, np.array(world.test), RELATIONS, np.array(world.facts))
@@ -117,7 +117,7 @@ def test_relation_ranks(world, table, block):
     ]
 
 
-@anchor(worlds(), tied)
+@given(worlds(), tied)
 def test_ranks_among_the_relations_own_targets(world, table):
     done, expected = [], []
     ranks, rivals = world.asked.ranks_among_targets(table, np.array(world.train), done.append)
@@ -130,7 +130,7 @@ def test_ranks_among_the_relations_own_targets(world, table):
     assert sum(done) == len(expected)
 
 
-@anchor(worlds(), untied, tied, st.integers(1, ENTITIES + 2), blocks)
+@given(worlds(), untied, tied, st.integers(1, ENTITIES + 2), blocks)
 def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, length, block):
     with patch.object(ranking, "SCORE_BATCH_SIZE", block):
         after, before, listed = world.asked.reranked(first, second, length, lambda _: None)
@@ -146,14 +146,14 @@ def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, l
         )
 
 
-@anchor(worlds(), tied, tied, st.integers(0, 3))
+@given(worlds(), tied, tied, st.integers(0, 3))
 def test_a_list_as_long_as_the_candidates_is_a_full_ranking(world, first, second, spare):
     after, _, listed = world.asked.reranked(first, second, len(world.candidates) + spare, lambda _: None)
     assert after.tolist() == world.ranks(second)
     assert listed.all()
 
 
-@anchor(st.lists(st.sampled_from(TIED), min_size=2, max_size=30), st.integers(1, 8))
+@given(st.lists(st.sampled_from(TIED), min_size=2, max_size=30), st.integers(1, 8))
 def test_ties_never_put_the_gold_answer_on_the_list(scores, length):
     count, lists, outcomes = len(scores), set(), []
     for gold in range(count):
@@ -195,7 +195,7 @@ def test_nan_is_an_error(place):
 
 
 @pytest.mark.parametrize("lowest", [-7.0, -np.inf])
-@anchor(data=st.data())
+@given(data=st.data())
 def test_no_threshold_is_more_accurate(lowest, data):
     values = np.float32([lowest, -1, 0, 1, np.nextafter(np.float32(1), np.float32(2))])
     pairs = data.draw(st.lists(st.tuples(st.sampled_from(list(values)), st.booleans()), min_size=1))

@@ -14,7 +14,6 @@ from tasks.parse.step import CorpusSettings, parse_step
 from tasks.readers import bz2_blocks
 from tasks.runs.records import RunRecord, StepRecord
 from tests.support.dumps import dump, item, page, statement, wiki
-from tests.support.graph_runs import graphs_fixture  # noqa: F401
 from tests.support.stages import drops, rows, run
 
 SAMPLES = [

@@ -15,7 +15,7 @@ from kgmodels.persistence import load_model
 from tasks.probes.cloze import shared_words
 from tasks.probes.intervals import interval
 from tests.support.corpora import TOWNS, VERBS, agents, document, write_source
-from tests.support.probe_runs import ON_CPU, probed_fixture  # noqa: F401
+from tests.support.probe_runs import ON_CPU
 from tests.support.stages import drops, rows
 
 ANSWERS = [*TOWNS, "Lima Oslo Riga", *(f"Oslo {n}" for n in range(6))]

@@ -21,7 +21,7 @@ from tasks.probes import datasets, metrics
 from tasks.probes.classification import episode_accuracy
 from tasks.probes.question_answering import best_answers
 from tests.support.corpora import TOWNS, VERBS
-from tests.support.probe_runs import ON_CPU, probed_fixture  # noqa: F401
+from tests.support.probe_runs import ON_CPU
 from tests.support.stages import rows
 
 WORDS = [town for town in TOWNS if " " not in town]
