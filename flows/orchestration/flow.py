@@ -161,7 +161,7 @@ class Pipeline:
             self.recipe.resources,
             # Models that share examples must not each redo them.
             rerun=step.stage == self.rerun and step.key(inputs) not in self.built,
-            origin={"run": self.record.run, "mlflow_run": tracked.id, "code": str(self.record.code)},
+            origin=self.record.origin | {"mlflow_run": tracked.id},
             log_metrics=tracked.log_metrics,
             cluster=self.cluster,
         )

@@ -116,6 +116,8 @@ class StepContext:
     resources: Resources
     log_metrics: Callable[[dict[str, float], int], None]
     cluster: Cluster | None = None
+    origin: Mapping[str, str] = field(default_factory=dict)
+    """The run that builds the step: `run`, `recipe`, `started` and `code`. Empty outside a recorded run."""
     drops: Drops = field(default_factory=Drops)
     facts: dict[str, Any] = field(default_factory=dict)
     """Small findings for the manifest and for later steps. They are part of the digest."""
@@ -179,14 +181,14 @@ def run_step(
         partial = workspace.folder("partial") / key
         shutil.rmtree(partial if rerun else partial / "out", ignore_errors=True)
         out, scratch = workspace.folder("partial", key, "out"), workspace.folder("partial", key, "scratch")
-        context = StepContext(inputs, out, scratch, resources, log_metrics, cluster)
+        context = StepContext(inputs, out, scratch, resources, log_metrics, cluster, origin or {})
         started = time.perf_counter()
         try:
             step.function(context)
         except BadInput as error:
             shutil.rmtree(out if isinstance(error, ResumableError) else partial)
             raise
-        manifest = _describe(step, context, workspace, time.perf_counter() - started, dict(origin or {}))
+        manifest = _describe(step, context, workspace, time.perf_counter() - started)
         write_json(out / MANIFEST, asdict(manifest))
 
         published = workspace.folder("stages", step.stage) / f"{key[:12]}-{uuid.uuid4().hex[:6]}"
@@ -203,9 +205,7 @@ def produce_with_inputs(step: Step, workspace: Workspace, resources: Resources) 
     return run_step(step, inputs, workspace, resources)[0]
 
 
-def _describe(
-    step: Step, context: StepContext, workspace: Workspace, seconds: float, origin: dict[str, str]
-) -> Manifest:
+def _describe(step: Step, context: StepContext, workspace: Workspace, seconds: float) -> Manifest:
     files = {
         file.relative_to(context.out).as_posix(): {"bytes": file.stat().st_size, "sha256": hash_file(file)}
         for file in sorted(context.out.rglob("*"))
@@ -232,5 +232,5 @@ def _describe(
         drops=context.drops.rows(),
         facts=context.facts,
         seconds=round(seconds, 3),
-        origin=origin,
+        origin=dict(context.origin),
     )

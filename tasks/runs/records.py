@@ -98,6 +98,11 @@ class RunRecord:
         return f"{self.recipe} {self.run}"
 
     @property
+    def origin(self) -> dict[str, str]:
+        """What the manifests of the steps that this run builds say of it."""
+        return {"run": self.run, "recipe": self.recipe, "started": self.started, "code": str(self.code)}
+
+    @property
     def metrics(self) -> dict[str, dict[str, dict[str, float | None]]]:
         return {
             model: {task: result["metrics"] for task, result in tasks.items()}
