@@ -3,7 +3,6 @@
 import csv
 import io
 import logging
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,10 +17,9 @@ from tasks.core.drops import Drops
 from tasks.graph.records import Columns, RecordFile
 from tasks.graph.settings import TRIPLE
 from tasks.graph.triples import WORDS
+from tasks.readers.formula_guard import guard_formula
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 Row = dict[str, Any]
 log = logging.getLogger("kgloom")
@@ -75,7 +73,7 @@ def read_user_table(
         keys, places = layouts[layout]
         cells = cells + [""] * (len(keys) - len(cells))
         sheet.rows.append(dict(zip(keys, cells, strict=True)))
-        triples.append([_unguarded("" if cells[place] is None else str(cells[place])) for place in places])
+        triples.append(["" if cells[place] is None else str(cells[place]).strip() for place in places])
     if file.schema:
         sheet.types = dict(zip(_distinct(file.schema.names), file.schema.types, strict=True))
     if repeats := file.drops.counts.get("repeated header"):
@@ -87,13 +85,7 @@ def _guarded(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
     if isinstance(cell, bool | list | dict):
         return msgspec.json.encode(cell, enc_hook=str).decode()
-    return (
-        f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
-    )
-
-
-def _unguarded(text: str) -> str:
-    return (text[1:] if text.startswith("'") and FORMULA.match(text[1:]) else text).strip()
+    return guard_formula(cell) if isinstance(cell, str) else cell
 
 
 def check_target(path: Path) -> None:

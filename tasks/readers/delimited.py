@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kgmodels.errors import BadInput
 from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines, open_unpacked, plain_name
+from tasks.readers.formula_guard import unguard_formula
 
 SAMPLE_LINES = 50
 CSV_SEPARATORS = (",", ";", "|")
@@ -36,6 +37,8 @@ def read_rows(path: Path, fewest: int, separator: str | None = None) -> Iterator
         rows = _tab_rows(lines, filled) if separator == "\t" else _csv_rows(path, lines, separator)
         for number, row in rows:
             cells = list(map(str.strip, row))
+            if "'" in "".join(cells):
+                cells = [unguard_formula(cell).strip() for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
