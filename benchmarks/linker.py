@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import data_folder
-from tasks.core.step import Resources, produce_with_inputs
+from tasks.core.cache import produce_with_inputs
+from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
 from tasks.graph.settings import GraphSettings
 from tasks.graph.step import graph_step

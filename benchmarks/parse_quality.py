@@ -11,7 +11,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.measure import data_folder
-from tasks.core.step import Output, Resources, produce_with_inputs
+from tasks.core.cache import produce_with_inputs
+from tasks.core.step import Output, Resources
 from tasks.core.workspace import Workspace
 from tasks.parse.step import CorpusSettings, parse_step
 

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
-from tasks.core.step import Resources, Step, produce_with_inputs, run_step
+from tasks.core.cache import produce_with_inputs, run_step
+from tasks.core.step import Resources, Step
 from tasks.core.workspace import Workspace
 from tasks.graph.settings import GraphSettings
 from tasks.graph.step import graph_step, wikidata_of

@@ -23,7 +23,7 @@ from kgmodels.base.model import Model
 from kgmodels.jobs import train as jobs
 from kgmodels.training import trainer
 from kgmodels.training.batching import prefetched
-from tasks.core.step import produce_with_inputs
+from tasks.core.cache import produce_with_inputs
 from tasks.core.workspace import Workspace, write_json
 from tasks.train import step as train
 

@@ -5,8 +5,8 @@ import logging
 from flows.planning.plan import ModelPlanner, Plan
 from flows.recipes.schema import Recipe
 from kgmodels.errors import BadInput
+from tasks.core.cache import run_step
 from tasks.core.progress import console
-from tasks.core.step import run_step
 from tasks.core.workspace import Workspace
 from tasks.inference.error_detection import DOUBTED, doubts, fold_step
 from tasks.inference.user_tables import Row, UserTable

@@ -18,8 +18,9 @@ from flows.orchestration.retries import RETRY_AFTER_SECONDS, is_transient, recon
 from flows.planning.plan import Plan
 from flows.recipes.schema import LINKER, Recipe
 from kgmodels.errors import BadInput
+from tasks.core.cache import run_step
 from tasks.core.progress import console
-from tasks.core.step import Cluster, Output, Step, run_step
+from tasks.core.step import Cluster, Output, Step
 from tasks.core.workspace import Workspace
 from tasks.report.step import report_step
 from tasks.runs.lineage import Lineage

@@ -13,7 +13,8 @@ from kgmodels.data.example_specs import Triples
 from kgmodels.errors import BadInput, nearest
 from kgmodels.persistence import encoder_folder
 from kgmodels.runtime.devices import choose_device
-from tasks.core.step import STAGES, Output, Resources, Step, find
+from tasks.core.cache import find
+from tasks.core.step import STAGES, Output, Resources, Step
 from tasks.core.workspace import Workspace
 from tasks.evaluate.cost import Evaluation, refuse_costly
 from tasks.evaluate.results import EvaluateSettings

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from kgmodels.errors import BadInput
+from tasks.core.cache import produce_with_inputs
 from tasks.core.database import open_database
-from tasks.core.step import Resources, Step, StepContext, produce_with_inputs
+from tasks.core.step import Resources, Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.benchmarks import benchmark_files
 from tasks.fetch.download import at_url

@@ -12,7 +12,8 @@ import pytest
 
 from flows.execution.dask_cluster import open_cluster
 from kgmodels.errors import BadInput
-from tasks.core.step import Resources, produce_with_inputs, run_step
+from tasks.core.cache import produce_with_inputs, run_step
+from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
 from tasks.parse import corpus
 from tasks.parse.step import CorpusSettings, parse_step

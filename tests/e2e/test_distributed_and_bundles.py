@@ -18,7 +18,8 @@ from kgmodels.errors import BadInput
 from kgmodels.persistence import load_model
 from kgmodels.scoring import ranking
 from tasks.core import job_runner
-from tasks.core.step import Resources, run_step
+from tasks.core.cache import run_step
+from tasks.core.step import Resources
 from tasks.runs.records import RunRecord, StepRecord
 from tasks.train.bundles import write_bundle
 from tests.support.corpora import agents, write_source

@@ -10,7 +10,8 @@ from scipy.stats import rankdata
 from flows.planning.plan import make_plan
 from flows.recipes.schema import load_recipe
 from kgmodels.jobs import train as jobs
-from tasks.core.step import Resources, run_step
+from tasks.core.cache import run_step
+from tasks.core.step import Resources
 from tasks.core.workspace import write_json
 from tasks.train import step as train
 from tests.support.corpora import write_source

@@ -6,7 +6,8 @@ from flows.planning.plan import make_plan
 from flows.recipes.schema import load_recipe
 from kgmodels.jobs import train as jobs
 from kgmodels.jobs.probe import probe
-from tasks.core.step import Resources, run_step
+from tasks.core.cache import run_step
+from tasks.core.step import Resources
 from tasks.core.workspace import write_json
 from tasks.probes import context as trial
 from tasks.train import step as train

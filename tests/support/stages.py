@@ -2,7 +2,8 @@
 
 import pyarrow.parquet as pq
 
-from tasks.core.step import Resources, produce_with_inputs
+from tasks.core.cache import produce_with_inputs
+from tasks.core.step import Resources
 
 
 def run(step, workspace, workers=1):

@@ -8,7 +8,8 @@ from flows.orchestration.launch import recorded
 from flows.planning.plan import make_plan
 from flows.recipes.schema import Recipe
 from kgmodels.jobs import train as jobs
-from tasks.core.step import Resources, run_step
+from tasks.core.cache import run_step
+from tasks.core.step import Resources
 from tasks.core.workspace import write_json
 from tasks.evaluate import results as common
 from tasks.runs.records import StepRecord

@@ -5,9 +5,10 @@ import pyarrow as pa
 import pytest
 
 from kgmodels.errors import BadInput
+from tasks.core.cache import run_step
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, publish_parts, run_shards, text_shards
-from tasks.core.step import Resources, Step, run_step
+from tasks.core.step import Resources, Step
 from tasks.core.tables import write_part, write_table
 from tasks.core.workspace import Workspace
 from tasks.fetch import local

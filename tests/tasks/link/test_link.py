@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 from kgmodels.errors import BadInput
-from tasks.core.step import Output, Resources, run_step
+from tasks.core.cache import run_step
+from tasks.core.step import Output, Resources
 from tasks.core.tables import write_table
 from tasks.graph.settings import GraphSettings
 from tasks.graph.step import graph_step
