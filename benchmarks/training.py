@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 from flows.planning.plan import make_plan
-from flows.recipes.schema import load_recipe
+from flows.recipes.loader import load_recipe
 from kgmodels.base.model import Model
 from kgmodels.jobs import train as jobs
 from kgmodels.training import trainer

@@ -48,7 +48,7 @@ def run_recipe(
     from flows.orchestration.launch import recorded
     from flows.orchestration.prefect_client import name_flow_run
     from flows.planning.plan import check_rerun, make_plan, stage_number
-    from flows.recipes.schema import load_recipe
+    from flows.recipes.loader import load_recipe
     from tasks.core.workspace import Workspace
     from tasks.tracking.server_urls import require_team_servers
     from tasks.tracking.tracker import Tracker

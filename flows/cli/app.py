@@ -64,7 +64,7 @@ def run(
     from flows.cli.output import show_results
     from flows.orchestration.launch import launch
     from flows.planning.plan import check_rerun, make_plan
-    from flows.recipes.schema import load_recipe
+    from flows.recipes.loader import load_recipe
     from tasks.core.workspace import Workspace
 
     space = Workspace(workspace)

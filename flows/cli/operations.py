@@ -134,7 +134,7 @@ def schedule(
 
     from flows.orchestration.ui_servers import serving
     from flows.planning.plan import make_plan
-    from flows.recipes.schema import load_recipe
+    from flows.recipes.loader import load_recipe
     from tasks.core.workspace import Workspace
     from tasks.tracking.server_urls import require_team_servers
 

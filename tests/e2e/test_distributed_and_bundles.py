@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from flows.planning.plan import make_plan
-from flows.recipes.schema import load_recipe
+from flows.recipes.loader import load_recipe
 from kgmodels.errors import BadInput
 from kgmodels.persistence import load_model
 from kgmodels.scoring import ranking

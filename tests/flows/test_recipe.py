@@ -6,7 +6,8 @@ import pytest
 
 from flows.planning.plan import make_plan
 from flows.recipes.catalogue import SAMPLE, built_in_recipes, recipe_file
-from flows.recipes.schema import Recipe, load_recipe
+from flows.recipes.loader import load_recipe
+from flows.recipes.schema import Recipe
 from kgmodels.errors import BadInput
 from kgmodels.registry import model_class, model_names
 from tasks.core.settings import Section

@@ -8,7 +8,7 @@ import yaml
 from scipy.stats import rankdata
 
 from flows.planning.plan import make_plan
-from flows.recipes.schema import load_recipe
+from flows.recipes.loader import load_recipe
 from kgmodels.jobs import train as jobs
 from tasks.core.cache import run_step
 from tasks.core.step import Resources

@@ -3,7 +3,7 @@
 import yaml
 
 from flows.planning.plan import make_plan
-from flows.recipes.schema import load_recipe
+from flows.recipes.loader import load_recipe
 from kgmodels.jobs import train as jobs
 from kgmodels.jobs.probe import probe
 from tasks.core.cache import run_step

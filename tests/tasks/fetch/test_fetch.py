@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from flows.planning.plan import make_plan
-from flows.recipes.schema import load_recipe
+from flows.recipes.loader import load_recipe
 from kgmodels.errors import BadInput
 from tasks.fetch.benchmarks import benchmark_files
 from tasks.fetch.http import FetchSettings, Web

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from flows.recipes.schema import load_recipe
+from flows.recipes.loader import load_recipe
 from kgmodels.errors import BadInput
 from tasks.cleanup import Collector
 from tasks.core.workspace import Workspace
