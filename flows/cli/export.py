@@ -18,8 +18,8 @@ def job(
 ) -> None:
     """Write a bundle that trains a model on a node without kgloom or a network."""
     from tasks.core.workspace import Workspace
+    from tasks.export.bundle import write_bundle
     from tasks.runs.records import find_run
-    from tasks.train.bundles import write_bundle
 
     space = Workspace(workspace)
     write_bundle(space, record := find_run(space, run), model, folder)

@@ -29,7 +29,7 @@ from tasks.parse.step import parse_step
 from tasks.probes.contamination import hold_out_step
 from tasks.report.step import report_step
 from tasks.split.step import split_step
-from tasks.train.bundles import folder_step
+from tasks.train.model_folder import folder_step
 from tasks.train.step import train_step
 
 log = logging.getLogger("kgloom")

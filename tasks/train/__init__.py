@@ -1,1 +1,1 @@
-"""The `train` stage, and bundles that train elsewhere."""
+"""The `train` stage."""

@@ -20,8 +20,8 @@ from kgmodels.scoring import ranking
 from tasks.core import job_runner
 from tasks.core.cache import run_step
 from tasks.core.step import Resources
+from tasks.export.bundle import write_bundle
 from tasks.runs.records import RunRecord, StepRecord
-from tasks.train.bundles import write_bundle
 from tests.support.corpora import agents, write_source
 from tests.support.graph_runs import random_triples, write_recipe
 from tests.support.stages import rows

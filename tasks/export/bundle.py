@@ -1,9 +1,8 @@
-"""A training that travels: a bundle for a node without kgloom, and the step that takes its model back."""
+"""Writes a training bundle: a folder that trains one model on a node without kgloom."""
 
 import shutil
 import tempfile
 from dataclasses import asdict
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,13 @@ from typing import Any
 import kgmodels
 from kgmodels.errors import BadInput, nearest
 from kgmodels.jobs.train import JOB_FILE, TrainingJob
-from kgmodels.persistence import read_card
 from kgmodels.registry import model_class
-from tasks.core.step import MANIFEST, Output, Step, StepContext
+from tasks.core.step import Output
 from tasks.core.workspace import Workspace, write_json
 from tasks.fetch.encoders import PATTERNS, resolve_encoder
-from tasks.fetch.local import fingerprint, list_files
 from tasks.runs.records import RunRecord, StepRecord, list_runs
 
 REQUIREMENTS = ("accelerate", "numpy", "pyarrow", "rich", "safetensors", "scipy", "torch", "transformers")
-MODEL_FILES = (".json", ".safetensors", ".parquet", ".txt", ".model")
 README = """# Training bundle: {name}, of kgloom run {run}
 
 It needs the packages in requirements.txt, and no network. In this folder:
@@ -123,30 +119,3 @@ def _copy_encoder(workspace: Workspace, fetched: Output, settings: Any, is_words
     for file in {file for pattern in PATTERNS for file in weights.glob(pattern)}:
         shutil.copyfile(file, target / file.name)
     return source.revision
-
-
-def folder_step(model: str, folder: str, workspace: Workspace, examples: Step | None) -> Step:
-    """Stands in for a training. With `examples`, the model must have been trained on exactly those."""
-    found = list_files(folder, "folder")
-    files = [file for file in found if file.suffix in MODEL_FILES and file.name != MANIFEST]
-    listing = [fingerprint(file, workspace) | {"name": file.relative_to(folder).as_posix()} for file in files]
-    inputs = {"examples": examples} if examples else {}
-    return Step("train", model, 1, {"files": listing}, inputs, partial(_take_back, Path(folder), files))
-
-
-def _take_back(folder: Path, files: list[Path], context: StepContext) -> None:
-    card = read_card(folder)
-    if (
-        "examples" in context.inputs
-        and card["bundle"]["examples"] != context.inputs["examples"].manifest.digest
-    ):
-        raise BadInput(
-            f"{folder} was trained on other examples than this recipe makes, so it may have seen the test "
-            "data. "
-            f"Use the sources and settings of run {card['bundle']['run']}, which `kgloom lineage --against` "
-            "compares."
-        )
-    for file in files:
-        (target := context.out / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, target)
-    context.facts.update(card["training"])
