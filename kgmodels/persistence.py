@@ -9,7 +9,7 @@ heads.safetensors   every other weight
 
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,18 @@ from safetensors.torch import load_file, save_file
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.base.model import EncoderKind, Model
 from kgmodels.errors import BadInput
-from kgmodels.registry import model_class
+from kgmodels.registry import model_class, model_names
 from kgmodels.scoring.calibration import Calibration
 from kgmodels.text.transformer import Encoder, FrozenEncoder
 from kgmodels.text.word_vectors import WordTable
 
 FORMAT_VERSION = 1
+
+ADDED_SETTINGS: dict[str, dict[str, Any]] = {}
+"""For each model, the settings that its oldest folders lack, with the values that those were trained under.
+
+Add every new setting here. A later change of its default then cannot change an old model.
+"""
 
 
 def open_encoder(
@@ -52,21 +58,29 @@ def encoder_folder(folder: Path) -> Path:
     return folder / "encoder" if (folder / "encoder").is_dir() else folder
 
 
+def _known_fields(schema: type, values: dict[str, Any]) -> dict[str, Any]:
+    names = {field.name for field in fields(schema)}
+    return {name: value for name, value in values.items() if name in names}
+
+
 def read_card(folder: Path) -> dict[str, Any]:
+    """Read a folder's `model.json`. Unknown settings are left out, and `ADDED_SETTINGS` are filled in."""
     try:
         card = json.loads((folder / "model.json").read_bytes())
-        is_newer = card["format"] > FORMAT_VERSION
+        if card["format"] > FORMAT_VERSION:
+            raise BadInput(
+                f"{folder} has model format {card['format']}, and this kgloom reads up to {FORMAT_VERSION}. "
+                "Upgrade kgloom."
+            )
+        if (name := card["model"]) not in model_names():
+            raise BadInput(f"{folder} holds a '{name}' model, which this kgloom lacks. Upgrade kgloom.")
+        settings = ADDED_SETTINGS.get(name, {}) | card["settings"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(
             f"{folder} has no model.json, or a damaged one. Name a folder that a training or `kgloom export` "
             "wrote."
         ) from error
-    if is_newer:
-        raise BadInput(
-            f"{folder} has model format {card['format']}, and this kgloom reads up to {FORMAT_VERSION}. "
-            "Upgrade kgloom."
-        )
-    return card
+    return card | {"settings": _known_fields(model_class(name).Settings, settings)}
 
 
 def load_model(folder: Path, dropout: float | None = None, attention: str = "sdpa") -> Model:
@@ -81,5 +95,5 @@ def load_model(folder: Path, dropout: float | None = None, attention: str = "sdp
     encoder = model.encoder.state_dict(prefix="encoder.") if model.encoder else {}
     model.restore(encoder | load_file(folder / "heads.safetensors"))
     if isinstance(model, GraphModel) and card["calibration"]:
-        model.calibration = Calibration(**card["calibration"])
+        model.calibration = Calibration(**_known_fields(Calibration, card["calibration"]))
     return model.eval()

@@ -6,7 +6,8 @@ import sqlite3
 import subprocess
 import sys
 import tarfile
-from contextlib import chdir, closing
+from contextlib import chdir, closing, contextmanager
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ import pandas
 import pytest
 
 import kgmodels
-from kgmodels import pyfunc
+from flows.recipes.schema import Recipe
+from kgmodels import persistence, pyfunc
+from kgmodels.registry import model_class
 from tasks.core.workspace import Workspace
 from tests.support.cli_project import KGLOOM
 from tests.support.trained_runs import command
@@ -88,6 +91,42 @@ def test_every_model_folder_loads_alone_and_encodes_as_it_did(recorded, kgloom, 
         model = kgmodels.load(shutil.copytree(step["path"], tmp_path / name))
         if name in recorded["vectors"]:
             np.testing.assert_allclose(model.encode([recorded["text"]]), recorded["vectors"][name], atol=1e-4)
+
+
+def test_every_setting_added_since_says_what_old_folders_get(kgloom):
+    for name, step in trainings(kgloom).items():
+        stored = json.loads(Path(step["path"], "model.json").read_bytes())["settings"]
+        added = {field.name for field in fields(model_class(name).Settings)} - stored.keys()
+        assert added == persistence.ADDED_SETTINGS.get(name, {}).keys(), (
+            f"List {name}'s new settings in kgmodels.persistence.ADDED_SETTINGS."
+        )
+
+
+@contextmanager
+def edited_card(folder):
+    yield (card := json.loads((folder / "model.json").read_bytes()))
+    (folder / "model.json").write_text(json.dumps(card))
+
+
+def test_a_folder_that_lacks_a_setting_gets_the_old_value_and_not_the_default(home, tmp_path, monkeypatch):
+    folder = shutil.copytree(home / "export", tmp_path / "export")
+    with edited_card(folder) as card:
+        trained_with = card["settings"].pop("max_length")
+    assert trained_with != model_class("fusion").Settings().max_length
+    monkeypatch.setitem(persistence.ADDED_SETTINGS, "fusion", {"max_length": trained_with, "dimension": 99})
+    settings = kgmodels.load(folder).model.settings
+    assert (settings.max_length, settings.dimension) == (trained_with, 4)
+
+
+def test_unknown_fields_of_model_json_are_ignored_at_every_depth(recorded, home, kgloom, tmp_path):
+    folder = shutil.copytree(home / "export", tmp_path / "export")
+    with edited_card(folder) as card:
+        for section in (card, card["settings"], card["calibration"], card["training"]):
+            section["from_a_later_release"] = {"nested": [1]}
+    asked = ("score", "triples.jsonl", "--model")
+    assert kgloom(*asked, folder) == kgloom(*asked, "export")
+    recipe = Recipe.model_validate({"models": {"old": {"folder": str(folder)}}})
+    assert recipe.choice("old").settings == kgmodels.load(home / "export").model.settings
 
 
 def test_a_fusion_folder_with_rows_for_validation_relations_opens(kgloom):
