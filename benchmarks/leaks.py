@@ -14,7 +14,7 @@ import torch
 
 import kgmodels
 from benchmarks.answers import hide_test_triples, kgloom
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 from kgmodels.models.fusion.features import FEATURES
 from kgmodels.models.fusion.scorer import FusionScorer, blocks
 

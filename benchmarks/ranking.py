@@ -20,7 +20,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from benchmarks.measure import data_folder
-from kgmodels.data.graph import FilterIndex, Graph, Nodes, Queries
+from kgmodels.data.graph import Graph, Nodes
+from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.models.complex import ComplexScorer
 from kgmodels.models.frequency import FrequencyScorer
 from kgmodels.models.translational import TranslationScorer
@@ -82,8 +83,8 @@ class Recorded(Scorer):
         self.scorer, self.num_entities = scorer, entities
         self.scores: dict[tuple[int, ...], np.ndarray] = {}
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
-        rank = self.scorer.against(candidates)
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
+        rank = self.scorer.for_candidates(candidates)
         return lambda queries: np.stack(
             list(map(self.scores.setdefault, zip(*queries, strict=True), rank(queries)))
         )
@@ -191,7 +192,7 @@ def metrics_agree(data: Data, name: str, scorer: Scorer) -> bool:
 
 def require_same_scores(data: Data, ours: Scorer, theirs: Any) -> None:
     sample = data.test[:4]
-    scores = ours.against(data.entities)(Queries.of(sample)[0])
+    scores = ours.for_candidates(data.entities)(Queries.of(sample)[0])
     for row, side in enumerate(("tail", "head")):
         np.testing.assert_allclose(theirs.predict(torch.from_numpy(sample), side), scores[row::2], atol=1e-4)
 

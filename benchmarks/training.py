@@ -77,7 +77,7 @@ def time_steps(model: Model, examples: Path) -> dict[str, float]:
     found["peak GB"] = torch.cuda.max_memory_allocated() / 1e9
     losses = []
     for device in (training.device, "cpu"):
-        model.eval().place(device)
+        model.eval().to_device(device)
         losses.append(sum(loss.item() for loss in model(model.tensors(held[0][0].arrays)).values()))
     return found | {"relative gap to the CPU's fp32 loss": abs(losses[0] / losses[1] - 1)}
 

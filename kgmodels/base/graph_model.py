@@ -87,8 +87,8 @@ def encode_all(
     # Every process encodes the first batch, which tells the vectors' shape.
     found = encode(rows[first]).float()
     vectors = found.new_zeros(len(rows), *found.shape[1:])
-    for batch in distributed.own(others) if shared else others:
+    for batch in distributed.shard(others) if shared else others:
         vectors[batch] = encode(rows[batch]).float()
-    vectors = distributed.add_up(vectors) if shared else vectors
+    vectors = distributed.all_reduce(vectors) if shared else vectors
     vectors[first] = found
     return vectors

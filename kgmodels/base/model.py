@@ -54,7 +54,7 @@ class Model(nn.Module):
     optimiser: ClassVar[Literal["adamw", "adagrad"]] = "adamw"
     is_trained: ClassVar[bool] = True
     """If not, it needs no data."""
-    judges_mentions: ClassVar[bool] = False
+    has_mention_head: ClassVar[bool] = False
     """Whether `score` has a head of its own for a mention's truth, by which it then completes facts."""
 
     def __init__(self, settings: Any, encoder: Any, data_folder: Path) -> None:
@@ -89,11 +89,11 @@ class Model(nn.Module):
         """The vectors that it has learned for the entities of its first vocabulary, if any."""
         return None
 
-    def for_text(self) -> tuple[Any, EntityVectors | None]:
+    def as_text_encoder(self) -> tuple[Any, EntityVectors | None]:
         """Its `Encoder`, reading plain text as the model would; and its entity nodes. This uses it up."""
         return self.encoder, None
 
-    def place(self, device: torch.device | str) -> None:
+    def to_device(self, device: torch.device | str) -> None:
         self.to(device)
 
     def clip(self) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kgmodels.data.graph import FilterIndex, Graph, Queries
+from kgmodels.data.graph import Graph
+from kgmodels.data.queries import FilterIndex, Queries
 
 REDRAWS = 20
 
@@ -30,7 +31,7 @@ def false_answers(
     entities, usable = np.zeros_like(rows), np.ones(len(rows), dtype=bool)
     for attempt in range(REDRAWS):
         entities[rows] = draw(rows, attempt)
-        rows = rows[true.hold(queries.take(rows), entities[rows])]
+        rows = rows[true.contains(queries.take(rows), entities[rows])]
         if not len(rows):
             break
     usable[rows] = False
@@ -43,7 +44,7 @@ def corruptions(
     """Each triple with its head or its tail drawn from the pool, unless no false one is found."""
     queries = Queries.of(triples)[0].take(2 * np.arange(len(triples)) + rng.integers(2, size=len(triples)))
     entities, usable = false_answers(queries, true, lambda rows, _: rng.choice(pool, len(rows)))
-    return queries.answered(entities)[usable]
+    return queries.to_triples(entities)[usable]
 
 
 def own_negatives(
@@ -52,7 +53,7 @@ def own_negatives(
     """Uniform entities [Q, count] for each query, and which are usable."""
     repeated = queries.take(np.arange(len(queries.anchor)).repeat(count))
     entities, usable = false_answers(
-        repeated, graph.answers, lambda rows, _: rng.integers(len(graph.entities), size=len(rows))
+        repeated, graph.filter_index, lambda rows, _: rng.integers(len(graph.entities), size=len(rows))
     )
     return entities.reshape(-1, count), usable.reshape(-1, count)
 
@@ -60,7 +61,7 @@ def own_negatives(
 def usable_in_pool(graph: Graph, queries: Queries, answers: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """[Q, P]: which of a sorted pool of entities are false answers to each query."""
     usable = pool != answers[:, None]
-    usable[graph.answers.among(queries, pool)] = False
+    usable[graph.filter_index.true_cells(queries, pool)] = False
     return usable
 
 

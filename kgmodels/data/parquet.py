@@ -25,10 +25,10 @@ def flat(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
 def padded(column: pa.ChunkedArray, fill: int) -> tuple[np.ndarray, np.ndarray]:
     """A list column as a matrix [rows, longest], and which of its cells are real."""
     lengths = pc.list_value_length(column).to_numpy()
-    real = np.arange(lengths.max()) < lengths[:, None]
-    matrix = np.full(real.shape, fill, dtype=np.int64)
-    matrix[real] = pc.list_flatten(column).to_numpy()
-    return matrix, real
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    matrix = np.full(mask.shape, fill, dtype=np.int64)
+    matrix[mask] = pc.list_flatten(column).to_numpy()
+    return matrix, mask
 
 
 def row_count(folder: Path) -> int:

@@ -12,7 +12,7 @@ SPAN_COLUMNS = ("token_ids", "token_starts", "token_stops")
 
 class SpannedText(NamedTuple):
     token_ids: np.ndarray  # [B, N]
-    real: np.ndarray  # [B, N]
+    attention_mask: np.ndarray  # [B, N]
     rows: np.ndarray  # [mentions]
     starts: np.ndarray  # [mentions]
     stops: np.ndarray  # [mentions], exclusive
@@ -23,7 +23,7 @@ class SpannedText(NamedTuple):
         return cls(*padded(table["token_ids"], padding), rows, starts, flat(table["token_stops"])[1])
 
     def inside_mentions(self) -> np.ndarray:
-        edges = np.zeros(self.real.shape, dtype=np.int64)
+        edges = np.zeros(self.attention_mask.shape, dtype=np.int64)
         edges[self.rows, self.starts] += 1
         edges[self.rows, self.stops] -= 1
         return edges.cumsum(axis=1) > 0

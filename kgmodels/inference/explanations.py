@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 from kgmodels.data.graph import Graph, Nodes
-from kgmodels.scoring.scorer import Grounding, Reasons
+from kgmodels.scoring.scorer import Explanation, Grounding
 
 MIN_SHARE_SHOWN = 0.005
 
@@ -15,7 +15,7 @@ def _cell(nodes: Nodes, column: str, number: int) -> str:
 
 def _path(graph: Graph, route: Grounding, predicts_head: bool) -> dict[str, Any]:
     """Always from the head to the tail."""
-    roles, entities = list(route.roles), route.entities
+    roles, entities = list(route.body), route.entities
     if predicts_head:
         roles, entities = [role ^ 1 for role in reversed(roles)], entities[::-1]
     variables = ["X", *"AB"[: len(roles) - 1], "Y"]
@@ -28,17 +28,17 @@ def _path(graph: Graph, route: Grounding, predicts_head: bool) -> dict[str, Any]
         text += _cell(graph.entities, "name", entities[step + 1])
         atoms.append(f"{name}({variables[head]}, {variables[tail]})")
         triples.append([ids[head], _cell(graph.relations, "id", relation), ids[tail]])
-    record = {"confidence": route.confidence, "hits": route.hits, "guesses": route.guesses}
+    record = {"confidence": route.confidence, "hits": route.support, "guesses": route.body_groundings}
     return {"rule": " and ".join(atoms), "text": text, "triples": triples} | record
 
 
-def explain(graph: Graph, reasons: Reasons, predicts_head: bool) -> dict[str, Any]:
+def explain(graph: Graph, reasons: Explanation, predicts_head: bool) -> dict[str, Any]:
     """`shares` divide what speaks for the answer. `lifts` are in nats, and may speak against it."""
-    total = sum(max(lift, 0) for lift in reasons.lifts.values()) or 1.0
+    total = sum(max(lift, 0) for lift in reasons.shapley_values.values()) or 1.0
     return {
-        "shares": {part: max(lift, 0) / total for part, lift in reasons.lifts.items()},
-        "lifts": reasons.lifts,
-        "paths": [_path(graph, route, predicts_head) for route in reasons.routes],
+        "shares": {part: max(lift, 0) / total for part, lift in reasons.shapley_values.items()},
+        "lifts": reasons.shapley_values,
+        "paths": [_path(graph, route, predicts_head) for route in reasons.groundings],
     }
 
 

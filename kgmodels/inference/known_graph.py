@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmodels.base.graph_model import GraphModel
-from kgmodels.data.graph import TRIPLE, FilterIndex, Graph, Queries
+from kgmodels.data.graph import TRIPLE, Graph
 from kgmodels.data.parquet import read_table
+from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.errors import BadInput
 from kgmodels.inference.name_index import Names
 from kgmodels.text.tokenization import load_tokenizer, token_ids
@@ -78,7 +79,7 @@ class KnownGraph:
         return FilterIndex(self.facts)
 
     def trained_on(self, triples: np.ndarray) -> np.ndarray:
-        return _among(triples, self.model.graph.answers)
+        return _among(triples, self.model.graph.filter_index)
 
     def holds(self, triples: np.ndarray) -> np.ndarray:
         return _among(triples, self._answers)
@@ -125,4 +126,6 @@ class KnownGraph:
 
 
 def _among(triples: np.ndarray, answers: FilterIndex) -> np.ndarray:
-    return answers.hold(Queries(triples[:, 0], triples[:, 1], np.zeros(len(triples), bool)), triples[:, 2])
+    return answers.contains(
+        Queries(triples[:, 0], triples[:, 1], np.zeros(len(triples), bool)), triples[:, 2]
+    )

@@ -12,7 +12,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from kgmodels.base.graph_model import GraphModel, encode_all
-from kgmodels.data.graph import Queries, TokenLists
+from kgmodels.data.queries import Queries
+from kgmodels.data.token_lists import TokenLists
 from kgmodels.errors import BadInput
 from kgmodels.inference.explanations import explain
 from kgmodels.inference.known_graph import KnownGraph
@@ -22,7 +23,7 @@ from kgmodels.scoring.scorer import CandidateScorer, Scorer
 from kgmodels.text.sequences import pooled_vectors
 from kgmodels.text.tokenization import load_tokenizer, token_ids
 from kgmodels.text.transformer import FrozenEncoder
-from kgmodels.text.word_vectors import TOKENIZER, WordTable, mean_of_real
+from kgmodels.text.word_vectors import TOKENIZER, WordTable, masked_mean
 
 NEAR_NAME_SEARCHES = 10
 TRIPLE_BATCH_SIZE = 1024
@@ -38,7 +39,7 @@ class Predictor:
             self.model = load_model(folder)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again.") from error
-        self.model.place(scoring_device(self.model.settings))
+        self.model.to_device(scoring_device(self.model.settings))
         self.folder, self.stated = folder, split or folder
         self.tokenizer = encoder_folder(folder) / TOKENIZER
 
@@ -64,7 +65,7 @@ class Predictor:
 
     @cached_property
     def _ranker(self) -> CandidateScorer:
-        return self._scorer.against(np.arange(len(self.known.graph.entities)))
+        return self._scorer.for_candidates(np.arange(len(self.known.graph.entities)))
 
     @torch.inference_mode()
     def predict(
@@ -99,19 +100,19 @@ class Predictor:
         else:
             graph, given = known.described(name, description)
             scorer = model.scorer(graph)
-            rank = scorer.against(everyone)
+            rank = scorer.for_candidates(everyone)
         query = Queries(np.array([given]), np.array([asked]), np.array([head is None]))
         is_trained = given < len(model.graph.entities) and asked < len(model.graph.relations)
-        if not is_trained and not np.isfinite(scorer.triples(query.answered(everyone[:1]))[0]):
+        if not is_trained and not np.isfinite(scorer.triples(query.to_triples(everyone[:1]))[0]):
             raise BadInput(f"{UNTRAINED} A model that reads text can answer for such an entity.")
 
         scores = rank(query)[0]
         best = _best(scores, top)
-        is_known = known.holds(query.take(np.zeros_like(best)).answered(best))
+        is_known = known.holds(query.take(np.zeros_like(best)).to_triples(best))
         answers = _answers(known.entities.ids, known.entities.names, best, scores, is_known)
         if not reasons:
             return answers
-        if (found := scorer.reasons(query, best)) is None:
+        if (found := scorer.explain(query, best)) is None:
             raise BadInput("This model gives no reasons. Fusion does.")
         return [
             answer | {"reasons": explain(graph, why, head is None)}
@@ -196,10 +197,10 @@ class Predictor:
             advance(len(rows))
             if not isinstance(encoder, WordTable):
                 return pooled_vectors(encoder, tokens[rows], model.pooling)
-            words, real = (
-                torch.from_numpy(part).to(device) for part in (tokens[rows].ids, tokens[rows].real)
+            words, mask = (
+                torch.from_numpy(part).to(device) for part in (tokens[rows].ids, tokens[rows].mask)
             )
-            return mean_of_real(encoder(words, real), real)
+            return masked_mean(encoder(words, mask), mask)
 
         return encode_all(encode, np.arange(len(ids)), tokens.lengths).cpu().numpy()
 

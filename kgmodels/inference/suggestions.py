@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from kgmodels.data.cardinality import Cardinality
-from kgmodels.data.graph import FilterIndex, Queries
+from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.inference.explanations import explain
 from kgmodels.inference.known_graph import KnownGraph
 from kgmodels.scoring.ranking import query_blocks
@@ -32,27 +32,27 @@ class Search:
         self.scorer = known.model.scorer(self.graph)
         self.everyone = np.arange(len(self.graph.entities))
         self.gaps = Cardinality(known.facts, len(self.everyone))
-        budget = LONE_CANDIDATES if type(self.scorer).against is Scorer.against else CANDIDATES
+        budget = LONE_CANDIDATES if type(self.scorer).for_candidates is Scorer.for_candidates else CANDIDATES
         limit = most_queries or int(np.clip(budget // len(self.everyone), MIN_QUERIES, MAX_QUERIES))
-        self.queries, self.expected, self.open_queries = self.gaps.widest(limit, relation)
+        self.queries, self.expected, self.open_queries = self.gaps.most_incomplete(limit, relation)
 
     def _is_filled(self, queries: Queries) -> np.ndarray:
-        return self.gaps.is_one_valued(queries.role) & (self.gaps.answers(queries) > 0)
+        return self.gaps.is_functional(queries.directed_relation) & (self.gaps.answer_counts(queries) > 0)
 
     def _candidates(
         self, barred: FilterIndex, advance: Callable[[int], None]
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """In blocks: rows of `queries`, an answer to each, and the log of its chance to be missing."""
-        rank, count = self.scorer.against(self.everyone), len(self.everyone)
-        for rows in query_blocks(np.argsort(self.queries.role, kind="stable"), count, advance):
+        rank, count = self.scorer.for_candidates(self.everyone), len(self.everyone)
+        for rows in query_blocks(np.argsort(self.queries.directed_relation, kind="stable"), count, advance):
             queries = self.queries.take(rows)
             scores = np.array(rank(queries))
-            scores[barred.among(queries, self.everyone)] = -np.inf
+            scores[barred.true_cells(queries, self.everyone)] = -np.inf
             scores[np.arange(len(rows)), queries.anchor] = -np.inf
-            for role in np.unique(queries.role).tolist():
+            for role in np.unique(queries.directed_relation).tolist():
                 # These already have the one value that the relation allows them.
                 others = Queries(self.everyone, np.full(count, role // 2), np.full(count, not role % 2))
-                scores[np.ix_(queries.role == role, self._is_filled(others))] = -np.inf
+                scores[np.ix_(queries.directed_relation == role, self._is_filled(others))] = -np.inf
             shares, answers = torch.from_numpy(scores).log_softmax(dim=1).topk(min(ANSWERS_PER_QUERY, count))
             promise = shares.numpy() + np.log(self.expected[rows, None])
             is_real = np.isfinite(promise)
@@ -69,13 +69,15 @@ class Search:
         count = max(FEWEST_FINALISTS, FINALISTS_PER_PLACE * top)
         # A triple may come from both of its queries.
         order = np.argsort(-promise, kind="stable")[: 2 * count]
-        triples = self.queries.take(rows[order]).answered(answers[order])
+        triples = self.queries.take(rows[order]).to_triples(answers[order])
         firsts = np.sort(np.unique(triples, axis=0, return_index=True)[1])[:count]
         order, triples = order[firsts], triples[firsts]
         scores = self.scorer.triples(triples)
 
         sides = Queries.of(triples)[0]
-        keys = np.where(self.gaps.is_one_valued(sides.role), sides.keys, -1).reshape(-1, 2).tolist()
+        keys = (
+            np.where(self.gaps.is_functional(sides.directed_relation), sides.keys, -1).reshape(-1, 2).tolist()
+        )
         found: list[tuple[Queries, int, float]] = []
         taken: set[int] = set()
         for place in np.argsort(-scores, kind="stable").tolist():
@@ -87,5 +89,5 @@ class Search:
         return found
 
     def reasons(self, query: Queries, answer: int) -> dict[str, Any] | None:
-        found = self.scorer.reasons(query, np.array([answer]))
+        found = self.scorer.explain(query, np.array([answer]))
         return explain(self.graph, found[0], bool(query.predicts_head[0])) if found else None

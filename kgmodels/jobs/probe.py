@@ -24,7 +24,7 @@ from kgmodels.text.tokenization import plain_tokenizer
 from kgmodels.training.trainer import Report, Trainer
 
 OUTPUTS, WORDS = "outputs.npz", "words.json"
-TUNED: dict[str, tuple[type[FineTuningHead], type[Any]]] = {
+FINE_TUNING_TASKS: dict[str, tuple[type[FineTuningHead], type[Any]]] = {
     "glue": (Classifier, settings.FineTuningSettings),
     "entity_typing": (MentionClassifier, settings.MentionSettings),
     "relation_classification": (RelationClassifier, settings.MentionSettings),
@@ -46,8 +46,8 @@ class ProbeJob:
 
 def probe(folder: Path, report: Report) -> None:
     job = ProbeJob(**json.loads((folder / JOB_FILE).read_bytes()))
-    outputs = (_fine_tune if job.task in TUNED else _fill_gaps)(job, folder, report)
-    if distributed.is_first():
+    outputs = (_fine_tune if job.task in FINE_TUNING_TASKS else _fill_gaps)(job, folder, report)
+    if distributed.is_main_process():
         np.savez(folder / OUTPUTS, allow_pickle=False, **outputs)
 
 
@@ -56,11 +56,11 @@ def _fill_gaps(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndar
     """Each relation has its own candidates in WORDS; for LAMA, there is one list."""
     rows, words = pq.ParquetFile(folder / "asked.parquet").read(), json.loads((folder / WORDS).read_bytes())
     model = load_model(Path(job.model))
-    encoder, _ = model.for_text()
-    model.place(choose_device(job.settings["device"]))
+    encoder, _ = model.as_text_encoder()
+    model.to_device(choose_device(job.settings["device"]))
     report({"event": "start", "total": rows.num_rows, "done": 0, "unit": "queries"})
     outputs, tokenizer, tokens = {}, plain_tokenizer(encoder.tokenizer), dict[str, list[int]]()
-    for number in distributed.own(pc.unique(rows["relation"]).to_pylist()):
+    for number in distributed.shard(pc.unique(rows["relation"]).to_pylist()):
         own = rows.filter(pc.field("relation") == number)
         gaps = cloze.ClozePrompts(encoder, tokenizer, own)
         if job.task == "lama":
@@ -69,21 +69,21 @@ def _fill_gaps(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndar
             outputs[f"best {number}"], outputs[f"ranks {number}"] = cloze.best_words(
                 gaps, tokens[gaps.space], own["answer"].to_pylist()
             )
-        elif model.judges_mentions:
+        elif model.has_mention_head:
             outputs[f"scores {number}"] = cloze.judged_scores(model, gaps, words[number])
         else:
             outputs[f"scores {number}"] = cloze.masked_scores(gaps, words[number])
-        report({"event": "advance", "amount": own.num_rows * distributed.count()})
-    return {name: array for share in distributed.gathered(outputs) for name, array in share.items()}
+        report({"event": "advance", "amount": own.num_rows * distributed.world_size()})
+    return {name: array for share in distributed.all_gather(outputs) for name, array in share.items()}
 
 
 def _fine_tune(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndarray]:
     """Each repeat starts from the pretrained weights, with a seed of its own."""
-    kind, schema = TUNED[job.task]
+    kind, schema = FINE_TUNING_TASKS[job.task]
     chosen = schema(**job.settings)
     encoder, entities = load_model(
         Path(job.model), chosen.dropout, training_attention(chosen.device)
-    ).for_text()
+    ).as_text_encoder()
     splits: dict[str, pa.Table] = {}
     outputs: dict[str, np.ndarray] = {}
     for repeat in range(chosen.repeats):
@@ -93,7 +93,7 @@ def _fine_tune(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndar
             file.stem: model.tokenise(pq.ParquetFile(file).read())
             for file in sorted(folder.glob("*.parquet"))
         }
-        examples = folder / f"examples of process {distributed.number()}"
+        examples = folder / f"examples of process {distributed.rank()}"
         (examples / Labelled.table).mkdir(parents=True, exist_ok=True)
         lessons = model.lessons(splits["train"], np.random.default_rng(seed))
         pq.write_table(lessons, examples / Labelled.table / "part-000000.parquet")

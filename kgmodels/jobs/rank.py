@@ -51,7 +51,7 @@ class RankingJob:
 def rank(folder: Path, report: Report) -> None:
     model = load_model(folder / RankingJob(**json.loads((folder / JOB_FILE).read_bytes())).model)
     assert isinstance(model, GraphModel)
-    model.place(scoring_device(model.settings))
+    model.to_device(scoring_device(model.settings))
     entities, relations = (
         Nodes(pq.ParquetFile(folder / f"{name}.parquet").read()) for name in ("entities", "relations")
     )
@@ -59,9 +59,9 @@ def rank(folder: Path, report: Report) -> None:
         graph = Graph(entities, relations, saved["training"], saved["context"])
         asked = LinkQueries.of(saved["triples"], saved["candidates"], saved["facts"])
     report({"event": "start", "total": len(asked.answers), "done": 0, "unit": "queries"})
-    ranks, parts = asked.ranks_with_parts(
+    ranks, parts = asked.ranks_by_component(
         model.scorer(graph),
-        lambda amount: report({"event": "advance", "amount": amount * distributed.count()}),
+        lambda amount: report({"event": "advance", "amount": amount * distributed.world_size()}),
     )
-    if distributed.is_first():
+    if distributed.is_main_process():
         np.savez(folder / "ranks.npz", allow_pickle=False, **{WHOLE: ranks}, **parts)

@@ -92,7 +92,7 @@ def train(folder: Path, report: Report) -> None:
     card |= {"bundle": job.bundle} if job.bundle else {}
     if isinstance(model, GraphModel):
         card["calibration"] = _calibration(model, examples, job.seed)
-    if distributed.is_first():
+    if distributed.is_main_process():
         save_model(model, folder / job.out, examples, card)
         (folder / job.out / CURVES).write_text(json.dumps(training.curves), encoding="utf-8")
 
@@ -110,11 +110,11 @@ def evaluate(folder: Path, report: Report) -> None:
     """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
     job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
     model = load_model(folder / job.model)
-    model.place(scoring_device(model.settings))
+    model.to_device(scoring_device(model.settings))
     report({"event": "start", "total": row_count(folder / job.queries), "done": 0, "unit": "queries"})
     tables = (pq.ParquetFile(part).read().combine_chunks() for part in parts(folder / job.queries))
     scores = [_score(model, queries, report) for queries in tables if queries.num_rows]
-    if distributed.is_first():
+    if distributed.is_main_process():
         np.save(folder / job.out, np.concatenate(scores), allow_pickle=False)
 
 
@@ -122,8 +122,8 @@ def evaluate(folder: Path, report: Report) -> None:
 def _score(model: Model, queries: pa.Table, report: Report) -> np.ndarray:
     order = np.argsort(queries["length"].to_numpy(), kind="stable")
     own = {}
-    for first in distributed.own(range(0, len(order), SCORING_BATCH)):
+    for first in distributed.shard(range(0, len(order), SCORING_BATCH)):
         own[first] = model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy()
-        report({"event": "advance", "amount": len(own[first]) * distributed.count()})
-    scores = {first: found for share in distributed.gathered(own) for first, found in share.items()}
+        report({"event": "advance", "amount": len(own[first]) * distributed.world_size()})
+    scores = {first: found for share in distributed.all_gather(own) for first, found in share.items()}
     return np.concatenate([scores[first] for first in sorted(scores)])[np.argsort(order)]

@@ -101,7 +101,7 @@ class Colake(Model):
         return self.entities.weight[:-1]
 
     @torch.no_grad()
-    def for_text(self) -> tuple[Encoder, EntityVectors]:
+    def as_text_encoder(self) -> tuple[Encoder, EntityVectors]:
         """Every node has a position, so the words' type vector can be folded into those."""
         word_type, entity_type = self.types.weight[WORD], self.types.weight[ENTITY]
         self.encoder.network.base_model.embeddings.position_embeddings.weight += word_type
@@ -110,7 +110,7 @@ class Colake(Model):
             rows, self.entities.weight.add_(entity_type - word_type).detach().numpy()
         )
 
-    def place(self, device: torch.device | str) -> None:
+    def to_device(self, device: torch.device | str) -> None:
         table = self._modules.pop("entities") if self.settings.entities_on_cpu else self.entities
         self.to(device)
         self.add_module("entities", table)

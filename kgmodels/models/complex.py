@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import EmbeddingSettings, setting
-from kgmodels.data.graph import Graph, Queries, triple_array
+from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.negative_sampling import random_pool
+from kgmodels.data.queries import Queries
 from kgmodels.models.translational import rows_of
 from kgmodels.scoring.scorer import CandidateScorer, Scorer, products_with, with_zero_rows
 
@@ -67,7 +68,7 @@ class Complex(GraphModel):
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         queries, answers = Queries.of(triple_array(rows))
-        batch = {"roles": queries.role}
+        batch = {"roles": queries.directed_relation}
         if self.settings.negatives:
             drawn = random_pool(len(self.graph.entities), self.settings.negatives, rng)
             batch["pool"] = np.union1d(answers, drawn)
@@ -103,7 +104,7 @@ class ComplexScorer(Scorer):
         self.roles = with_zero_rows(roles, 2 * len(graph.relations))
 
     def _aims(self, queries: Queries) -> Tensor:
-        return product(self.entities[queries.anchor], self.roles[queries.role])
+        return product(self.entities[queries.anchor], self.roles[queries.directed_relation])
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         """The mean of the triple's score and its inverse's."""
@@ -111,7 +112,7 @@ class ComplexScorer(Scorer):
         both = (self._aims(queries) * self.entities[answers]).sum(dim=1).view(-1, 2)
         return np.where((triples < self.known).all(axis=1), both.mean(dim=1).cpu().numpy(), -np.inf)
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         products = products_with(self.entities[candidates])
         unknown = np.flatnonzero(candidates >= self.known[0])
 

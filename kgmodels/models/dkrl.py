@@ -14,7 +14,9 @@ from kgmodels.base.graph_model import L1_FLOPS, Cost, EncoderSize, encode_all
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
-from kgmodels.data.graph import Graph, Queries, Segment, triple_array
+from kgmodels.data.graph import Graph, triple_array
+from kgmodels.data.queries import Queries
+from kgmodels.data.token_lists import Segment
 from kgmodels.models.transe import unit_rows
 from kgmodels.models.translational import (
     TranslationScorer,
@@ -25,7 +27,7 @@ from kgmodels.models.translational import (
     rows_of,
 )
 from kgmodels.scoring.scorer import Scorer
-from kgmodels.text.word_vectors import WordTable, mean_of_real
+from kgmodels.text.word_vectors import WordTable, masked_mean
 
 POOLING = 4
 MIXED_MARGIN = 0.8
@@ -61,19 +63,19 @@ class Dkrl(WordModel):
         text = 4 * reading.tokens * reading.width * settings.dimension
         return Cost(4 * L1_FLOPS * settings.dimension, text, bytes_per_entity=32 * settings.dimension)
 
-    def describe(self, ids: Tensor, real: Tensor) -> Tensor:
+    def describe(self, ids: Tensor, mask: Tensor) -> Tensor:
         """Words [B, N] to unit vectors [B, D]."""
-        words = self.encoder(ids, real)
+        words = self.encoder(ids, mask)
         if self.settings.reader == "cbow":
-            return normalize(self.projection(mean_of_real(words, real)).float())
+            return normalize(self.projection(masked_mean(words, mask)).float())
         # Windows of two words, the maximum of each four, windows of one, and their mean.
         spare = -ids.shape[1] % POOLING
-        words, real = nn.functional.pad(words, (0, 0, 0, spare + 1)), nn.functional.pad(real, (0, spare))
+        words, mask = nn.functional.pad(words, (0, 0, 0, spare + 1)), nn.functional.pad(mask, (0, spare))
         hidden = self.first(torch.cat([words[:, :-1], words[:, 1:]], dim=-1)).masked_fill(
-            ~real[..., None], -1e4
+            ~mask[..., None], -1e4
         )
         hidden = hidden.unflatten(1, (-1, POOLING)).amax(dim=2).tanh()
-        return normalize(mean_of_real(self.second(hidden).float(), real[:, ::POOLING]).tanh())
+        return normalize(masked_mean(self.second(hidden).float(), mask[:, ::POOLING]).tanh())
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         triples = triple_array(rows)
@@ -82,7 +84,7 @@ class Dkrl(WordModel):
         if self.settings.corrupt_relations:
             queries, answers = Queries.of(triples)
             wrong = rng.integers(len(self.graph.relations), size=len(answers))
-            is_true = self.graph.answers.hold(queries._replace(relation=wrong), answers)
+            is_true = self.graph.filter_index.contains(queries._replace(relation=wrong), answers)
             batch |= {
                 "wrong_relations": wrong,
                 "wrong_usable": (~is_true & (wrong != queries.relation))[:, None],
@@ -94,7 +96,7 @@ class Dkrl(WordModel):
         power = self.settings.power
         views = [
             normalize(rows_of(self.entities, batch["entities"])),
-            self.describe(batch["ids"], batch["real"]),
+            self.describe(batch["ids"], batch["mask"]),
         ]
         margins = [self.settings.margin * share for share in (1, MIXED_MARGIN, MIXED_MARGIN, 1)]
         found = energies(views, self.relations, batch, power)
@@ -126,4 +128,4 @@ class Dkrl(WordModel):
 
 
 def _arrays(text: Segment) -> Arrays:
-    return {"ids": text.ids, "real": text.real}
+    return {"ids": text.ids, "mask": text.mask}

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
-from kgmodels.data.graph import Graph, Queries
+from kgmodels.data.graph import Graph
+from kgmodels.data.queries import Queries
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
 
 
@@ -30,17 +31,19 @@ class FrequencyScorer(Scorer):
     def __init__(self, graph: Graph, counted: np.ndarray) -> None:
         queries, answers = Queries.of(counted)
         shape = 2 * len(graph.relations), len(graph.entities)
-        self.counts = csr_array((np.ones(len(answers), np.float32), (queries.role, answers)), shape)
+        self.counts = csr_array(
+            (np.ones(len(answers), np.float32), (queries.directed_relation, answers)), shape
+        )
         uses = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1
         self.prior = uses / (len(counted) + 1)
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         counts = self.counts[:, candidates]
-        return lambda queries: counts[queries.role].toarray()
+        return lambda queries: counts[queries.directed_relation].toarray()
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         """Naive Bayes over the relations that the head has as a head, and the tail as a tail."""
         queries, answers = Queries.of(triples)
         prior = self.prior[triples[:, 1]]
-        smoothed = self.counts[queries.role, answers].reshape(-1, 2) + prior[:, None]
+        smoothed = self.counts[queries.directed_relation, answers].reshape(-1, 2) + prior[:, None]
         return np.log(smoothed.prod(axis=1) / prior)

@@ -20,8 +20,10 @@ from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import GraphTextSettings, setting
 from kgmodels.data.example_specs import Passages, Triples
 from kgmodels.data.example_stream import ExampleStream
-from kgmodels.data.graph import Graph, Queries, Segment, triple_array
+from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.parquet import padded
+from kgmodels.data.queries import Queries
+from kgmodels.data.token_lists import Segment
 from kgmodels.models.translational import (
     TranslationScorer,
     TranslationSettings,
@@ -98,21 +100,21 @@ class Kepler(GraphModel):
         elif self.settings.variant == "cond":
             texts["conditioned"] = self.conditioned(self.graph, Queries.of(triples)[0])
         for name, text in texts.items():
-            batch |= {f"{name}_ids": text.token_ids, f"{name}_real": text.real}
+            batch |= {f"{name}_ids": text.token_ids, f"{name}_attention_mask": text.attention_mask}
         return batch | self._masked_texts(math.ceil(self.settings.mlm_texts * len(triples)), rng)
 
     def _masked_texts(self, count: int, rng: np.random.Generator) -> Arrays:
         if not count:
             return {}
         if self.corpus:
-            ids, real = padded(
+            ids, attention_mask = padded(
                 self.corpus.sample(count, rng)["token_ids"], self.encoder.tokenizer.pad_token_id
             )
         else:
             entities = rng.integers(len(self.graph.entities), size=count)
-            ids, real, _ = self._framed(self.graph.entities.texts[entities])
-        words = mask_words(self.encoder, ids, inner_tokens(real), self.settings.mask_rate, rng)
-        return {"masked_ids": ids, "masked_real": real} | words
+            ids, attention_mask, _ = self._framed(self.graph.entities.texts[entities])
+        words = mask_words(self.encoder, ids, inner_tokens(attention_mask), self.settings.mask_rate, rng)
+        return {"masked_ids": ids, "masked_attention_mask": attention_mask} | words
 
     def _framed(self, text: Segment) -> Sequences:
         return Sequences.join(self.encoder, [text.cut(self.settings.max_length - 2)])
@@ -128,11 +130,13 @@ class Kepler(GraphModel):
         return Sequences.join(self.encoder, [entity, relation])
 
     def _encode(self, batch: Batch, name: str) -> Tensor:
-        vectors = first_vectors(self.encoder, batch[f"{name}_ids"], batch[f"{name}_real"])
+        vectors = first_vectors(self.encoder, batch[f"{name}_ids"], batch[f"{name}_attention_mask"])
         return vectors.float() * self.settings.scale
 
     def encode(self, text: Sequences) -> Tensor:
-        return self._encode(self.tensors({"text_ids": text.token_ids, "text_real": text.real}), "text")
+        return self._encode(
+            self.tensors({"text_ids": text.token_ids, "text_attention_mask": text.attention_mask}), "text"
+        )
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         settings = self.settings
@@ -151,7 +155,7 @@ class Kepler(GraphModel):
         loss = -logsigmoid(settings.margin - positive).sum() - pushed.sum()
         losses = {"triple": loss / 2 if settings.loss == "code" else loss}
         if "word_labels" in batch:
-            vectors = self.encoder.read(batch["masked_ids"], batch["masked_real"])
+            vectors = self.encoder.read(batch["masked_ids"], batch["masked_attention_mask"])
             losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
         return losses
 
@@ -176,7 +180,7 @@ class Kepler(GraphModel):
 class ConditionedScorer(TranslationScorer):
     """The given entity is encoded with the relation. Candidates never are, so each is encoded once."""
 
-    triples_at_once = TEXT_BATCH_SIZE // 2
+    triple_batch_size = TEXT_BATCH_SIZE // 2
 
     def __init__(self, model: Kepler, graph: Graph, views: Sequence[Tensor], relations: Tensor) -> None:
         super().__init__(graph, views, relations, model.settings.power)

@@ -30,23 +30,29 @@ class Mlm(Model):
         return Passages(settings.max_length)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        token_ids, real = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
-        words = mask_words(self.encoder, token_ids, inner_tokens(real), self.settings.mask_rate, rng)
-        return {"token_ids": token_ids, "real": real} | words
+        token_ids, attention_mask = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
+        words = mask_words(
+            self.encoder, token_ids, inner_tokens(attention_mask), self.settings.mask_rate, rng
+        )
+        return {"token_ids": token_ids, "attention_mask": attention_mask} | words
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        vectors = self.encoder.read(batch["token_ids"], batch["real"])
+        vectors = self.encoder.read(batch["token_ids"], batch["attention_mask"])
         return {"word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])}
 
     def score(self, rows: pa.Table) -> Tensor:
         """The mean log-probability of the tokens of each row's one mention, all masked at once."""
         text = SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)
         batch = self.tensors(
-            {"token_ids": text.token_ids, "real": text.real, "inside": text.inside_mentions()}
+            {
+                "token_ids": text.token_ids,
+                "attention_mask": text.attention_mask,
+                "inside": text.inside_mentions(),
+            }
         )
         token_ids, inside = batch["token_ids"], batch["inside"]
         vectors = self.encoder.read(
-            token_ids.masked_fill(inside, self.encoder.tokenizer.mask_token_id), batch["real"]
+            token_ids.masked_fill(inside, self.encoder.tokenizer.mask_token_id), batch["attention_mask"]
         )
         log_probabilities = torch.zeros(inside.shape, device=inside.device)
         log_probabilities[inside] = -torch.nn.functional.cross_entropy(

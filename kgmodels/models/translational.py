@@ -10,8 +10,9 @@ from torch import Tensor
 
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import setting
-from kgmodels.data.graph import Graph, Queries
+from kgmodels.data.graph import Graph
 from kgmodels.data.negative_sampling import own_negatives, random_pool, usable_in_pool
+from kgmodels.data.queries import Queries
 from kgmodels.scoring.scorer import CandidateScorer, Scorer, distances_to, with_zero_rows
 
 
@@ -112,7 +113,7 @@ class TranslationScorer(Scorer):
         parts = [(aim - view[tails]).norm(self.power, dim=-1) for aim in aims for view in self.views]
         return np.where((triples < self.known).all(axis=1), -sum(parts[1:], parts[0]).cpu().numpy(), -np.inf)
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         measures = [distances_to(view[candidates], self.power) for view in self.views]
         unknown = np.flatnonzero(candidates >= self.known[0])
 

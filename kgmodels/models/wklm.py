@@ -33,7 +33,7 @@ class WklmSettings(TextSettings):
 class Wklm(Model):
     Settings = WklmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
-    judges_mentions = True
+    has_mention_head = True
     columns = (*SPAN_COLUMNS, "is_original", "is_replaceable")
 
     def __init__(self, settings: WklmSettings, encoder: Encoder, data_folder: Path) -> None:
@@ -51,7 +51,7 @@ class Wklm(Model):
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         text = SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)
-        allowed = inner_tokens(text.real) & ~text.inside_mentions()
+        allowed = inner_tokens(text.attention_mask) & ~text.inside_mentions()
         words = mask_words(self.encoder, text.token_ids, allowed, self.settings.mask_rate, rng)
         labels = flat(rows["is_original"])[1].astype(np.float32)
         kept = flat(rows["is_replaceable"])[1] > 0 if self.settings.classify == "replaceable" else slice(None)
@@ -59,7 +59,7 @@ class Wklm(Model):
         return text._asdict() | words | {"replacement_labels": labels[kept]}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        vectors = self.encoder.read(batch["token_ids"], batch["real"])
+        vectors = self.encoder.read(batch["token_ids"], batch["attention_mask"])
         losses = {
             "replacement": nn.functional.binary_cross_entropy_with_logits(
                 self._logits(vectors, batch), batch["replacement_labels"], reduction="sum"
@@ -72,7 +72,7 @@ class Wklm(Model):
     def score(self, rows: pa.Table) -> Tensor:
         """The log-odds that each mention is the original."""
         batch = self.tensors(SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)._asdict())
-        return self._logits(self.encoder.read(batch["token_ids"], batch["real"]), batch)
+        return self._logits(self.encoder.read(batch["token_ids"], batch["attention_mask"]), batch)
 
     def _logits(self, vectors: Tensor, batch: Batch) -> Tensor:
         """[B, N, H] to [mentions], from the two vectors just outside each span."""

@@ -63,24 +63,30 @@ class FineTuningHead(Model):
         ]
 
     def inputs(self, rows: pa.Table) -> Arrays:
-        ids, real = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
+        ids, attention_mask = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
         return {
             "token_ids": ids,
-            "real": real,
+            "attention_mask": attention_mask,
             "second": np.arange(ids.shape[1]) >= rows["second"].to_numpy()[:, None],
         }
 
     def read(self, batch: Batch) -> Tensor:
         """Last-layer vectors [B, N, H]. An entity node has its mention's position, and sees everything."""
-        vectors, real, positions = self.encoder.words(batch["token_ids"]), batch["real"], None
+        vectors, attention_mask, positions = (
+            self.encoder.words(batch["token_ids"]),
+            batch["attention_mask"],
+            None,
+        )
         if (shift := self.encoder.segment_shift()) is not None:
             vectors = vectors + batch["second"][..., None] * shift
         if "node_vectors" in batch:
-            words = torch.arange(real.shape[1], device=real.device).expand_as(real)
+            words = torch.arange(attention_mask.shape[1], device=attention_mask.device).expand_as(
+                attention_mask
+            )
             positions = torch.cat([words, batch["markers"] + 1], dim=1)
             vectors = torch.cat([vectors, batch["node_vectors"]], dim=1)
-            real = torch.cat([real, batch["has_node"]], dim=1)
-        return self.encoder(vectors, real[:, None], positions)
+            attention_mask = torch.cat([attention_mask, batch["has_node"]], dim=1)
+        return self.encoder(vectors, attention_mask[:, None], positions)
 
     def framed(self, first: Sequence[int], second: Sequence[int] | None = None) -> dict[str, Any]:
         symbols = self.encoder.tokenizer

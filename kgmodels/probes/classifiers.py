@@ -48,7 +48,11 @@ class Classifier(FineTuningHead):
 
     def represent(self, batch: Batch) -> Tensor:
         return first_vectors(
-            self.encoder, batch["token_ids"], batch["real"], batch["second"], self.encoder.segment_shift()
+            self.encoder,
+            batch["token_ids"],
+            batch["attention_mask"],
+            batch["second"],
+            self.encoder.segment_shift(),
         )
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:

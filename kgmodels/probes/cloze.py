@@ -47,9 +47,9 @@ class ClozePrompts:
         order = np.argsort(self.lengths, kind="stable")
         for rows in np.split(order, range(size, len(order), size)):
             filled = [[*self.before[row], *masks, *self.after[row]] for row in rows]
-            ids, real = (torch.from_numpy(part).to(device) for part in padded(pa.array(filled), 0))
+            ids, attention_mask = (torch.from_numpy(part).to(device) for part in padded(pa.array(filled), 0))
             places = torch.tensor([len(self.before[row]) for row in rows])[:, None] + torch.arange(length)
-            vectors = encoder.read(ids, real)[torch.arange(len(ids))[:, None], places]
+            vectors = encoder.read(ids, attention_mask)[torch.arange(len(ids))[:, None], places]
             yield rows, encoder.word_logits(vectors).log_softmax(dim=-1)
 
 

@@ -68,7 +68,7 @@ class ExtractiveQaHead(FineTuningHead):
     def _logits(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Of starts and ends [B, N, 2], and of the paragraph [B]."""
         vectors = self.read(batch)
-        ends = self.ends(vectors).float().masked_fill(~batch["real"][..., None], -torch.inf)
+        ends = self.ends(vectors).float().masked_fill(~batch["attention_mask"][..., None], -torch.inf)
         return ends, self.relevance(self.dropout(vectors[:, 0])).float()[:, 0]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -87,7 +87,7 @@ class ExtractiveQaHead(FineTuningHead):
         """[B, 5]: the row, the first and last character of the best span, its score, and the paragraph's."""
         batch = self.tensors(self.inputs(rows))
         ends, relevance = self._logits(batch)
-        in_paragraph = batch["second"] & batch["real"].roll(-1, dims=1)
+        in_paragraph = batch["second"] & batch["attention_mask"].roll(-1, dims=1)
         in_paragraph[:, -1] = False
         ends = ends.masked_fill(~in_paragraph[..., None], -torch.inf)
         places = torch.arange(ends.shape[1], device=ends.device)

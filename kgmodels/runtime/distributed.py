@@ -12,7 +12,7 @@ from torch import Tensor, distributed, nn
 RENDEZVOUS_FILE = "KGMODELS_MEETING"
 """Names a file through which the processes find each other. torch's own store listens on every interface."""
 TIMEOUT = timedelta(hours=6)
-BUCKET_NUMBERS = 1 << 24
+BUCKET_SIZE = 1 << 24
 
 Item = TypeVar("Item")
 
@@ -39,52 +39,52 @@ def process_group() -> Iterator[None]:
     distributed.destroy_process_group()
 
 
-def count() -> int:
+def world_size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def number() -> int:
+def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def is_first() -> bool:
+def is_main_process() -> bool:
     """It alone reports and writes."""
-    return number() == 0
+    return rank() == 0
 
 
-def own(items: Sequence[Item]) -> Sequence[Item]:
+def shard(items: Sequence[Item]) -> Sequence[Item]:
     """This process's share. Nothing is padded, so no item is done twice."""
-    return items[number() :: count()]
+    return items[rank() :: world_size()]
 
 
-def gathered(value: Item) -> list[Item]:
+def all_gather(value: Item) -> list[Item]:
     """Every process's value, in their order. All must call it."""
-    if count() == 1:
+    if world_size() == 1:
         return [value]
-    values: list[Any] = [None] * count()
+    values: list[Any] = [None] * world_size()
     distributed.all_gather_object(values, value)
     return values
 
 
-def add_up(tensor: Tensor) -> Tensor:
+def all_reduce(tensor: Tensor) -> Tensor:
     """In place, the sum over the processes."""
-    if count() > 1:
-        for bucket in tensor.view(-1).split(BUCKET_NUMBERS):
+    if world_size() > 1:
+        for bucket in tensor.view(-1).split(BUCKET_SIZE):
             distributed.all_reduce(bucket)
     return tensor
 
 
-def add_up_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Parameter]) -> None:
+def all_reduce_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Parameter]) -> None:
     """Unlike DistributedDataParallel, this allows idle processes, unused weights and tables on the CPU."""
-    if count() == 1:
+    if world_size() == 1:
         return
-    is_used = add_up(torch.tensor([weight.grad is not None for weight in dense], dtype=torch.int32))
+    is_used = all_reduce(torch.tensor([weight.grad is not None for weight in dense], dtype=torch.int32))
     if used := [weight for weight, uses in zip(dense, is_used.tolist(), strict=True) if uses]:
         pieces = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in used]
-        total = add_up(nn.utils.parameters_to_vector(pieces))
+        total = all_reduce(nn.utils.parameters_to_vector(pieces))
         for weight, piece in zip(used, total.split([weight.numel() for weight in used]), strict=True):
             weight.grad = piece.view_as(weight)
     for table in sparse:
-        shares = gathered(None if table.grad is None else table.grad.coalesce().cpu())
+        shares = all_gather(None if table.grad is None else table.grad.coalesce().cpu())
         if found := [share for share in shares if share is not None]:
             table.grad = sum(found[1:], found[0]).to(table.device)

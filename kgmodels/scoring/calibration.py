@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from kgmodels.data.graph import FilterIndex
 from kgmodels.data.negative_sampling import corruptions
+from kgmodels.data.queries import FilterIndex
 from kgmodels.data.validation_set import Validation
 from kgmodels.scoring.scorer import Scorer
 

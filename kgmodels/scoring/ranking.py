@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kgmodels.data.graph import FilterIndex, Queries, SortedIndex, places_in
+from kgmodels.data.queries import FilterIndex, Queries
+from kgmodels.data.sorted_index import SortedIndex, find_sorted
 from kgmodels.runtime import distributed
 from kgmodels.scoring.metrics import NO_CELLS, competitors_ahead, filtered_ranks
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
@@ -29,7 +30,7 @@ def query_blocks(
 
 def _added_up(ranks: np.ndarray) -> np.ndarray:
     """Each process has left 0 for the others' queries."""
-    return np.sum(distributed.gathered(ranks), axis=0)
+    return np.sum(distributed.all_gather(ranks), axis=0)
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,11 @@ class LinkQueries:
     @classmethod
     def of(cls, triples: np.ndarray, candidates: np.ndarray, facts: np.ndarray) -> "LinkQueries":
         queries, answers = Queries.of(triples)
-        return cls(queries, answers, candidates, FilterIndex.to(queries, facts))
+        return cls(queries, answers, candidates, FilterIndex.for_queries(queries, facts))
 
     def _blocks(self, candidates: int) -> Sequence[np.ndarray]:
         """This process's, in the order of their relations."""
-        return distributed.own(
+        return distributed.shard(
             list(query_blocks(np.argsort(self.queries.relation, kind="stable"), candidates))
         )
 
@@ -59,47 +60,51 @@ class LinkQueries:
         gold = np.searchsorted(self.candidates, self.answers)
         for rows in self._blocks(len(self.candidates)):
             queries = self.queries.take(rows)
-            yield rows, rank(queries), gold[rows], self.known.among(queries, self.candidates)
+            yield rows, rank(queries), gold[rows], self.known.true_cells(queries, self.candidates)
             advance(len(rows))
 
     def ranks(self, scorer: Scorer, advance: Advance = lambda _: None) -> np.ndarray:
-        if len(self.candidates) > scorer.candidates_at_once:
+        if len(self.candidates) > scorer.candidate_batch_size:
             return _added_up(self._ranks_in_chunks(scorer, advance))
         ranks = np.zeros(len(self.answers))
-        for rows, scores, gold, known in self._scored(scorer.against(self.candidates), advance):
+        for rows, scores, gold, known in self._scored(scorer.for_candidates(self.candidates), advance):
             ranks[rows] = filtered_ranks(scores, gold, known)
         return _added_up(ranks)
 
     def _ranks_in_chunks(self, scorer: Scorer, advance: Advance) -> np.ndarray:
         """Each answer's score is first taken from its own chunk, so that it is rounded as its rivals' are."""
-        width = int(scorer.candidates_at_once)
+        width = int(scorer.candidate_batch_size)
         firsts, blocks = range(0, len(self.candidates), width), self._blocks(width)
         gold, asked = np.searchsorted(self.candidates, self.answers), np.concatenate([NO_CELLS[0], *blocks])
         own, ranks = np.zeros(len(gold), dtype=np.float32), np.zeros(len(gold))
         for first in np.unique(gold[asked] // width) * width:
-            rank = scorer.against(self.candidates[first : first + width])
+            rank = scorer.for_candidates(self.candidates[first : first + width])
             for rows in query_blocks(asked[gold[asked] // width * width == first], width):
                 own[rows] = rank(self.queries.take(rows))[np.arange(len(rows)), gold[rows] - first]
         ranks[asked] = 1
         for first in firsts:
-            rank = scorer.against(chunk := self.candidates[first : first + width])
+            rank = scorer.for_candidates(chunk := self.candidates[first : first + width])
             for rows in blocks:
                 queries = self.queries.take(rows)
                 ranks[rows] += competitors_ahead(
-                    rank(queries), own[rows], gold[rows] - first, self.known.among(queries, chunk)
+                    rank(queries), own[rows], gold[rows] - first, self.known.true_cells(queries, chunk)
                 )
                 advance(len(rows) / len(firsts))
         return ranks
 
-    def ranks_with_parts(self, scorer: Scorer, advance: Advance) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def ranks_by_component(
+        self, scorer: Scorer, advance: Advance
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The ranks, and those by each of the model's parts alone."""
-        if not scorer.parts:
+        if not scorer.components:
             return self.ranks(scorer, advance), {}
-        ranks = np.zeros((1 + len(scorer.parts), len(self.answers)))
-        for rows, planes, gold, known in self._scored(scorer.parts_against(self.candidates), advance):
+        ranks = np.zeros((1 + len(scorer.components), len(self.answers)))
+        for rows, planes, gold, known in self._scored(
+            scorer.components_for_candidates(self.candidates), advance
+        ):
             ranks[:, rows] = [filtered_ranks(scores, gold, known) for scores in planes]
         whole, *parts = _added_up(ranks)
-        return whole, dict(zip(scorer.parts, parts, strict=True))
+        return whole, dict(zip(scorer.components, parts, strict=True))
 
     def reranked(
         self, first: Scorer, second: Scorer, length: int, advance: Advance
@@ -111,7 +116,7 @@ class LinkQueries:
         before, after = np.empty(len(self.answers)), np.empty(len(self.answers))
         listed = np.empty(len(self.answers), dtype=bool)
         length = min(length, len(self.candidates))
-        for rows, scores, gold, known in self._scored(first.against(self.candidates), advance):
+        for rows, scores, gold, known in self._scored(first.for_candidates(self.candidates), advance):
             before[rows] = filtered_ranks(scores, gold, known)
             places = np.arange(len(rows))
             is_other = np.zeros(scores.shape, dtype=bool)
@@ -122,7 +127,7 @@ class LinkQueries:
             is_gold, is_spare = best == gold[:, None], np.take_along_axis(is_other, best, axis=1)
             listed[rows] = is_gold.any(axis=1)
 
-            triples = self.queries.take(rows.repeat(length)).answered(self.candidates[best].ravel())
+            triples = self.queries.take(rows.repeat(length)).to_triples(self.candidates[best].ravel())
             within = filtered_ranks(
                 second.triples(triples).reshape(best.shape), is_gold.argmax(axis=1), is_spare.nonzero()
             )
@@ -139,19 +144,19 @@ class LinkQueries:
         An answer that is not one of them is a miss, and its rank is infinite.
         """
         trained, answers = Queries.of(training)
-        targets = SortedIndex(trained.role, answers)
+        targets = SortedIndex(trained.directed_relation, answers)
         ranks, rivals = np.full(len(self.answers), np.inf), np.zeros(len(self.answers))
-        for role in np.unique(self.queries.role):
+        for role in np.unique(self.queries.directed_relation):
             candidates = targets.values(np.array([role]))[1]
-            rows = np.flatnonzero(self.queries.role == role)
-            is_found = places_in(self.answers[rows], candidates)[1]
+            rows = np.flatnonzero(self.queries.directed_relation == role)
+            is_found = find_sorted(self.answers[rows], candidates)[1]
             advance(int((~is_found).sum()))
             if len(rows := rows[is_found]):
                 queries = self.queries.take(rows)
                 ranks[rows] = LinkQueries(queries, self.answers[rows], candidates, self.known).ranks(
                     scorer, advance
                 )
-                rivals[rows] = len(candidates) - np.bincount(self.known.among(queries, candidates)[0])
+                rivals[rows] = len(candidates) - np.bincount(self.known.true_cells(queries, candidates)[0])
         return ranks, rivals
 
 

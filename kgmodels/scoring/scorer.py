@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 
 KEY_BATCH_SIZE = 2048
 
@@ -21,25 +21,25 @@ ComponentScorer = Callable[[Queries], np.ndarray]
 class Grounding(NamedTuple):
     """A rule's roles, a path that follows them, and how the rule did on hidden training triples."""
 
-    roles: tuple[int, ...]
+    body: tuple[int, ...]
     entities: list[int]
     confidence: float
-    hits: int
-    guesses: int
+    support: int
+    body_groundings: int
 
 
-class Reasons(NamedTuple):
-    lifts: dict[str, float]
+class Explanation(NamedTuple):
+    shapley_values: dict[str, float]
     """What each part adds to the score."""
-    routes: list[Grounding]
+    groundings: list[Grounding]
 
 
 class Scorer:
     neutral: float | None = None
     """The score above which the model itself calls a triple true, if it has one."""
-    parts: Sequence[str] = ()
-    triples_at_once = 4096
-    candidates_at_once: float = 1 << 16
+    components: Sequence[str] = ()
+    triple_batch_size = 4096
+    candidate_batch_size: float = 1 << 16
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -47,25 +47,25 @@ class Scorer:
     def triples(self, triples: np.ndarray) -> np.ndarray:
         """[N, 3] to [N]."""
         scores = np.empty(len(triples), dtype=np.float32)
-        for first in range(0, len(triples), self.triples_at_once):
-            rows = slice(first, first + self.triples_at_once)
+        for first in range(0, len(triples), self.triple_batch_size):
+            rows = slice(first, first + self.triple_batch_size)
             scores[rows] = self._triples(triples[rows])
         return scores
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         """By default each candidate's triple is scored by itself."""
 
         def rank(queries: Queries) -> np.ndarray:
             rows = np.arange(len(queries.anchor))
-            triples = queries.take(rows.repeat(len(candidates))).answered(np.tile(candidates, len(rows)))
+            triples = queries.take(rows.repeat(len(candidates))).to_triples(np.tile(candidates, len(rows)))
             return self.triples(triples).reshape(len(rows), -1)
 
         return rank
 
-    def parts_against(self, candidates: np.ndarray) -> ComponentScorer:
+    def components_for_candidates(self, candidates: np.ndarray) -> ComponentScorer:
         raise NotImplementedError
 
-    def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons] | None:
+    def explain(self, query: Queries, answers: np.ndarray) -> list[Explanation] | None:
         """Why each of some answers to one query scores as it does, if the model can say."""
         return None
 

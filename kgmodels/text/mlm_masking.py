@@ -20,10 +20,10 @@ def corrupt(
     ids[selected] = np.where(draws < masked_share, mask_id, values)
 
 
-def inner_tokens(real: np.ndarray) -> np.ndarray:
+def inner_tokens(attention_mask: np.ndarray) -> np.ndarray:
     """The real tokens [B, N] without each row's opening and closing symbols."""
-    inner = np.zeros_like(real)
-    inner[:, 1:-1] = real[:, 2:]
+    inner = np.zeros_like(attention_mask)
+    inner[:, 1:-1] = attention_mask[:, 2:]
     return inner
 
 

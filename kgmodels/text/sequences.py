@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgmodels.data.graph import Segment
+from kgmodels.data.token_lists import Segment
 from kgmodels.text.transformer import Encoder, first_position
-from kgmodels.text.word_vectors import mean_of_real
+from kgmodels.text.word_vectors import masked_mean
 
 BUCKET_ROWS = 128
 
@@ -18,7 +18,7 @@ class Sequences(NamedTuple):
     """`token_ids`, `real` and `second` (the tokens of segment 1) are [B, N]."""
 
     token_ids: np.ndarray
-    real: np.ndarray
+    attention_mask: np.ndarray
     second: np.ndarray
 
     @classmethod
@@ -27,12 +27,12 @@ class Sequences(NamedTuple):
         tokenizer = encoder.tokenizer
         ends = np.cumsum([piece.lengths + 1 for piece in pieces], axis=0)
         steps = np.arange(ends.max() + 1)
-        real = steps <= ends[-1, :, None]
-        token_ids = np.where(real, tokenizer.sep_token_id, tokenizer.pad_token_id)
+        attention_mask = steps <= ends[-1, :, None]
+        token_ids = np.where(attention_mask, tokenizer.sep_token_id, tokenizer.pad_token_id)
         token_ids[:, 0] = tokenizer.cls_token_id
         for piece, end in zip(pieces, ends[:, :, None], strict=True):
-            token_ids[(steps >= end - piece.lengths[:, None]) & (steps < end)] = piece.ids[piece.real]
-        return cls(token_ids, real, (steps > ends[0, :, None]) & (steps <= ends[:2][-1, :, None]))
+            token_ids[(steps >= end - piece.lengths[:, None]) & (steps < end)] = piece.ids[piece.mask]
+        return cls(token_ids, attention_mask, (steps > ends[0, :, None]) & (steps <= ends[:2][-1, :, None]))
 
 
 def shortened(pieces: Sequence[Segment], budget: int) -> list[Segment]:
@@ -49,7 +49,7 @@ def shortened(pieces: Sequence[Segment], budget: int) -> list[Segment]:
 def first_vectors(
     encoder: Encoder,
     token_ids: Tensor,
-    real: Tensor,
+    attention_mask: Tensor,
     second: Tensor | None = None,
     shift: Tensor | None = None,
 ) -> Tensor:
@@ -58,9 +58,10 @@ def first_vectors(
     It equals transformers' own, for less work: rows are read in buckets of like length, and the last layer
     is computed for that one position.
     """
-    order = real.sum(dim=1).argsort(stable=True)
+    order = attention_mask.sum(dim=1).argsort(stable=True)
     buckets = [
-        (rows, int(real[rows[-1]].sum())) for rows in order.tensor_split(-(-len(order) // BUCKET_ROWS))
+        (rows, int(attention_mask[rows[-1]].sum()))
+        for rows in order.tensor_split(-(-len(order) // BUCKET_ROWS))
     ]
 
     def packed(table: Tensor) -> Tensor:
@@ -72,7 +73,7 @@ def first_vectors(
         vectors = vectors + packed(second)[:, None] * shift
     pieces = vectors.split([len(rows) * length for rows, length in buckets])
     found = [
-        _read(encoder, piece.view(len(rows), length, -1), real[rows, :length], None)
+        _read(encoder, piece.view(len(rows), length, -1), attention_mask[rows, :length], None)
         for piece, (rows, length) in zip(pieces, buckets, strict=True)
     ]
     return torch.cat(found).index_select(0, order.argsort())
@@ -80,29 +81,31 @@ def first_vectors(
 
 def pooled_vectors(encoder: Encoder, text: Segment, pooling: str) -> Tensor:
     """[B, H]: each text's `first` vector, or the `mean` of all, its opening and closing symbols included."""
-    ids, real, _ = (
+    ids, attention_mask, _ = (
         torch.from_numpy(part).to(encoder.network.device) for part in Sequences.join(encoder, [text])
     )
     return (
-        first_vectors(encoder, ids, real)
+        first_vectors(encoder, ids, attention_mask)
         if pooling == "first"
-        else mean_of_real(encoder.read(ids, real), real)
+        else masked_mean(encoder.read(ids, attention_mask), attention_mask)
     )
 
 
-def attention_weights(encoder: Encoder, vectors: Tensor, real: Tensor) -> Tensor:
+def attention_weights(encoder: Encoder, vectors: Tensor, attention_mask: Tensor) -> Tensor:
     """[layers, B, heads, N, N] for input vectors [B, N, H]."""
     weights: list[Tensor] = []
-    _read(encoder, vectors, real, weights)
+    _read(encoder, vectors, attention_mask, weights)
     return torch.stack(weights)
 
 
-def _read(encoder: Encoder, vectors: Tensor, real: Tensor, weights: list[Tensor] | None) -> Tensor:
+def _read(encoder: Encoder, vectors: Tensor, attention_mask: Tensor, weights: list[Tensor] | None) -> Tensor:
     network = encoder.network.base_model
     is_distilled = encoder.config.model_type == "distilbert"
-    positions = torch.arange(real.shape[1], device=real.device)[None] + first_position(encoder.config)
+    positions = torch.arange(attention_mask.shape[1], device=attention_mask.device)[None] + first_position(
+        encoder.config
+    )
     hidden = network.embeddings(input_ids=None, inputs_embeds=vectors, position_ids=positions)
-    mask = torch.where(real, 0.0, -torch.inf)[:, None, None]
+    mask = torch.where(attention_mask, 0.0, -torch.inf)[:, None, None]
     layers = network.transformer.layer if is_distilled else network.encoder.layer
     for layer in layers:
         asking = hidden[:, :1] if layer is layers[-1] and weights is None else hidden

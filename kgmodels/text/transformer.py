@@ -94,9 +94,9 @@ class Encoder(nn.Module):
             inputs_embeds=vectors, attention_mask=mask, position_ids=positions + first_position(self.config)
         ).last_hidden_state
 
-    def read(self, token_ids: Tensor, real: Tensor) -> Tensor:
+    def read(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Last-layer vectors [B, N, H] for plain text, given which of the tokens [B, N] are not padding."""
-        return self(self.words(token_ids), real[:, None])
+        return self(self.words(token_ids), attention_mask[:, None])
 
     def word_logits(self, vectors: Tensor) -> Tensor:
         """The pretrained head: [T, H] to [T, vocabulary]."""

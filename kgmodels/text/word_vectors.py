@@ -17,11 +17,11 @@ class WordTable(nn.Module):
         self.words = nn.Embedding.from_pretrained(vectors, freeze=False, sparse=True)
         self.width: int = vectors.shape[1]
 
-    def forward(self, ids: Tensor, real: Tensor) -> Tensor:
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[B, N] to [B, N, D], zero at padding."""
         # Each word is looked up once, which keeps the sparse gradient short.
         distinct, places = ids.unique(return_inverse=True)
-        return nn.functional.embedding(places, self.words(distinct)) * real[..., None]
+        return nn.functional.embedding(places, self.words(distinct)) * mask[..., None]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -29,6 +29,6 @@ class WordTable(nn.Module):
         self.tokenizer.save(str(folder / TOKENIZER))
 
 
-def mean_of_real(vectors: Tensor, real: Tensor) -> Tensor:
+def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
     """[B, N, D] to [B, D]. An empty text gives zeros."""
-    return (vectors * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
+    return (vectors * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)

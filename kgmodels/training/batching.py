@@ -27,7 +27,7 @@ def micro_batches(model: Model, tables: Iterable[pa.Table], *seeds: int) -> list
     size = model.settings.micro_batch_size
     pieces = [rows.slice(first, size) for rows in tables for first in range(0, rows.num_rows, size)]
     batches = []
-    for number in distributed.own(range(len(pieces))):
+    for number in distributed.shard(range(len(pieces))):
         rng = np.random.default_rng([*seeds, number])
         dropout_seed = int(rng.integers(1 << 62))
         batches.append(MicroBatch(model.collate(pieces[number], rng), dropout_seed))
@@ -39,7 +39,7 @@ def count_targets(batches: Iterable[MicroBatch]) -> Counter[str]:
     own = Counter[str]()
     for arrays, _ in batches:
         own.update({name: len(array) for name, array in arrays.items() if name.endswith("_labels")})
-    return sum(distributed.gathered(own), Counter[str]())
+    return sum(distributed.all_gather(own), Counter[str]())
 
 
 def prefetched(items: Iterator[Item], device: str) -> Iterator[Item]:

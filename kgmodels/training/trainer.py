@@ -53,7 +53,7 @@ class Trainer:
         self.accelerator = Accelerator(
             cpu=self.device == "cpu", mixed_precision="bf16" if self.precision == "bf16" else "no"
         )
-        model.place(self.accelerator.device)
+        model.to_device(self.accelerator.device)
         self.progress = Progress()
         self._validation_batches: list[MicroBatch] | None = None
         self.optimisers = self._optimisers()
@@ -119,14 +119,14 @@ class Trainer:
                 self._validate(step)
             # A finished part is saved too, since a later one may fail.
             is_due = time.monotonic() - saved >= checkpoint_seconds or (self.part and step == steps)
-            if is_due and distributed.is_first():
+            if is_due and distributed.is_main_process():
                 save_checkpoint(checkpoint, progress, self.model, self.optimisers)
                 saved = time.monotonic()
         facts = {"steps": steps, "examples": self.training.rows, "device": self.device}
         return facts | {"precision": self.precision} | self._validate(steps)
 
     def _hardware(self) -> str:
-        note, count = f"{self.device}, {self.precision}", distributed.count()
+        note, count = f"{self.device}, {self.precision}", distributed.world_size()
         busy = min(count, math.ceil(self.settings.batch_size / self.settings.micro_batch_size))
         if busy < count:
             return f"{note}, on {busy} of {count} processes: lower micro_batch_size to use all"
@@ -148,7 +148,7 @@ class Trainer:
         losses = self._mean_losses(batches, self.accelerator.backward)
         if not math.isfinite(sum(losses.values())):
             raise BadInput(f"The loss is no longer finite at step {step}. Lower the model's learning_rate.")
-        distributed.add_up_gradients(self.dense, self.sparse)
+        distributed.all_reduce_gradients(self.dense, self.sparse)
         self.model.clip()
         if self.settings.max_gradient_norm:
             self.accelerator.clip_grad_norm_(self.dense, self.settings.max_gradient_norm)
@@ -183,7 +183,7 @@ class Trainer:
             backward(torch.stack(list(shares.values())).sum())
             own = {name: own.get(name, 0.0) + share.detach() for name, share in shares.items()}
         # Only now is a GPU waited for.
-        found = distributed.gathered({name: share.item() for name, share in own.items()})
+        found = distributed.all_gather({name: share.item() for name, share in own.items()})
         return {name: sum(losses.get(name, 0.0) for losses in found) for name in found[0]}
 
 

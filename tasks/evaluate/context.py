@@ -11,7 +11,8 @@ import torch
 
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.data.example_specs import Triples
-from kgmodels.data.graph import TRIPLE, FilterIndex, Graph, Nodes, triple_array
+from kgmodels.data.graph import TRIPLE, Graph, Nodes, triple_array
+from kgmodels.data.queries import FilterIndex
 from kgmodels.models.frequency import FrequencyScorer
 from kgmodels.persistence import encoder_folder, load_model
 from kgmodels.runtime.devices import scoring_device
@@ -119,7 +120,7 @@ class EvaluationContext:
 
     def scorer(self, role: str = "model") -> Scorer:
         model = self.model(role)
-        model.place(scoring_device(model.settings))
+        model.to_device(scoring_device(model.settings))
         return model.scorer(self.graph_for(role))
 
     def graph_for(self, role: str) -> Graph:

@@ -30,7 +30,7 @@ def _summarise(
     **more: float | None,
 ) -> dict[str, Any]:
     queries, seen = asked.queries, evaluation.held.seen
-    triples = queries.answered(asked.answers)
+    triples = queries.to_triples(asked.answers)
     open_world = (queries.anchor >= seen) & (asked.answers < seen)
     slices = {
         "side": {"head": queries.predicts_head, "tail": ~queries.predicts_head},
@@ -60,7 +60,7 @@ def predict_links(evaluation: EvaluationContext) -> dict[str, Any]:
         ranks, parts = job.read(context.scratch)
     else:
         with progress("ranking", len(asked.answers), "queries") as advance:
-            ranks, parts = asked.ranks_with_parts(evaluation.scorer(), advance)
+            ranks, parts = asked.ranks_by_component(evaluation.scorer(), advance)
     alone = {f"{part}_mrr": float(np.mean(1 / found)) for part, found in parts.items()}
     return _summarise(
         evaluation, asked, ranks, _baselines(evaluation, asked), candidates=len(asked.candidates), **alone
@@ -91,7 +91,7 @@ def predict_among_targets(evaluation: EvaluationContext) -> dict[str, Any]:
     every = _asked(evaluation)
     rows = every.answers < evaluation.held.seen
     if not rows.all():
-        example = evaluation.spelt(every.queries.answered(every.answers)[~rows][:1]).values()
+        example = evaluation.spelt(every.queries.to_triples(every.answers)[~rows][:1]).values()
         reason = "query whose answer is in no training triple"
         evaluation.step.drops.add(reason, " | ".join(part[0].as_py() for part in example), int((~rows).sum()))
     if not rows.any():

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from kgmodels.data.graph import TRIPLE, Queries
+from kgmodels.data.graph import TRIPLE
+from kgmodels.data.queries import Queries
 from kgmodels.errors import BadInput
 from kgmodels.inference.explanations import in_words
 from kgmodels.inference.suggestions import Search
@@ -57,7 +58,10 @@ def _search(
     for query, answer, score in found:
         chance = model.calibration.probabilities(np.array([score])).item() if model.calibration else None
         if (chance or 0) >= wanted.min_probability:
-            row = known.spell(query.answered(np.array([answer]))[0]) | {"probability": chance, "score": score}
+            row = known.spell(query.to_triples(np.array([answer]))[0]) | {
+                "probability": chance,
+                "score": score,
+            }
             yield row, search, query, answer
 
 

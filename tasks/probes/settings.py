@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from kgmodels.base.settings import setting
 from kgmodels.errors import BadInput, nearest
-from kgmodels.jobs.probe import TUNED
+from kgmodels.jobs.probe import FINE_TUNING_TASKS
 from tasks.core.settings import Listed, checked
 
 
@@ -27,7 +27,7 @@ class LamaSettings:
 
 
 SCHEMAS = {"fact_completion": FactSettings, "lama": LamaSettings} | {
-    task: kinds[1] for task, kinds in TUNED.items()
+    task: kinds[1] for task, kinds in FINE_TUNING_TASKS.items()
 }
 
 
@@ -52,11 +52,17 @@ class Probe:
             )
         if not path:
             raise BadInput(f"probes.{name}.path is not set. Name the data set's file or folder.")
-        known = {field.name for _, schema in TUNED.values() for field in dataclasses.fields(schema)}
+        known = {
+            field.name for _, schema in FINE_TUNING_TASKS.values() for field in dataclasses.fields(schema)
+        }
         if unknown := sorted(fine_tuning.keys() - known):
             raise BadInput(
                 f"Unknown setting 'evaluate.fine_tuning.{unknown[0]}'. {nearest(unknown[0], known)}"
             )
-        own = {field.name for field in dataclasses.fields(SCHEMAS[task])} if task in TUNED else set()
+        own = (
+            {field.name for field in dataclasses.fields(SCHEMAS[task])}
+            if task in FINE_TUNING_TASKS
+            else set()
+        )
         shared = {key: value for key, value in fine_tuning.items() if key in own}
         return cls(name, task, str(path), checked(SCHEMAS[task], shared | values, f"probes.{name}."))

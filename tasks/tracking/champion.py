@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 
-from kgmodels.data.graph import FilterIndex, Queries
 from kgmodels.data.parquet import read_table
+from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.inference.known_graph import KnownGraph
 from kgmodels.inference.predictor import Predictor
 from kgmodels.scoring.ranking import LinkQueries

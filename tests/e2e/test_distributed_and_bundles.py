@@ -151,6 +151,6 @@ def test_a_bundle_trains_without_kgloom_or_a_network_and_its_model_comes_back(
         built(recipe, workspace, f"models.colake.folder={node}/model", "split.test=0.5", until="train")
 
     model = load_model(back.path)
-    model.place("meta")
+    model.to_device("meta")
     assert {name for name, weight in model.named_parameters() if weight.is_cpu} == {"entities.weight"}
     assert np.isfinite(model.entities.weight.detach().numpy()).all()

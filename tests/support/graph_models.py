@@ -13,7 +13,8 @@ from tokenizers import Tokenizer, models
 
 from flows.planning.plan import make_plan
 from flows.recipes.schema import Recipe
-from kgmodels.data.graph import Graph, Nodes, Queries
+from kgmodels.data.graph import Graph, Nodes
+from kgmodels.data.queries import Queries
 from kgmodels.jobs import train as jobs
 from kgmodels.persistence import open_encoder
 from kgmodels.registry import model_class
@@ -168,7 +169,7 @@ def check_scorer(model, score, asked=None, entities=(0, 2, 3, 6, 7, 8, 9), relat
 
     queries = list(itertools.product(relations, entities, (False, True)))
     relation, given, predicts_head = map(np.array, zip(*queries, strict=True))
-    rankings = scorer.against(np.array(entities))(Queries(given, relation, predicts_head))
+    rankings = scorer.for_candidates(np.array(entities))(Queries(given, relation, predicts_head))
     assert not np.isnan(rankings).any()
     for found, (relation, given, predicts_head) in zip(rankings, queries, strict=True):
         candidates = [corrupted((given, relation, given), entity, predicts_head) for entity in entities]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgmodels.data.graph import places_in, ranges
+from kgmodels.data.sorted_index import find_sorted, ranges
 from kgmodels.errors import BadInput
 
 PATH_BATCH_SIZE, MAX_PATHS = 1 << 21, 30_000_000
@@ -36,7 +36,7 @@ def neighbourhood(triples: np.ndarray, entities: int, two_hop: int | None) -> np
             owners, onward = ranges(starts[group[:, 2]], starts[group[:, 2] + 1])
             longer = np.hstack([group[owners, :2], triples[onward, 1:]])
             pairs, places = np.unique(longer[:, 0] * entities + longer[:, 3], return_index=True)
-            longer = longer[places[~places_in(pairs, near)[1] & (pairs // entities != pairs % entities)]]
+            longer = longer[places[~find_sorted(pairs, near)[1] & (pairs // entities != pairs % entities)]]
             longer = longer[np.lexsort((rng.random(len(longer)), longer[:, 0]))]
             turn = np.arange(len(longer)) - np.searchsorted(longer[:, 0], longer[:, 0])
             paths.append(longer if two_hop is None else longer[turn < two_hop])

@@ -3,24 +3,24 @@
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool1d, max_pool2d, normalize, pad
 
-from kgmodels.text.word_vectors import mean_of_real
+from kgmodels.text.word_vectors import masked_mean
 
 # As its padding and pooling work out, the authors' code looks at the words from 6 to 2 places back.
 CODE_WINDOW = (6, 2)
 
 
 def mask_weights(
-    words: Tensor, real: Tensor, relation: Tensor, relation_real: Tensor, kind: str, window: int
+    words: Tensor, mask: Tensor, relation: Tensor, relation_mask: Tensor, kind: str, window: int
 ) -> Tensor:
     """A weight [B, N] for each of the words [B, N, D], given the words [B, M, D] of a relation's name."""
     if kind == "code":
-        products = (words @ mean_of_real(relation, relation_real)[..., None])[..., 0].float()
-        return _looking_back(products, *CODE_WINDOW, 0.0).sigmoid() * real
+        products = (words @ masked_mean(relation, relation_mask)[..., None])[..., 0].float()
+        return _looking_back(products, *CODE_WINDOW, 0.0).sigmoid() * mask
     cosines = (words @ normalize(relation, dim=-1).mT).float() / words.norm(dim=-1, keepdim=True).clamp(
         min=1e-6
     )
-    best = cosines.masked_fill(~relation_real[:, None], -1.0).amax(dim=-1)
-    return (best if kind == "mwrw" else _looking_back(best, window, 0, -1.0)) * real
+    best = cosines.masked_fill(~relation_mask[:, None], -1.0).amax(dim=-1)
+    return (best if kind == "mwrw" else _looking_back(best, window, 0, -1.0)) * mask
 
 
 def _looking_back(values: Tensor, furthest: int, nearest: int, before_start: float) -> Tensor:
@@ -41,15 +41,15 @@ class TargetFusion(nn.Module):
             bound = (1 / width) ** 0.5 if name.endswith("weight") else 0.0  # Xavier's, for a width of 3
             nn.init.uniform_(parameter, -bound, bound)
 
-    def forward(self, words: Tensor, real: Tensor) -> Tensor:
+    def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         """[B, N, D] to [B, D]."""
         for block, norm in enumerate(self.norms):
             if block:
-                words, real = _halved(words, real)
+                words, mask = _halved(words, mask)
             for convolution in self.convolutions[2 * block : 2 * block + 2]:
-                words = _convolved(words * real[..., None], convolution).sigmoid()
-            words = self.dropout(_normalised(words, real, norm))
-        return mean_of_real(words.float(), real)
+                words = _convolved(words * mask[..., None], convolution).sigmoid()
+            words = self.dropout(_normalised(words, mask, norm))
+        return masked_mean(words.float(), mask)
 
 
 def _convolved(words: Tensor, convolution: nn.Module) -> Tensor:
@@ -61,15 +61,15 @@ def _convolved(words: Tensor, convolution: nn.Module) -> Tensor:
     return image.permute(0, 2, 3, 1).squeeze(1)
 
 
-def _normalised(words: Tensor, real: Tensor, norm: nn.Module) -> Tensor:
+def _normalised(words: Tensor, mask: Tensor, norm: nn.Module) -> Tensor:
     """Batch statistics come from real words alone."""
-    places = real.flatten().nonzero()[:, 0]
+    places = mask.flatten().nonzero()[:, 0]
     if norm.training and len(places) < 2:
         return words
     rows = words.flatten(0, 1)
     return rows.index_copy(0, places, norm(rows.index_select(0, places))).view_as(words)
 
 
-def _halved(words: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-    image = words.masked_fill(~real[..., None], -1e4)[:, None].permute(0, 3, 1, 2)
-    return max_pool2d(image, (1, 2), ceil_mode=True).permute(0, 2, 3, 1).squeeze(1), real[:, ::2]
+def _halved(words: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    image = words.masked_fill(~mask[..., None], -1e4)[:, None].permute(0, 3, 1, 2)
+    return max_pool2d(image, (1, 2), ceil_mode=True).permute(0, 2, 3, 1).squeeze(1), mask[:, ::2]

@@ -18,12 +18,13 @@ from kgmodels.base.graph_model import Cost, EncoderSize, encode_all
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
-from kgmodels.data.graph import Graph, Queries, triple_array
+from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.negative_sampling import own_negatives, random_pool, usable_in_pool
+from kgmodels.data.queries import Queries
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.models.translational import rows_of
 from kgmodels.scoring.scorer import CandidateScorer, Products, Scorer, products_with
-from kgmodels.text.word_vectors import WordTable, mean_of_real
+from kgmodels.text.word_vectors import WordTable, masked_mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,17 +70,17 @@ class Conmask(WordModel):
             "relation": graph.relations.names[relations],
         }
         ids = {f"{part}_ids": piece.ids for part, piece in pieces.items()}
-        return ids | {f"{part}_real": piece.real for part, piece in pieces.items()}
+        return ids | {f"{part}_mask": piece.mask for part, piece in pieces.items()}
 
     def _words(self, batch: Batch, part: str) -> tuple[Tensor, Tensor]:
-        return self.encoder(batch[f"{part}_ids"], batch[f"{part}_real"]), batch[f"{part}_real"]
+        return self.encoder(batch[f"{part}_ids"], batch[f"{part}_mask"]), batch[f"{part}_mask"]
 
     def features(self, batch: Batch) -> Tensor:
         """Unit vectors [U, 4, D]: the fused content, and the means of name, description and relation."""
         text, name, relation = (self._words(batch, part) for part in ("text", "name", "relation"))
         weights = mask_weights(*text, *relation, self.settings.masking, self.settings.window)
         content = self.fusion(weights[..., None] * text[0], text[1])
-        means = [mean_of_real(*words) for words in (name, text, relation)]
+        means = [masked_mean(*words) for words in (name, text, relation)]
         return normalize(torch.stack([content.float(), *means], dim=1), dim=-1)
 
     def aims(self, anchor: Tensor, predicts_head: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,10 +96,10 @@ class Conmask(WordModel):
         chosen = 2 * np.arange(len(rows)) + (rng.random(len(rows)) > 0.5)
         queries, answers = queries.take(chosen), answers[chosen]
         # A validation triple is no training answer, so it keeps its own.
-        trained = np.flatnonzero(self.graph.answers.hold(queries, answers))
+        trained = np.flatnonzero(self.graph.filter_index.contains(queries, answers))
         positives = np.tile(answers[:, None], self.settings.positives)
         for column in positives.T:
-            column[trained] = self.graph.answers.sample(queries.take(trained), rng)
+            column[trained] = self.graph.filter_index.sample(queries.take(trained), rng)
         negatives, usable = self._negatives(queries, answers, rng)
 
         entities = np.hstack([queries.anchor[:, None], positives, negatives])
@@ -143,7 +144,7 @@ class Conmask(WordModel):
         """A description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""
         batch = self.tensors(self.texts(graph, np.array([entity]), np.array([relation])))
         words = (*self._words(batch, "text"), *self._words(batch, "relation"))
-        ids = batch["text_ids"][batch["text_real"]].tolist()
+        ids = batch["text_ids"][batch["text_mask"]].tolist()
         weights = {
             kind: mask_weights(*words, kind, self.settings.window)[0, : len(ids)].cpu().numpy()
             for kind in ("mwrw", "mcrw", "code")
@@ -176,7 +177,7 @@ class ConmaskScorer(Scorer):
         keys = self._features(tails, relations)[:, :3].flatten(1)
         return ((factors * keys).sum(dim=1) + rest[:, 0]).cpu().numpy()
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         @lru_cache(maxsize=1)
         def products(relation: int) -> Products:
             features = self._features(candidates, np.full(len(candidates), relation))

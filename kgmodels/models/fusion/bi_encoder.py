@@ -13,8 +13,9 @@ from torch.nn.functional import cross_entropy, normalize
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import EmbeddingSettings
-from kgmodels.data.graph import Queries, triple_array
+from kgmodels.data.graph import triple_array
 from kgmodels.data.negative_sampling import random_pool
+from kgmodels.data.queries import Queries
 from kgmodels.models.fusion.paths import Paths
 from kgmodels.models.translational import rows_of
 
@@ -71,14 +72,14 @@ class TextHead(GraphModel):
         pool = np.union1d(answers, random_pool(len(self.graph.entities), self.settings.negatives, rng))
         anchor, labels = np.searchsorted(pool, queries.anchor), np.searchsorted(pool, answers)
         # The batch's triples are taken out of their entities' neighbours, as a held-out triple would be.
-        is_edge = self.graph.answers.hold(queries, answers)
+        is_edge = self.graph.filter_index.contains(queries, answers)
         left = self.degrees[pool] - np.bincount(anchor[is_edge], minlength=len(pool))
-        true_rows, true_columns = self.graph.answers.among(queries, pool)
+        true_rows, true_columns = self.graph.filter_index.true_cells(queries, pool)
         is_other = true_columns != labels[true_rows]
         return {
             "pool": pool,
             "given": anchor,
-            "roles": queries.role,
+            "roles": queries.directed_relation,
             "entity_labels": labels,
             "is_edge": is_edge,
             "shares": ((left > 0) / np.maximum(left, 1)).astype(np.float32)[:, None],

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgmodels.data.graph import Nodes, TokenLists, ranges
+from kgmodels.data.graph import Nodes
+from kgmodels.data.sorted_index import ranges
+from kgmodels.data.token_lists import TokenLists
 
 COMMON_SHARE, COMMON_COUNT = 0.05, 50
 """A token in more texts than both of these is passed over."""

@@ -16,7 +16,8 @@ from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel, encode_all
 from kgmodels.base.model import EncoderKind, Training
 from kgmodels.base.settings import setting
 from kgmodels.data.example_specs import EntityText
-from kgmodels.data.graph import FilterIndex, Graph, Nodes, Queries
+from kgmodels.data.graph import Graph, Nodes
+from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.data.validation_set import Validation
 from kgmodels.models.complex import Complex, ComplexSettings
 from kgmodels.models.fusion.bi_encoder import TextHead, TextHeadSettings
@@ -188,7 +189,7 @@ class Fusion(GraphModel):
             with torch.no_grad():
                 for rows, role in blocks(queries, len(everyone)):
                     features, is_true = evidence.features(queries.anchor[rows], role)
-                    is_true[true.among(queries.take(rows), everyone)] = True
+                    is_true[true.true_cells(queries.take(rows), everyone)] = True
                     scores = self.ranker.scores(features, role)
                     pieces.append(ListwiseBatch.of(features, scores, role, answers[rows], is_true, rng))
                     order.append(rows)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 
 MAX_FAN_OUT = 500
 """After its first step, a path does not leave an entity that has more edges than this in the role."""
@@ -26,8 +26,12 @@ def _spread(counts: csr_array) -> csr_array:
 class Paths:
     def __init__(self, triples: np.ndarray, entities: int, relations: int) -> None:
         queries, answers = Queries.of(triples)
-        order = np.argsort(queries.role, kind="stable")
-        self.sources, self.roles, self.targets = queries.anchor[order], queries.role[order], answers[order]
+        order = np.argsort(queries.directed_relation, kind="stable")
+        self.sources, self.roles, self.targets = (
+            queries.anchor[order],
+            queries.directed_relation[order],
+            answers[order],
+        )
         self.starts = np.searchsorted(self.roles, np.arange(2 * relations + 1))
         self.entities = entities
         self.steps: dict[tuple[int, bool], csr_array] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgmodels.data.graph import SortedIndex
+from kgmodels.data.sorted_index import SortedIndex
 from kgmodels.models.fusion.paths import Body, Paths
 
 EDGES_TRIED = 24

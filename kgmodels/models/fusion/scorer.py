@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from kgmodels.data.cardinality import Cardinality
-from kgmodels.data.graph import Graph, Queries
+from kgmodels.data.graph import Graph
+from kgmodels.data.queries import Queries
 from kgmodels.models.fusion.features import FEATURES, Evidence, log_shares
 from kgmodels.models.fusion.ranker import Ranker
-from kgmodels.scoring.scorer import CandidateScorer, ComponentScorer, Grounding, Reasons, Scorer
+from kgmodels.scoring.scorer import CandidateScorer, ComponentScorer, Explanation, Grounding, Scorer
 
 CELL_BATCH_SIZE = 1 << 20
 ROUTES_SHOWN = 3
@@ -19,8 +20,8 @@ ROUTES_SHOWN = 3
 def blocks(queries: Queries, entities: int) -> Iterator[tuple[np.ndarray, int]]:
     """The rows of some queries that share a role, and that role."""
     size = max(1, CELL_BATCH_SIZE // entities)
-    for role in np.unique(queries.role).tolist():
-        rows = np.flatnonzero(queries.role == role)
+    for role in np.unique(queries.directed_relation).tolist():
+        rows = np.flatnonzero(queries.directed_relation == role)
         for block in np.array_split(rows, -(-len(rows) // size)):
             yield block, role
 
@@ -28,12 +29,12 @@ def blocks(queries: Queries, entities: int) -> Iterator[tuple[np.ndarray, int]]:
 class FusionScorer(Scorer):
     """A candidate's score is its log-probability among the answers that are not yet known."""
 
-    triples_at_once = 1 << 16
+    triple_batch_size = 1 << 16
     # Its shares are of all entities, so a chunk of them would cost as much.
-    candidates_at_once = np.inf
+    candidate_batch_size = np.inf
 
-    def __init__(self, evidence: Evidence, network: Ranker, graph: Graph, parts: list[str]) -> None:
-        self.evidence, self.network, self.parts = evidence, network, parts
+    def __init__(self, evidence: Evidence, network: Ranker, graph: Graph, components: list[str]) -> None:
+        self.evidence, self.network, self.components = evidence, network, components
         self.entities = len(graph.entities)
         self.gaps = Cardinality(graph.edges, self.entities)
 
@@ -43,21 +44,21 @@ class FusionScorer(Scorer):
             features, known = self.evidence.features(queries.anchor[rows], role)
             yield rows, log_shares(self.network.scores(features, role), known), features, known
 
-    def against(self, candidates: np.ndarray) -> CandidateScorer:
+    def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         rank = self._ranker(candidates, [])
         return lambda queries: rank(queries)[0]
 
-    def parts_against(self, candidates: np.ndarray) -> ComponentScorer:
-        return self._ranker(candidates, self.parts)
+    def components_for_candidates(self, candidates: np.ndarray) -> ComponentScorer:
+        return self._ranker(candidates, self.components)
 
-    def _ranker(self, candidates: np.ndarray, parts: Sequence[str]) -> ComponentScorer:
+    def _ranker(self, candidates: np.ndarray, components: Sequence[str]) -> ComponentScorer:
         columns = slice(None) if len(candidates) == self.entities else candidates
 
         def rank(queries: Queries) -> np.ndarray:
-            found = np.empty((1 + len(parts), len(queries.anchor), len(candidates)), dtype=np.float32)
+            found = np.empty((1 + len(components), len(queries.anchor), len(candidates)), dtype=np.float32)
             for rows, scores, features, _ in self._scored(queries):
                 for plane, values in zip(
-                    found, [scores, *(_alone(features, part) for part in parts)], strict=True
+                    found, [scores, *(_alone(features, part) for part in components)], strict=True
                 ):
                     plane[rows] = values.numpy()[:, columns]
             return found
@@ -75,11 +76,11 @@ class FusionScorer(Scorer):
             is_known = known.numpy()[cells]
             # A known answer joins its own rivals, as it would if it were held out.
             shares = np.where(is_known, -np.logaddexp(0, -scores.numpy()[cells]), scores.numpy()[cells])
-            found[asked] = shares + np.log(self.gaps.expected(queries.take(asked), is_known))
+            found[asked] = shares + np.log(self.gaps.expected_missing(queries.take(asked), is_known))
         return found.reshape(-1, 2).mean(axis=1)
 
-    def reasons(self, query: Queries, answers: np.ndarray) -> list[Reasons]:
-        anchor, role = int(query.anchor[0]), int(query.role[0])
+    def explain(self, query: Queries, answers: np.ndarray) -> list[Explanation]:
+        anchor, role = int(query.anchor[0]), int(query.directed_relation[0])
         features = self.evidence.features(query.anchor, role)[0][:, 0]
         typical = features.mean(dim=1)
         routes: dict[int, list[Grounding]] = {answer: [] for answer in answers.tolist()}
@@ -100,7 +101,7 @@ class FusionScorer(Scorer):
                         Grounding(rule.body, along, rule.confidence, rule.hits, rule.guesses)
                     )
         return [
-            Reasons(self.network.lifts(features[:, answer], typical, role), routes[answer])
+            Explanation(self.network.lifts(features[:, answer], typical, role), routes[answer])
             for answer in answers.tolist()
         ]
 

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.base.model import Batch
 from kgmodels.base.settings import GraphTextSettings, setting
-from kgmodels.data.graph import Graph, Segment
+from kgmodels.data.graph import Graph
+from kgmodels.data.token_lists import Segment
 from kgmodels.text.sequences import Sequences, attention_weights, first_vectors, shortened
 from kgmodels.text.transformer import Encoder
 
@@ -61,7 +62,7 @@ class CrossEncoder(GraphModel):
 
     def logits(self, batch: Batch) -> Tensor:
         first = first_vectors(
-            self.encoder, batch["token_ids"], batch["real"], batch["second"], self.second_segment
+            self.encoder, batch["token_ids"], batch["attention_mask"], batch["second"], self.second_segment
         )
         return self.head(self.dropout(self.pooler(first).tanh())).float()
 
@@ -73,4 +74,4 @@ class CrossEncoder(GraphModel):
         batch = self.tensors(self.sequences(graph, np.array([triple]))._asdict())
         vectors = self.encoder.words(batch["token_ids"]) + batch["second"][..., None] * self.second_segment
         tokens = self.encoder.tokenizer.convert_ids_to_tokens(batch["token_ids"][0].tolist())
-        return tokens, attention_weights(self.encoder, vectors, batch["real"])[:, 0].cpu().numpy()
+        return tokens, attention_weights(self.encoder, vectors, batch["attention_mask"])[:, 0].cpu().numpy()

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from kgmodels.base.graph_model import Cost, EncoderSize
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import setting
-from kgmodels.data.graph import Graph, Segment, triple_array
+from kgmodels.data.graph import Graph, triple_array
+from kgmodels.data.token_lists import Segment
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.transformer import Encoder

@@ -16,8 +16,10 @@ from torch import Tensor, nn
 from kgmodels.base.graph_model import Cost, EncoderSize
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import setting
-from kgmodels.data.graph import Graph, Queries, Segment, triple_array
+from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.negative_sampling import false_answers, hashed
+from kgmodels.data.queries import Queries
+from kgmodels.data.token_lists import Segment
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.transformer import Encoder
@@ -56,12 +58,12 @@ class Kgbert(CrossEncoder):
         queries = Queries.of(true)[0].take(2 * owners + keys[owners] % 2)
         entities, usable = false_answers(
             queries,
-            self.graph.answers,
+            self.graph.filter_index,
             lambda rows, attempt: (
                 hashed(keys[owners[rows]], copies[rows], attempt) % len(self.graph.entities)
             ),
         )
-        triples = np.concatenate([true, queries.answered(entities)[usable]])
+        triples = np.concatenate([true, queries.to_triples(entities)[usable]])
         labels = (np.arange(len(triples)) < len(true)).astype(np.int64)
         return self.sequences(self.graph, triples)._asdict() | {"triple_labels": labels}
 
@@ -80,7 +82,7 @@ class KgbertScorer(Scorer):
         self.model, self.graph = model, graph
         self.by_odds = model.settings.rank_by == "paper"
         self.neutral = 0.0 if self.by_odds else None
-        self.triples_at_once = 1024
+        self.triple_batch_size = 1024
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         false, true = self.model.logits_of(self.graph, triples).T

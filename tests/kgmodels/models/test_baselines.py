@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 from tests.support.graph_models import (
     SEEN,
     SEEN_RELATIONS,
@@ -149,7 +149,7 @@ def test_dkrl_can_leave_relations_uncorrupted(tmp_path):
 
 
 def test_frequency_counts_a_relations_answers_on_each_side(tmp_path):
-    rank = context("frequency", tmp_path).scorer(WHOLE).against(np.array([0, 1, 2, 4, 7, 9]))
+    rank = context("frequency", tmp_path).scorer(WHOLE).for_candidates(np.array([0, 1, 2, 4, 7, 9]))
     scores = rank(
         Queries(np.array([5, 9, 0, 0]), np.array([0, 0, 2, 3]), np.array([False, True, False, False]))
     )

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 from kgmodels.jobs import train as jobs
 from kgmodels.persistence import load_model
 from kgmodels.registry import model_class
@@ -107,7 +107,7 @@ def scores_of(model, triples):
     scorer = model.eval().scorer(WHOLE)
     scores = [scorer.relations(triples[:, 0], triples[:, 2], 4)]
     if "link_prediction" in model.tasks:
-        rank, queries = scorer.against(np.arange(10)), Queries.of(triples)[0]
+        rank, queries = scorer.for_candidates(np.arange(10)), Queries.of(triples)[0]
         scores += [scorer.triples(triples)[:, None], rank(queries).reshape(len(triples), -1)]
     return np.hstack(scores)
 
@@ -182,7 +182,9 @@ def test_it_learns_a_persons_country_from_their_town(train, tmp_path, encoders, 
         scorer = model.scorer(model.graph)
         heads, relations, tails = np.array(HELD_OUT if "link_prediction" in model.tasks else FACTS).T
         if "link_prediction" in model.tasks:
-            scores = scorer.against(np.arange(4, 8))(Queries(heads, relations, np.zeros(8, dtype=bool)))
+            scores = scorer.for_candidates(np.arange(4, 8))(
+                Queries(heads, relations, np.zeros(8, dtype=bool))
+            )
             assert (4 + scores.argmax(axis=1) == tails).mean() >= 0.75
         else:
             assert (scorer.relations(heads, tails, 2).argmax(axis=1) == relations).all()

@@ -98,7 +98,7 @@ def lists_in(batch):
     entities, relations = (
         [
             lists.index(ids[real].tolist())
-            for ids, real in zip(batch[f"{p}_ids"], batch[f"{p}_real"], strict=True)
+            for ids, real in zip(batch[f"{p}_ids"], batch[f"{p}_mask"], strict=True)
         ]
         for p, lists in (("text", TEXTS), ("relation", RELATION_NAMES))
     )

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 
 from kgmodels.data.cardinality import Cardinality
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 from kgmodels.models.fusion import paths as walking
 from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES
 from kgmodels.models.fusion.paths import Paths
@@ -125,10 +125,10 @@ def test_the_calibration_curve_is_a_logistic_regression_and_its_error_a_worked_e
 def test_a_filled_one_valued_relation_has_no_gap_and_an_empty_one_has():
     triples = [(one, 0, 50 + one % 2) for one in range(1, 40)] + [(one, 1, 52) for one in range(40)]
     gaps = Cardinality(np.array(triples), 53)
-    assert gaps.is_one_valued(np.arange(4)).tolist() == [True, False, True, False]
-    queries, _, _ = gaps.widest(100, relation=0)
+    assert gaps.is_functional(np.arange(4)).tolist() == [True, False, True, False]
+    queries, _, _ = gaps.most_incomplete(100, relation=0)
     assert queries.anchor[~queries.predicts_head].tolist() == [0]
-    assert gaps.answers(Queries(np.array([50]), np.array([0]), np.array([True]))).tolist() == [19]
+    assert gaps.answer_counts(Queries(np.array([50]), np.array([0]), np.array([True]))).tolist() == [19]
 
 
 def fusion(graphs, encoders, tables, *assignments, **values):

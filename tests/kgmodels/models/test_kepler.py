@@ -6,7 +6,7 @@ import torch
 from scipy.special import log_expit
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
-from kgmodels.data.graph import Queries
+from kgmodels.data.queries import Queries
 from kgmodels.persistence import load_model
 from tests.support.corpora import ALL_FOR_TRAINING, document, write_source
 from tests.support.graph_models import (
@@ -124,7 +124,7 @@ def test_relations_start_within_the_margin_plus_two_over_the_width(kepler, scale
 def unmasked(batch):
     ids = batch["masked_ids"].copy()
     ids[batch["word_targets"]] = batch["word_labels"]
-    return [row[real].tolist() for row, real in zip(ids, batch["masked_real"], strict=True)]
+    return [row[real].tolist() for row, real in zip(ids, batch["masked_attention_mask"], strict=True)]
 
 
 def test_without_a_corpus_masked_words_come_from_descriptions(kepler, encoders):
@@ -139,8 +139,8 @@ def test_without_a_corpus_masked_words_come_from_descriptions(kepler, encoders):
     labels = np.full(batch["masked_ids"].shape, -100)
     labels[batch["word_targets"]] = batch["word_labels"]
     # Stock RoBERTa gives no position to a padding id, which a random replacement may be.
-    batch["masked_ids"][batch["masked_real"] & (batch["masked_ids"] == 1)] = 9
-    ids, real, labels = map(torch.tensor, (batch["masked_ids"], batch["masked_real"], labels))
+    batch["masked_ids"][batch["masked_attention_mask"] & (batch["masked_ids"] == 1)] = 9
+    ids, real, labels = map(torch.tensor, (batch["masked_ids"], batch["masked_attention_mask"], labels))
     stock = AutoModelForMaskedLM.from_pretrained(encoders["roberta"]).eval()
     expected = stock(ids, attention_mask=real.long(), labels=labels).loss.item()
     assert mean_losses(model, batch)["word"] == pytest.approx(expected, rel=1e-4)
@@ -173,7 +173,7 @@ def test_ranking_encodes_each_entity_once(kepler, variant, more):
     model, read = kepler(variant=variant), []
     model.encoder.network.base_model.embeddings.register_forward_hook(lambda *call: read.append(len(call[2])))
     with torch.inference_mode():
-        rank = model.scorer(WHOLE).against(np.arange(len(TEXTS)))
+        rank = model.scorer(WHOLE).for_candidates(np.arange(len(TEXTS)))
         for triple in TRAIN[:2]:
             rank(Queries.of(np.array([triple]))[0])
     assert sum(read) == len(TEXTS) + more

@@ -70,7 +70,9 @@ def stock_classifier(model, bert):
 def triples_in(batch):
     """The triples of a batch that nothing was cut from."""
     known = {tuple(triple_layout(*t, 64)[0]): t for t in itertools.product(range(10), range(4), range(10))}
-    return [known[tuple(ids[real])] for ids, real in zip(batch["token_ids"], batch["real"], strict=True)]
+    return [
+        known[tuple(ids[real])] for ids, real in zip(batch["token_ids"], batch["attention_mask"], strict=True)
+    ]
 
 
 def negatives_of(model, triples, seed=0):

@@ -47,7 +47,7 @@ def test_the_controls_loss_is_that_of_transformers(encoders):
     labels = torch.full_like(batch["token_ids"], -100).masked_scatter(
         batch["word_targets"], batch["word_labels"]
     )
-    expected = model.encoder.network(batch["token_ids"], batch["real"].long(), labels=labels).loss
+    expected = model.encoder.network(batch["token_ids"], batch["attention_mask"].long(), labels=labels).loss
     torch.testing.assert_close(model(batch)["word"] / len(batch["word_labels"]), expected)
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgmodels.data.graph import FilterIndex, Queries
+from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.scoring import ranking
 from kgmodels.scoring.metrics import rank_metrics
 from kgmodels.scoring.ranking import LinkQueries, relation_ranks
@@ -24,7 +24,7 @@ TIED = [-np.inf, -1.0, 0.0, 2.5]
 class Table(Scorer):
     """Looks each triple's score up, and remembers what it was asked."""
 
-    triples_at_once = 7
+    triple_batch_size = 7
 
     def __init__(self, scores):
         self.scores, self.asked, self.score = scores, [], scores.__getitem__
@@ -227,5 +227,5 @@ def test_ranking_in_chunks_gives_the_same_ranks_ties_included(width):
 
     facts = rng.integers([50, 3, 50], size=(900, 3))
     whole = LinkQueries(*Queries.of(facts[:200]), np.arange(50), FilterIndex(facts)).ranks(scorer := Table())
-    scorer.candidates_at_once = width
+    scorer.candidate_batch_size = width
     np.testing.assert_array_equal(LinkQueries.of(facts[:200], np.arange(50), facts).ranks(scorer), whole)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel
 
-from kgmodels.data.graph import Segment
+from kgmodels.data.token_lists import Segment
 from kgmodels.text.sequences import BUCKET_ROWS, attention_weights, first_vectors, shortened
 from kgmodels.text.transformer import Encoder
 from tests.support.encoders import FAMILIES, build_encoder

@@ -225,7 +225,7 @@ def test_wklm_completes_facts_with_its_head_and_colake_reads_words_as_it_was_tra
         "visible": visible,
     }
     expected = colake.encode(graph)
-    encoder, entities = colake.for_text()
+    encoder, entities = colake.as_text_encoder()
     vectors = torch.cat(
         [encoder.words(graph["ids"][:, :3]), torch.from_numpy(entities.vectors[[[5]]])], dim=1
     )
