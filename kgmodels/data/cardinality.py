@@ -1,10 +1,10 @@
 """How many answers a query is likely to lack, judged by how many its relation's other entities have."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kgmodels.data.queries import Queries
 from kgmodels.data.sorted_index import find_sorted
+from kgmodels.data.sparse import sparse_matrix
 
 ONE_VALUED_SHARE = 0.95
 
@@ -46,7 +46,7 @@ class Cardinality:
         """The queries that most likely lack an answer, how many each lacks, and how many could be asked."""
         keys = self.sizes[0]
         given, roles = keys & 0xFFFFFFFF, keys >> 32
-        has = csr_array((np.ones(len(keys)), (given, roles)), (self.entities, int(roles.max()) + 1))
+        has = sparse_matrix((np.ones(len(keys)), (given, roles)), (self.entities, int(roles.max()) + 1))
         together, own_roles = (has.T @ has).tocsr(), np.maximum(has.sum(axis=1), 1)
         everyone, total = np.arange(self.entities), 0
         best, expected = np.empty(0, dtype=np.int64), np.empty(0)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.data.graph import Graph
 from kgmodels.data.queries import Queries
+from kgmodels.data.sparse import sparse_matrix
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
 
 
@@ -31,7 +31,7 @@ class FrequencyScorer(Scorer):
     def __init__(self, graph: Graph, counted: np.ndarray) -> None:
         queries, answers = Queries.of(counted)
         shape = 2 * len(graph.relations), len(graph.entities)
-        self.counts = csr_array(
+        self.counts = sparse_matrix(
             (np.ones(len(answers), np.float32), (queries.directed_relation, answers)), shape
         )
         uses = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 from torch.optim import Optimizer
 
@@ -42,6 +41,8 @@ def rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
 class Trainer:
     def __init__(self, model: Model, examples: Path, seed: int, report: Report, part: str = "") -> None:
         """`part` names the model within a larger one, in its progress and metrics."""
+        from accelerate import Accelerator  # Planning a run imports this module, and trains nothing.
+
         self.model, self.seed, self.report, self.part = model, seed, report, part
         self.settings = settings = model.settings
         table = model.examples(settings).table

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from kgmodels.base.graph_model import TEXT_BATCH_SIZE
 from kgmodels.data.graph import Graph
+from kgmodels.data.sparse import sparse_matrix
 from kgmodels.models.complex import Complex, ComplexScorer, product
 from kgmodels.models.fusion.bi_encoder import TextHead
 from kgmodels.models.fusion.lexical_features import Wording
@@ -106,7 +106,9 @@ class Evidence:
         self.to_points = products_with(self.embedding.entities) if self.embedding else None
 
         shape = paths.entities, len(paths.starts) - 1
-        self.uses = csr_array((np.ones(len(paths.roles), np.float32), (paths.targets, paths.roles)), shape)
+        self.uses = sparse_matrix(
+            (np.ones(len(paths.roles), np.float32), (paths.targets, paths.roles)), shape
+        )
         self.degrees = torch.from_numpy(self.uses.sum(axis=1))
         self.has_role = self.uses.sign()
         self.together = (self.has_role.T @ self.has_role).tocsr()

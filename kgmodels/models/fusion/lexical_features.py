@@ -1,10 +1,10 @@
 """Words that two entities share. A description often names the answer, which a mean vector blurs."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kgmodels.data.graph import Nodes
 from kgmodels.data.sorted_index import ranges
+from kgmodels.data.sparse import SparseMatrix, sparse_matrix
 from kgmodels.data.token_lists import TokenLists
 
 COMMON_SHARE, COMMON_COUNT = 0.05, 50
@@ -12,16 +12,16 @@ COMMON_SHARE, COMMON_COUNT = 0.05, 50
 EARLY_TOKENS = 8
 
 
-def _tokens(lists: TokenLists, vocabulary: int) -> csr_array:
+def _tokens(lists: TokenLists, vocabulary: int) -> SparseMatrix:
     """[E, V]: 1 for a text's first token, and less for those that first come later."""
     rows, places = ranges(np.zeros_like(lists.lengths), lists.lengths)
     cells, first = np.unique(rows * vocabulary + lists.values[:-1], return_index=True)
     earliness = (EARLY_TOKENS / (EARLY_TOKENS + places[first])).astype(np.float32)
-    return csr_array((earliness, np.divmod(cells, vocabulary)), (len(lists.lengths), vocabulary))
+    return sparse_matrix((earliness, np.divmod(cells, vocabulary)), (len(lists.lengths), vocabulary))
 
 
-def _divided(matrix: csr_array, totals: np.ndarray) -> csr_array:
-    return csr_array(matrix.multiply(1 / np.maximum(totals, 1e-9)[:, None]), dtype=np.float32)
+def _divided(matrix: SparseMatrix, totals: np.ndarray) -> SparseMatrix:
+    return sparse_matrix(matrix.multiply(1 / np.maximum(totals, 1e-9)[:, None]), dtype=np.float32)
 
 
 class Wording:
@@ -34,8 +34,8 @@ class Wording:
         uses = texts[:seen].sum(axis=0)
         rarity = np.log((seen + 2) / (uses + 1)) * (uses <= max(COMMON_SHARE * seen, COMMON_COUNT))
 
-        def weighted(matrix: csr_array, weights: np.ndarray) -> csr_array:
-            found = csr_array(matrix.multiply(weights), dtype=np.float32)
+        def weighted(matrix: SparseMatrix, weights: np.ndarray) -> SparseMatrix:
+            found = sparse_matrix(matrix.multiply(weights), dtype=np.float32)
             found.eliminate_zeros()
             return found
 

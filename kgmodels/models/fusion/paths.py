@@ -4,19 +4,17 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kgmodels.data.queries import Queries
+from kgmodels.data.sparse import SparseMatrix, sparse_matrix
 
 MAX_FAN_OUT = 500
 """After its first step, a path does not leave an entity that has more edges than this in the role."""
 
-NOWHERE = csr_array((1, 1), dtype=np.float32)
-
 Body = tuple[int, ...]
 
 
-def _spread(counts: csr_array) -> csr_array:
+def _spread(counts: SparseMatrix) -> SparseMatrix:
     """Each row's weight of 1, shared among its cells."""
     shares = counts.copy()
     shares.data /= np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
@@ -34,26 +32,27 @@ class Paths:
         )
         self.starts = np.searchsorted(self.roles, np.arange(2 * relations + 1))
         self.entities = entities
-        self.steps: dict[tuple[int, bool], csr_array] = {}
+        self.steps: dict[tuple[int, bool], SparseMatrix] = {}
+        self._empty = sparse_matrix((1, 1), dtype=np.float32)
 
-    def matrix(self, sources: np.ndarray, targets: np.ndarray) -> csr_array:
+    def matrix(self, sources: np.ndarray, targets: np.ndarray) -> SparseMatrix:
         ends = sources.astype(np.int32), targets.astype(np.int32)
-        return csr_array((np.ones(len(sources), np.float32), ends), (self.entities, self.entities))
+        return sparse_matrix((np.ones(len(sources), np.float32), ends), (self.entities, self.entities))
 
     def pairs(self, role: int) -> tuple[np.ndarray, np.ndarray]:
         rows = slice(*self.starts[role : role + 2])
         return self.sources[rows], self.targets[rows]
 
     @cached_property
-    def neighbours(self) -> csr_array:
+    def neighbours(self) -> SparseMatrix:
         """[E, E]: how many edges join two entities, in any role."""
         return self.matrix(self.sources, self.targets)
 
     @cached_property
-    def any_step(self) -> csr_array:
+    def any_step(self) -> SparseMatrix:
         return _spread(self.neighbours)
 
-    def step(self, role: int, is_first: bool = True) -> csr_array:
+    def step(self, role: int, is_first: bool = True) -> SparseMatrix:
         """[E, E]: the chance that a random walker takes each edge of the role."""
         if (role, is_first) not in self.steps:
             self.set_steps(role, *self.pairs(role))
@@ -71,7 +70,7 @@ class Paths:
 
         No walk returns to its start. Bodies that begin alike share that work.
         """
-        trail: list[tuple[int, csr_array]] = []
+        trail: list[tuple[int, SparseMatrix]] = []
         for place in sorted(range(len(bodies)), key=bodies.__getitem__):
             body = bodies[place]
             while [role for role, _ in trail] != list(body[: len(trail)]):
@@ -82,11 +81,11 @@ class Paths:
                 rows = np.repeat(np.arange(len(anchor)) * self.entities, np.diff(reached.indptr))
                 yield place, rows + reached.indices, reached.data
 
-    def _onward(self, reached: csr_array | None, role: int, anchor: np.ndarray) -> csr_array:
+    def _onward(self, reached: SparseMatrix | None, role: int, anchor: np.ndarray) -> SparseMatrix:
         step, here = self.step(role, reached is None), anchor if reached is None else reached.indices
         # Most of a single query's walks end here, and even an empty product takes SciPy a while.
         if np.array_equal(step.indptr[here], step.indptr[here + 1]):
-            return NOWHERE
+            return self._empty
         onward = step[anchor] if reached is None else reached @ step
         onward.data[onward.indices == np.repeat(anchor, np.diff(onward.indptr))] = 0
         onward.eliminate_zeros()
