@@ -65,6 +65,11 @@ SELECT
 FROM wk_sentences
 WHERE document IS NULL;
 
+-- name: wk_reverse_leaks
+-- reads: reverse_leaks
+-- makes: rows for Python
+SELECT head, relation, tail FROM reverse_leaks WHERE split = $split;
+
 -- name: relation_counts
 -- reads: relations, triples
 -- makes: rows for Python

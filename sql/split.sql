@@ -11,30 +11,39 @@ SELECT *, true AS is_true FROM source_triples UNION ALL SELECT *, false FROM sou
 FROM statements;
 
 -- name: random
--- reads: statements
+-- reads: reverse_groups, statements
 -- makes: placed
--- A triple's split depends on the seed and itself alone, so it stays put when the source grows.
-SELECT * REPLACE (split_of(draw($seed, ['triple', head, relation, tail]), $valid, $test) AS split) FROM statements;
+-- A triple's split depends only on the seed, itself and its reverses, so other triples never move it.
+SELECT statements.* REPLACE (
+    split_of(draw($seed, [
+        'triple', coalesce(first_head, head), coalesce(first_relation, relation), coalesce(first_tail, tail)
+    ]), $valid, $test) AS split
+)
+FROM statements LEFT JOIN reverse_groups USING (head, relation, tail);
 
 -- name: transductive
--- reads: statements
+-- reads: placed, reverse_groups
 -- makes: placed
--- As `random`, but a held-out triple has only entities and a relation that training has too. Others go back.
-WITH drawn AS (
-    SELECT * REPLACE (split_of(draw($seed, ['triple', head, relation, tail]), $valid, $test) AS split) FROM statements
-),
-trained AS (FROM drawn WHERE split = 'train' AND is_true),
-unmet AS (
-    (SELECT unnest([head, tail]) AS id FROM drawn WHERE split <> 'train')
+-- After `random`, a held-out triple goes back to training if it has an entity or a relation that training lacks.
+WITH trained AS (FROM placed WHERE split = 'train' AND is_true),
+unseen AS (
+    (SELECT unnest([head, tail]) AS id FROM placed WHERE split <> 'train')
     EXCEPT (SELECT unnest([head, tail]) FROM trained)
+),
+-- Its reverses go with it. They have the same entities, but may have another relation.
+followers AS (
+    SELECT head, relation, tail, true AS follows
+    FROM reverse_groups
+    SEMI JOIN (FROM reverse_groups ANTI JOIN trained USING (relation)) USING (first_head, first_relation, first_tail)
 )
-SELECT * REPLACE (
+SELECT placed.* REPLACE (
     CASE
-        WHEN head IN (FROM unmet) OR tail IN (FROM unmet) OR relation NOT IN (SELECT relation FROM trained) THEN 'train'
+        WHEN head IN (FROM unseen) OR tail IN (FROM unseen) OR relation NOT IN (SELECT relation FROM trained) OR follows
+        THEN 'train'
         ELSE split
     END AS split
 )
-FROM drawn;
+FROM placed LEFT JOIN followers USING (head, relation, tail);
 
 -- name: inductive
 -- reads: statements
@@ -61,6 +70,11 @@ FROM (
         entity_split($seed, tail, $valid, $test) AS of_tail
     FROM statements
 );
+
+-- name: inverse_relations
+-- reads: inverse_relations
+-- makes: inverses
+FROM inverse_relations ORDER BY relation, inverse;
 
 -- name: drops
 -- reads: placed
@@ -150,13 +164,19 @@ FROM drawn
 ORDER BY id;
 
 -- name: fold
--- reads: triples
+-- reads: reverse_groups, triples
 -- makes: triples
--- One fold of all the graph's facts is held out. The rest are for training and validation.
+-- One fold of all the graph's facts is held out, each with its reverses. The rest are for training and validation.
+WITH keyed AS (
+    SELECT
+        head, relation, tail,
+        [coalesce(first_head, head), coalesce(first_relation, relation), coalesce(first_tail, tail)] AS parts
+    FROM (SELECT DISTINCT head, relation, tail FROM triples) LEFT JOIN reverse_groups USING (head, relation, tail)
+)
 SELECT head, relation, tail, CASE
-    WHEN floor(draw($seed, ['fold', head, relation, tail]) * $folds) = $fold THEN 'test'
-    WHEN draw($seed, ['fold validation', head, relation, tail]) < $valid THEN 'valid'
+    WHEN floor(draw($seed, ['fold'] || parts) * $folds) = $fold THEN 'test'
+    WHEN draw($seed, ['fold validation'] || parts) < $valid THEN 'valid'
     ELSE 'train'
 END AS split
-FROM (SELECT DISTINCT head, relation, tail FROM triples)
+FROM keyed
 ORDER BY head, relation, tail;

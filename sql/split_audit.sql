@@ -1,7 +1,7 @@
 -- The leakage audit of a split.
 
 -- name: triples
--- reads: entities, negatives, placed, source_entities, triples
+-- reads: entities, negatives, placed, reverse_leaks, source_entities, triples
 -- makes: audit
 WITH shown AS (SELECT *, head || ' | ' || relation || ' | ' || tail AS example FROM triples),
 train AS (FROM shown WHERE split = 'train'),
@@ -34,6 +34,8 @@ found AS (
     SELECT split, 'triple in both valid and test', example, 1
     FROM held QUALIFY count(*) OVER (PARTITION BY head, relation, tail) > 1
     UNION ALL
+    SELECT split, 'mirror or inverse in train', head || ' | ' || relation || ' | ' || tail, 1 FROM reverse_leaks
+    UNION ALL
     SELECT split, 'reversed pair in train', example, 1
     FROM held SEMI JOIN train ON train.head = held.tail AND train.tail = held.head
     UNION ALL
@@ -58,7 +60,7 @@ checks AS (
     ]) AS findings(finding)
     UNION ALL
     FROM unnest(['valid', 'test']) AS splits(split), unnest([
-        'triple also in train', 'triple in both valid and test', 'reversed pair in train',
+        'triple also in train', 'triple in both valid and test', 'mirror or inverse in train', 'reversed pair in train',
         'same pair in train under another relation', 'entity in no training triple', 'relation in no training triple',
         'triple stated by a given type', 'answer named in the other entity''s description'
     ]) AS findings(finding)

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tasks.runs.records import RunRecord
-from tasks.runs.results import gain_row, result_rows
+from tasks.runs.results import gain_row, result_rows, run_notes
 
 TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
 
@@ -48,10 +48,11 @@ def show_graph(found: dict[str, Any]) -> None:
 
 
 def show_results(record: RunRecord, target: Console) -> None:
+    """Print a run's results, its gains over the controls, and its warnings."""
     rows = result_rows(record.results)
-    notes = [f"  {row['model']} {row['task']}: {note}" for row in rows if (note := row.pop("note"))]
-    if all(row["lookup"] == "-" for row in rows):
-        rows = [{key: value for key, value in row.items() if key != "lookup"} for row in rows]
+    unused = [name for name in ("lookup", "without reverses") if all(row[name] == "-" for row in rows)]
+    rows = [{name: cell for name, cell in row.items() if name not in ("note", *unused)} for row in rows]
+    notes = [f"  {note}" for note in run_notes(record.results)]
     if rows:
         target.print(f"\nOn {record.settings['evaluate']['split']} data:")
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)
@@ -60,7 +61,7 @@ def show_results(record: RunRecord, target: Console) -> None:
         rows = [gain_row(found) for found in record.gains if found["slice"] == "all"]
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)
     if notes:
-        target.print("\n".join(["\nMind:", *notes]), markup=False, highlight=False, soft_wrap=True)
+        target.print("\n".join(["\nNotes:", *notes]), markup=False, highlight=False, soft_wrap=True)
 
 
 def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:

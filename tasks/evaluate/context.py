@@ -13,7 +13,6 @@ from kgmodels.base.graph_model import GraphModel
 from kgmodels.data.example_specs import Triples
 from kgmodels.data.graph import TRIPLE, Graph, Nodes, triple_array
 from kgmodels.data.queries import FilterIndex
-from kgmodels.models.frequency import FrequencyScorer
 from kgmodels.persistence import encoder_folder, load_model
 from kgmodels.runtime.devices import scoring_device
 from kgmodels.scoring.scorer import Scorer
@@ -21,8 +20,9 @@ from kgmodels.text.tokenization import load_tokenizer
 from tasks.core.database import Database, open_database
 from tasks.core.drops import Drops
 from tasks.core.step import StepContext
-from tasks.evaluate.results import EvaluateSettings
+from tasks.evaluate.results import EvaluateSettings, reverse_slices
 from tasks.examples.triples import NODES, READ, node_batches, number_nodes
+from tasks.split.reverses import find_reverse_leaks
 
 MIN_INDUCTIVE_TRIPLES = 100
 
@@ -40,6 +40,8 @@ class EvaluationSplits:
     true: dict[str, np.ndarray]
     false: dict[str, np.ndarray]
     declared_inductive: bool
+    reverse_leaks: np.ndarray
+    """The evaluated split's triples whose mirror or inverse is in training."""
 
     @classmethod
     def read(cls, database: Database, split: str, inductive: bool) -> "EvaluationSplits":
@@ -53,7 +55,9 @@ class EvaluationSplits:
             return triples[np.lexsort(triples.T[::-1])]
 
         true = {name: numbered("triples", name) for name in READ[split]}
-        return cls(split, true, {name: numbered("negatives", name) for name in {"valid", split}}, inductive)
+        false = {name: numbered("negatives", name) for name in {"valid", split}}
+        find_reverse_leaks(database, READ[split])
+        return cls(split, true, false, inductive, numbered("reverse_leaks", split))
 
     def as_seen_from(self, split: str) -> "EvaluationSplits":
         return replace(self, split=split, true={name: self.true[name] for name in READ[split]})
@@ -130,6 +134,8 @@ class EvaluationContext:
 
     def baselines(self) -> dict[str, Scorer]:
         """Counts of the training triples, and of the edges that are seen only at evaluation."""
+        from kgmodels.models.frequency import FrequencyScorer  # SciPy is slow to import.
+
         counted = {"frequency": "train", "context_frequency": "context"}
         return {
             name: FrequencyScorer(self.graph, self.held.true[split])
@@ -149,6 +155,10 @@ class EvaluationContext:
         is_seen = np.maximum(triples[:, 0], triples[:, 2]) < self.held.seen
         return {"seen": is_seen, "unseen": ~is_seen}
 
+    def by_reverse(self, triples: np.ndarray) -> dict[str, np.ndarray]:
+        """Slice the triples by whether their mirror or inverse is in training."""
+        return reverse_slices(triples.tolist(), self.held.reverse_leaks.tolist())
+
 
 GraphTask = Callable[[EvaluationContext], dict[str, Any]]
 """Writes its tables, and returns its result."""
@@ -158,11 +168,15 @@ def run_graph_task(
     task: GraphTask, settings: EvaluateSettings, inductive: bool, seed: int, step: StepContext
 ) -> None:
     """In this process and in fp32, since bf16 would make ties."""
+    from kgmodels.models.frequency import Frequency  # SciPy is slow to import.
+
     with open_database(step) as database, torch.inference_mode():
         held = EvaluationSplits.read(database, settings.split, inductive)
         evaluation = EvaluationContext(step, database, held, settings, seed)
         step.facts["result"] = found = task(evaluation)
         if held.split == "valid" and any(model.fits_validation for model in evaluation.models.values()):
             found["metrics"]["in_sample"] = 1
+        if isinstance(evaluation.models.get("model"), Frequency):
+            found["metrics"]["is_baseline"] = 1
     # The next training has a process of its own, and needs the whole GPU.
     torch.cuda.empty_cache()

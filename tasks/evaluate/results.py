@@ -1,6 +1,6 @@
 """What every task shares: its settings, the model's scores, and the form of a result."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -43,6 +43,13 @@ def sliced(
     """The size of each slice of the queries, and its main metric unless it is empty."""
     sizes = {f"{name}_queries": int(chosen.sum()) for name, chosen in slices.items()}
     return sizes | {f"{name}_{main}": statistic(chosen) for name, chosen in slices.items() if chosen.any()}
+
+
+def reverse_slices(triples: Iterable[Sequence[Any]], leaks: Iterable[Sequence[Any]]) -> dict[str, np.ndarray]:
+    """Return masks of the triples that are among the `leaks`, and of the rest."""
+    leaked = set(map(tuple, leaks))
+    has_reverse = np.array([tuple(triple) in leaked for triple in triples], dtype=bool)
+    return {"with_reverse": has_reverse, "without_reverse": ~has_reverse}
 
 
 def result(

@@ -43,9 +43,12 @@ def evaluate_step(
     keyed: dict[str, Any] = {"split": settings.split, "seed": seed}
     if task in CORPUS_TASKS:
         keyed["max_documents"] = settings.max_documents
-        return Step("evaluate", task, 1, keyed, inputs, partial(CORPUS_TASKS[task], settings, request, seed))
+        version = 2 if task.startswith("wk_completion") else 1
+        return Step(
+            "evaluate", task, version, keyed, inputs, partial(CORPUS_TASKS[task], settings, request, seed)
+        )
     keyed["inductive"] = inductive = inputs["split"].settings["kind"] == "inductive"
     if "shortlist" in inputs:
         keyed["shortlist"] = settings.shortlist
     function = partial(run_graph_task, GRAPH_TASKS[task], settings, inductive, seed)
-    return Step("evaluate", task, 1, keyed, inputs, function)
+    return Step("evaluate", task, 2, keyed, inputs, function)

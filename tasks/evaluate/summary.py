@@ -36,7 +36,7 @@ def summarise(
 
     metrics = measure(np.ones(len(credit), dtype=bool)) | {"queries": len(credit)}
     rows = []
-    for kind, named in {**slices, "relation": by_relation}.items():
+    for kind, named in {**slices, "reverse": evaluation.by_reverse(triples), "relation": by_relation}.items():
         for name, chosen in named.items():
             row: dict[str, Any] = {"queries": int(chosen.sum())}
             if chosen.any():

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +23,15 @@ from tasks.evaluate.results import (
     empty_result,
     model_scores,
     result,
+    reverse_slices,
     sliced,
 )
 from tasks.examples.chunking import SHARD_CHARACTERS, shard_result
 from tasks.examples.tokenization import Tokens
+from tasks.examples.triples import READ
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.examples.wk_graph_examples import Neighbours, open_neighbours
+from tasks.split.reverses import find_reverse_leaks
 
 TRIPLE = ["head", "relation", "tail"]
 COUNTS = ("head_counts", "tail_counts", "head_type_counts", "tail_type_counts")
@@ -44,6 +48,8 @@ def complete_wk_graphs(
             "wk_sentences", "evaluate/wk_sentences", split=settings.split, inductive=inductive, seed=seed
         )
         count_drops(context, database, "evaluate/wk_drops")
+        find_reverse_leaks(database, READ[settings.split])
+        leaks = database.rows("evaluate/wk_reverse_leaks", split=settings.split)
         overall = np.array([row["count"] for row in database.rows("evaluate/relation_counts")])
         work = partial(_query_graphs, Tokens.of(context.inputs["encoder"]), neighbours, seed)
         shards = text_shards(database.stream("evaluate/wk_queries"), SHARD_CHARACTERS)
@@ -65,6 +71,9 @@ def complete_wk_graphs(
     metrics = rank_metrics(own) | {"queries": len(own), "lookup_mrr": rank_metrics(lookup)["mrr"]}
     in_graph = queries["head_counts"].is_valid().to_numpy() & queries["tail_counts"].is_valid().to_numpy()
     slices = {"new_sentence": ~queries["trained_on"].to_numpy(), "in_graph": in_graph}
+    slices |= reverse_slices(
+        map(itemgetter(*TRIPLE), queries.select(TRIPLE).to_pylist()), map(itemgetter(*TRIPLE), leaks)
+    )
     metrics |= sliced("mrr", lambda chosen: rank_metrics(own[chosen])["mrr"], slices)
     interval = bootstrap_interval(lambda sample: float(np.mean(1 / own[sample])), len(own), seed)
     baselines = {name: rank_metrics(values)["mrr"] for name, values in ranks.items()}

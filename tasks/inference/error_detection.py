@@ -15,6 +15,7 @@ from tasks.core.step import Output, Step, StepContext
 from tasks.core.tables import write_table
 from tasks.inference.suggest import FACT
 from tasks.inference.user_tables import Row
+from tasks.split.reverses import find_reverses, group_reverses
 
 VALID_SHARE = 0.1
 DOUBTED = FACT | {"likelier_tail": pa.string(), "likelier_tail_name": pa.string()}
@@ -23,12 +24,14 @@ DOUBTED = FACT | {"likelier_tail": pa.string(), "likelier_tail_name": pa.string(
 def fold_step(fold: int, folds: int, seed: int) -> Step:
     """A split whose test triples are one fold. Produce it with a run's split as the input `split`."""
     settings = {"fold": fold, "folds": folds, "seed": seed, "valid": VALID_SHARE}
-    return Step("split", "fold", 1, settings, {}, partial(_build, settings))
+    return Step("split", "fold", 2, settings, {}, partial(_build, settings))
 
 
 def _build(settings: dict[str, float], context: StepContext) -> None:
     whole = context.inputs["split"].path
     with open_database(context) as database:
+        find_reverses(database, "triples")
+        group_reverses(database)
         database.write(context.out / "triples", "split/fold", **settings)
     write_table(context.out / "negatives", read_table(whole / "negatives").slice(0, 0))
     for table in ("entities", "relations"):

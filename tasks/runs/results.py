@@ -65,6 +65,8 @@ def caveat(main: str, metrics: dict[str, Any]) -> str:
 def _doubt(main: str, metrics: dict[str, Any]) -> str:
     if metrics["queries"] < ENOUGH_QUERIES:
         return "too few queries"
+    if metrics.get("is_baseline"):
+        return ""
     if metrics.get("in_sample"):
         return "too high, since the model was partly fitted on these queries"
     if metrics[f"{main}_high"] < metrics[f"baseline_{main}"]:
@@ -76,6 +78,43 @@ def _doubt(main: str, metrics: dict[str, Any]) -> str:
     if metrics[main] < metrics.get(f"shortlist_{main}", 0):
         return f"below its shortlist's own {format_metric(metrics[f'shortlist_{main}'])}"
     return ""
+
+
+def reverse_leak(metrics: Mapping[str, Any]) -> str:
+    """Say how many queries have their reverse in training. Return "" if none has."""
+    if not (leaked := metrics.get("with_reverse_queries")):
+        return ""
+    counts = f"{leaked:,.0f} of {metrics['queries']:,.0f} queries"
+    return f"{counts} are in training reversed (a mirror or an inverse)"
+
+
+def score_without_reverses(main: str, metrics: Mapping[str, Any]) -> float | None:
+    """Return the main metric over the queries with no reverse in training, unless that is all or none."""
+    return metrics.get(f"without_reverse_{main}") if metrics.get("with_reverse_queries") else None
+
+
+def result_notes(result: Mapping[str, Any]) -> list[str]:
+    """Return every warning that belongs beside a result."""
+    if result["reason"]:
+        return [result["reason"]]
+    main, metrics = result["main"], result["metrics"]
+    leak = reverse_leak(metrics)
+    if (rest := score_without_reverses(main, metrics)) is not None:
+        leak += f", and the rest score {format_metric(rest)}"
+    return list(filter(None, [caveat(main, metrics), leak]))
+
+
+def run_notes(results: Results) -> list[str]:
+    """Return a run's warnings, one to a line. Models that share a warning on a task share its line."""
+    models = defaultdict(list)
+    leaks = {}
+    for model, tasks in results.items():
+        for task, result in tasks.items():
+            if note := result["reason"] or caveat(result["main"], result["metrics"]):
+                models[task, note].append(model)
+            if leak := reverse_leak(result["metrics"]):
+                leaks[f"{task}: {leak}, which makes them easy"] = None
+    return [*(f"{', '.join(names)} {task}: {note}" for (task, note), names in models.items()), *leaks]
 
 
 def result_rows(results: Results) -> list[dict[str, Any]]:
@@ -92,6 +131,8 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
             rows.append(
                 {"model": model, "task": task, "score (95%)": score}
                 | {name: format_metric(metrics.get(f"{name}_{main}")) for name in ("baseline", "lookup")}
-                | {"queries": metrics["queries"], "note": result["reason"] or caveat(main, metrics)}
+                | {"queries": metrics["queries"]}
+                | {"without reverses": format_metric(score_without_reverses(main, metrics))}
+                | {"note": "; ".join(result_notes(result))}
             )
     return rows

@@ -2,18 +2,21 @@
 
 import logging
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 from pydantic import Field, model_validator
 
 from kgmodels.errors import BadInput
 from tasks.core.database import Database, count_drops, open_database
+from tasks.core.progress import INDENT, console
 from tasks.core.settings import Section
 from tasks.core.step import Step, StepContext
 from tasks.core.tables import write_table
+from tasks.split.reverses import find_reverses, group_reverses
 
-LEAKS = ("triple also in train", "document whose text is also in train")
+REVERSE_LEAK = "mirror or inverse in train"
+LEAKS = ("triple also in train", REVERSE_LEAK, "document whose text is also in train")
 
 log = logging.getLogger("kgloom")
 
@@ -23,6 +26,7 @@ class SplitSettings(Section):
     valid: float = Field(default=0.1, ge=0, lt=1)
     test: float = Field(default=0.1, ge=0, lt=1)
     max_triples: int | None = Field(default=None, ge=1)
+    keep_reverses_together: bool = True
     valid_documents: float = Field(default=0.1, ge=0, lt=1)
     test_documents: float = Field(default=0.1, ge=0, lt=1)
     type_relation: str = "P31"
@@ -43,7 +47,7 @@ def split_step(
     """`facts` are those that `hold_out` names."""
     inputs = {role: step for role, step in (("graph", graph), ("parse", parse), ("facts", facts)) if step}
     keyed = settings.model_dump(exclude={"hold_out"}) | {"seed": seed}
-    return Step("split", "split", 1, keyed, inputs, partial(_build, settings, seed))
+    return Step("split", "split", 2, keyed, inputs, partial(_build, settings, seed))
 
 
 def _hold_out(context: StepContext, database: Database, share: float, seed: int) -> None:
@@ -64,6 +68,40 @@ def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float
     return {"valid": min(settings.valid, most), "test": min(settings.test, most)}
 
 
+def _assign_splits(database: Database, settings: SplitSettings, kind: str, seed: int, triples: int) -> None:
+    """Make the table `placed`, which holds every true and false triple with its split."""
+    database.keep("statements", "split/statements")
+    if kind == "given":
+        database.keep("placed", "split/given")
+        return
+    shares = _shares(settings, kind, triples)
+    if kind in ("inductive", "open_world"):
+        # These split entities, which a triple shares with its reverses.
+        database.keep("placed", f"split/{kind}", seed=seed, **shares)
+        return
+    if grouped := group_reverses(database, settings.keep_reverses_together):
+        console.print(f"{INDENT}{grouped:,} triples are also stored reversed; both ways go to the same split")
+    database.keep("placed", "split/random", seed=seed, **shares)
+    if kind == "transductive":
+        database.keep("placed", "split/transductive")
+
+
+def _warn_of_leaks(audit: list[dict[str, Any]], sizes: dict[str, int], kind: str) -> None:
+    leaks = [row for row in audit if row["finding"] in LEAKS and row["count"]]
+    for row in leaks:
+        if row["finding"] != REVERSE_LEAK:
+            log.warning("Leak in %(split)s data, %(count)d times: %(finding)s, such as %(example)s.", row)
+    if reverses := [row for row in leaks if row["finding"] == REVERSE_LEAK]:
+        counts = [f"{row['count']:,} of {sizes[row['split']]:,} {row['split']} triples" for row in reverses]
+        log.warning(
+            "%s are in training reversed (a mirror or an inverse), such as %s. Results are also given "
+            "without them. To split without this leak, use --set %s.",
+            " and ".join(counts),
+            reverses[0]["example"],
+            "split.kind=random" if kind == "given" else "split.keep_reverses_together=true",
+        )
+
+
 def _build(settings: SplitSettings, seed: int, context: StepContext) -> None:
     graph = context.inputs["graph"]
     given = graph.manifest.facts["splits"]
@@ -75,13 +113,9 @@ def _build(settings: SplitSettings, seed: int, context: StepContext) -> None:
     with open_database(context) as database:
         for table in ("triples", "negatives", "entities", "relations"):
             database.view(f"source_{table}", graph.path / table)
-        shares = (
-            {}
-            if kind == "given"
-            else {"seed": seed} | _shares(settings, kind, graph.manifest.rows["triples"])
-        )
-        database.keep("statements", "split/statements")
-        database.keep("placed", f"split/{kind}", **shares)
+        find_reverses(database, "source_triples")
+        database.write(context.out / "inverses", "split/inverse_relations")
+        _assign_splits(database, settings, kind, seed, graph.manifest.rows["triples"])
         count_drops(context, database, "split/drops")
         if "facts" in context.inputs:
             _hold_out(context, database, settings.hold_out_share, seed)
@@ -100,6 +134,7 @@ def _build(settings: SplitSettings, seed: int, context: StepContext) -> None:
             log.warning(
                 "No triple is held out for testing. Add a test.* file, or set split.kind or split.test."
             )
+        database.keep("reverse_leaks", "split_reverses/leaks")
         audit = database.rows("split_audit/triples", **are_triples)
         if "parse" in context.inputs:
             shares = {"seed": seed, "valid": settings.valid_documents, "test": settings.test_documents}
@@ -108,6 +143,4 @@ def _build(settings: SplitSettings, seed: int, context: StepContext) -> None:
 
     columns = {"split": pa.string(), "finding": pa.string(), "count": pa.int64(), "example": pa.string()}
     write_table(context.out / "audit", pa.Table.from_pylist(audit, pa.schema(columns)))
-    for row in audit:
-        if row["finding"] in LEAKS and row["count"]:
-            log.warning("Leak in %(split)s data, %(count)d times: %(finding)s, such as %(example)s.", row)
+    _warn_of_leaks(audit, sizes, kind)

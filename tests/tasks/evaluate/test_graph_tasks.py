@@ -91,6 +91,8 @@ def test_ranks_metrics_and_slices(graphs, score_by):
         novelty = "seen" if {triple[0], triple[2]} <= seen else "unseen"
         names = [("side", side), ("relation", triple[1]), ("entities", novelty)]
         names += [("entities", "open_world")] * (novelty == "unseen" and answer_of(triple, side) in seen)
+        has_reverse = triple[0] != triple[2] and triple[::-1] in TRAIN
+        names.append(("reverse", "with_reverse" if has_reverse else "without_reverse"))
         for name in names:
             groups[name].append(rank)
 
@@ -167,6 +169,7 @@ def test_classification_with_given_negatives_by_hand(graphs, score_by):
     assert {name: run.metrics(CLASSES)[name] for name in expected} == pytest.approx(expected)
     assert {(row["slice"], row["accuracy"]) for row in table(run, CLASSES, "slices")} == {
         ("unseen", 0.8),
+        ("without_reverse", 0.8),
         ("r0", 0.8),
     }
 

@@ -49,6 +49,7 @@ def test_t8_the_audit_counts_each_kind_of_leak(workspace, tmp_path, caplog):
         "triple in both valid and test": 1,
         "answer named in the other entity's description": 1,
         "triple also in train": 1,
+        "mirror or inverse in train": 1,
         "reversed pair in train": 1,
         "same pair in train under another relation": 1,
         "entity in no training triple": 1,
