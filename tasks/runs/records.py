@@ -129,9 +129,12 @@ class RunRecord:
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[None]:
-        """Holds a lock meanwhile. A record that says "running" without it is a killed run's."""
+        """Record the run as running during the block, and keep `gc` away from its steps' outputs.
+
+        The run has a lock meanwhile. A record that says "running" without that lock is a killed run's.
+        """
         started, status = time.perf_counter(), "failed"
-        with workspace.lock(f"run-{self.run}"):
+        with workspace.lock(f"run-{self.run}"), workspace.holding():
             self.save(workspace)
             try:
                 yield

@@ -34,7 +34,11 @@ def recorded_run(workspace, **settings):
     plan, outputs, results = make_plan(recipe, workspace), {}, []
     with recorded("test", recipe, plan, workspace) as record:
         pass
-    with mock.patch.object(train, "run_job", _run_here), mock.patch.object(common, "run_job", _run_here):
+    with (
+        workspace.holding(),
+        mock.patch.object(train, "run_job", _run_here),
+        mock.patch.object(common, "run_job", _run_here),
+    ):
         for step, model in plan.steps.items():
             inputs = {role: outputs[needed] for role, needed in step.inputs.items()}
             output = outputs[step] = run_step(step, inputs, workspace, Resources(workers=1))[0]
