@@ -18,10 +18,9 @@ from kgmodels.runtime.devices import scoring_device
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.tokenization import load_tokenizer
 from tasks.core.database import Database, open_database
-from tasks.core.drops import Drops
 from tasks.core.step import StepContext
 from tasks.evaluate.results import EvaluateSettings, reverse_slices
-from tasks.examples.triples import NODES, READ, node_batches, number_nodes
+from tasks.examples.triples import NODES, READ, TextCounts, node_batches, number_nodes
 from tasks.split.reverses import find_reverse_leaks
 
 MIN_INDUCTIVE_TRIPLES = 100
@@ -97,18 +96,22 @@ class EvaluationContext:
     settings: EvaluateSettings
     seed: int
     models: dict[str, GraphModel] = field(default_factory=dict)
+    truncated_texts: int | None = None
+    """How many texts were longer than the model's `max_length`, if it reads any."""
 
     def _graph(self, request: Triples, role: str) -> Graph:
         file = encoder_folder(self.step.inputs[role].path) / "tokenizer.json"
         tokenizer = load_tokenizer(file) if request.text else None
+        counts = TextCounts()
         nodes = (
-            Nodes(
-                pa.Table.from_batches(node_batches(self.database, kind, request, tokenizer, Drops()), NODES)
-            )
+            Nodes(pa.Table.from_batches(node_batches(self.database, kind, request, tokenizer, counts), NODES))
             for kind in ("entities", "relations")
         )
         true = self.held.true
-        return Graph(next(nodes), next(nodes), true["train"], true.get("context", true["train"][:0]))
+        graph = Graph(next(nodes), next(nodes), true["train"], true.get("context", true["train"][:0]))
+        if tokenizer and role == "model":
+            self.truncated_texts = counts.truncated
+        return graph
 
     @cached_property
     def graph(self) -> Graph:
@@ -176,6 +179,8 @@ def run_graph_task(
         step.facts["result"] = found = task(evaluation)
         if held.split == "valid" and any(model.fits_validation for model in evaluation.models.values()):
             found["metrics"]["in_sample"] = 1
+        if evaluation.truncated_texts is not None:
+            found["metrics"]["truncated_texts"] = evaluation.truncated_texts
         if isinstance(evaluation.models.get("model"), Frequency):
             found["metrics"]["is_baseline"] = 1
     # The next training has a process of its own, and needs the whole GPU.

@@ -30,7 +30,8 @@ MAKERS: dict[type[Examples], Maker] = {
 def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
     """`inputs` are the steps `parse`, `split`, `link` and `encoder`, or those of them that it needs."""
     settings = asdict(request) | {"seed": seed}
-    return Step("examples", request.table, 2, settings, inputs, partial(_build, request, seed))
+    version = 3 if isinstance(request, Triples) else 2
+    return Step("examples", request.table, version, settings, inputs, partial(_build, request, seed))
 
 
 def _build(request: Examples, seed: int, context: StepContext) -> None:

@@ -1,6 +1,7 @@
 """Examples for the graph models: triples as numbers, and the tokens of their entities and relations."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 from tokenizers import Tokenizer
@@ -13,6 +14,7 @@ from kgmodels.errors import BadInput
 from kgmodels.text.tokenization import UNKNOWN_WORD, load_tokenizer
 from tasks.core.database import Database
 from tasks.core.drops import Drops
+from tasks.core.progress import INDENT, console
 from tasks.core.shards import publish_parts
 from tasks.core.step import StepContext
 from tasks.core.tables import part_path, write_part
@@ -29,6 +31,14 @@ READ = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context
 """The splits that an evaluation reads. While tuning, test triples do not even filter."""
 
 
+@dataclass
+class TextCounts:
+    """What tokenising lost: words, and the ends of long texts. A truncated text is still used."""
+
+    drops: Drops = field(default_factory=Drops)
+    truncated: int = 0
+
+
 def number_nodes(database: Database, splits: Sequence[str]) -> None:
     for nodes, numbers in NUMBERS.items():
         database.keep(numbers, f"examples_triples/numbered_{nodes}", splits=list(splits))
@@ -39,14 +49,14 @@ def node_batches(
     nodes: str,
     request: Triples,
     tokenizer: Tokenizer | None,
-    drops: Drops,
+    counts: TextCounts,
     first: int = 0,
 ) -> Iterator[pa.RecordBatch]:
     """The numbered `entities` or `relations`, in order, from the number `first` on."""
     limit = request.max_length
     parameters = {"text": request.text, "characters": CHARACTERS_PER_TOKEN * limit, "first": first}
 
-    def tokenise(texts: list[str], drops: Drops) -> list[list[int]]:
+    def tokenise(texts: list[str], counts: TextCounts) -> list[list[int]]:
         if not tokenizer:
             return [[] for _ in texts]
         unknown = tokenizer.token_to_id(UNKNOWN_WORD)
@@ -54,10 +64,12 @@ def node_batches(
         lists = []
         for text, encoding in zip(texts, tokenizer.encode_batch_fast(texts, False, False), strict=True):
             ids = encoding.ids
-            drops.add("word without a vector", text, sum(token == unknown for token in ids))
-            drops.add("word that the encoder cannot spell", text, sum(token in unspelt for token in ids))
+            counts.drops.add("word without a vector", text, sum(token == unknown for token in ids))
+            counts.drops.add(
+                "word that the encoder cannot spell", text, sum(token in unspelt for token in ids)
+            )
             ids = [token for token in ids if token != unknown]
-            drops.add("text cut at max_length", text, int(len(ids) > limit))
+            counts.truncated += len(ids) > limit
             lists.append(ids[:limit])
         return lists
 
@@ -65,8 +77,8 @@ def node_batches(
         "examples_triples/node_texts", nodes=nodes, numbers=NUMBERS[nodes], **parameters
     ):
         names, texts = (
-            tokenise(batch["spoken"].to_pylist(), Drops()),
-            tokenise(batch["text"].to_pylist(), drops),
+            tokenise(batch["spoken"].to_pylist(), TextCounts()),
+            tokenise(batch["text"].to_pylist(), counts),
         )
         yield pa.record_batch([batch["id"], batch["name"], batch["text"], names, texts], NODES)
 
@@ -84,20 +96,26 @@ def write_triples(context: StepContext, database: Database, request: Triples, se
         )
     tokenizer = load_tokenizer(context.inputs["encoder"].path / "tokenizer.json") if request.text else None
 
-    def write_nodes(prefix: str, drops: Drops) -> None:
+    def write_nodes(prefix: str, counts: TextCounts) -> None:
         for table, nodes in ((ENTITIES, "entities"), (RELATIONS, "relations")):
-            batches = node_batches(database, nodes, request, tokenizer, drops, row_count(context.out / table))
+            batches = node_batches(
+                database, nodes, request, tokenizer, counts, row_count(context.out / table)
+            )
             write_part(part_path(context.out / f"{prefix}{table}"), NODES, batches)
 
-    write_nodes("", context.drops)
+    counts = TextCounts(context.drops)
+    write_nodes("", counts)
     number_nodes(database, READ["valid"])
-    write_nodes(validation_set.PREFIX, Drops())
+    write_nodes(validation_set.PREFIX, TextCounts())
     for table, source in ((validation_set.TRUE, "triples"), (validation_set.FALSE, "negatives")):
         database.write(
             context.out / table, "examples_triples/numbered_triples", table=source, split="valid", seed=seed
         )
     number_nodes(database, READ["test"])
-    write_nodes(UNSEEN, context.drops)
+    write_nodes(UNSEEN, counts)
+    # Not put in the metadata: that enters the digest, by which a model trained from a bundle is accepted.
+    if counts.truncated:
+        console.print(f"{INDENT}{counts.truncated:,} texts are truncated to max_length {request.max_length}")
     if request.passages and "link" in context.inputs:
         passages = make_passages(context, database, Passages(request.max_length), seed, "train")
         publish_parts(passages, context.out / Passages.table)

@@ -86,6 +86,7 @@ def _judged(
 def with_counts(found: dict[str, Any], parts: Parts, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
     found["metrics"] |= {"training_examples": len(parts.train), "comparable": int(parts.is_comparable)}
     found["metrics"] |= {"entity_nodes": int(outputs["entity_nodes"])} if "entity_nodes" in outputs else {}
+    found["metrics"]["truncated_texts"] = int(outputs.get("cut", 0))
     return found
 
 

@@ -53,7 +53,6 @@ class ProbeContext:
         )
         with np.load(step.scratch / OUTPUTS, allow_pickle=False) as saved:
             outputs = dict(saved)
-        step.drops.add("text cut at max_length", "", int(outputs.get("cut", 0)))
         if any(np.isnan(array).any() for array in outputs.values()):
             raise ValueError("A score is NaN, so the model cannot be judged.")
         return outputs

@@ -40,7 +40,8 @@ def probe_step(
         keyed["vocabulary"] = fingerprint(
             list_files(keyed["vocabulary"], f"probes.{probe.name}.vocabulary")[0], workspace
         )
-    return Step("evaluate", probe.name, 1, keyed, inputs, partial(_build, probe, files, split, seed))
+    version = 1 if probe.task in FACT_TASKS else 2
+    return Step("evaluate", probe.name, version, keyed, inputs, partial(_build, probe, files, split, seed))
 
 
 def _build(probe: Probe, files: Sequence[Path], split: str, seed: int, context: StepContext) -> None:
