@@ -167,11 +167,10 @@ def sql(
     """Query a run's tables."""
     from flows.cli.output import show_table
     from tasks.core.workspace import Workspace
-    from tasks.runs.records import find_run
-    from tasks.runs.sql_views import query_run
+    from tasks.runs.sql_views import query_run, run_for_query
 
     space = Workspace(workspace)
-    with query_run(space, find_run(space, run), query) as result:
+    with query_run(space, run_for_query(space, run, query), query) as result:
         columns = [column[0] for column in result.description or ()]
         rows = result.fetchall() if as_json else result.fetchmany(ROWS_SHOWN + 1)
     if as_json:
@@ -193,10 +192,10 @@ def link(
     from flows.cli.output import show_table
     from tasks.core.workspace import Workspace
     from tasks.link.step import link_text
-    from tasks.runs.records import find_run
+    from tasks.runs.selection import choose_run_with_stage
 
     space = Workspace(workspace)
-    mentions = link_text(text, find_run(space, run).output_of("link", space))
+    mentions = link_text(text, choose_run_with_stage(space, run, "link").output_of("link", space))
     if as_json:
         print_json(mentions)
     elif mentions:

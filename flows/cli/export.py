@@ -19,10 +19,10 @@ def job(
     """Write a bundle that trains a model on a node without kgloom or a network."""
     from tasks.core.workspace import Workspace
     from tasks.export.bundle import write_bundle
-    from tasks.runs.records import find_run
+    from tasks.runs.selection import choose_run_with_stage
 
     space = Workspace(workspace)
-    write_bundle(space, record := find_run(space, run), model, folder)
+    write_bundle(space, record := choose_run_with_stage(space, run, "examples", model), model, folder)
     if as_json:
         print_json({"path": folder.resolve(), "run": record.run, "model": model})
     else:
@@ -39,10 +39,10 @@ def dataset(
     from flows.cli.output import show_table
     from tasks.core.workspace import Workspace
     from tasks.export.wikidata5m import write_wikidata5m
-    from tasks.runs.records import find_run
+    from tasks.runs.selection import choose_run_with_stage
 
     space = Workspace(workspace)
-    lines = write_wikidata5m(space, find_run(space, run), folder)
+    lines = write_wikidata5m(space, choose_run_with_stage(space, run, "split"), folder)
     if as_json:
         print_json({"path": folder.resolve(), "files": lines})
     else:

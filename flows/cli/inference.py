@@ -1,5 +1,6 @@
 """The commands that ask a trained model: predict, score, suggest and export."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,10 +18,11 @@ from flows.cli.options import (
 )
 from flows.recipes.catalogue import DEFAULT_MODEL
 from kgmodels.errors import BadInput
-from tasks.core.workspace import DEFAULT_WORKSPACE
+from tasks.core.workspace import DEFAULT_WORKSPACE, Workspace
 
 if TYPE_CHECKING:
     from tasks.inference.user_tables import UserTable
+    from tasks.runs.trained_model import Trained
 
 TopOption = Annotated[int, typer.Option(metavar="K", min=1, help="How many to list.")]
 TableOption = Annotated[
@@ -46,10 +48,8 @@ def predict(
         raise BadInput(
             "Give --relation, and either --head or --tail. Or give both of those, to rank relations."
         )
-    from tasks.core.workspace import Workspace
-    from tasks.runs.trained_model import open_trained
 
-    answers = open_trained(Workspace(workspace), model, run).predictor.predict(
+    answers = open_model(Workspace(workspace), model, run).predictor.predict(
         head=head, relation=relation, tail=tail, description=description, top=top, reasons=reasons
     )
     if as_json:
@@ -79,13 +79,11 @@ def score(
         raise BadInput("Give either a FILE of triples or --least-plausible.")
     _check(out)
     from tasks.core.settings import checked
-    from tasks.core.workspace import Workspace
     from tasks.graph.settings import GraphSettings
     from tasks.inference.score import score_file
-    from tasks.runs.trained_model import open_trained
 
     named, space = checked(GraphSettings, {"columns": columns}, "--").columns, Workspace(workspace)
-    trained = open_trained(space, model, run)
+    trained = open_model(space, model, run)
     if file:
         _deliver(score_file(trained, file, named), out, as_json)
         return
@@ -113,13 +111,11 @@ def suggest(
 ) -> None:
     """List the likeliest missing facts, with their reasons."""
     _check(out)
-    from tasks.core.workspace import Workspace
     from tasks.inference import suggest as suggestions
-    from tasks.runs.trained_model import open_trained
 
     space = Workspace(workspace)
-    trained = open_trained(space, model, run)
-    earlier = open_trained(space, trained.name, since) if since else None
+    trained = open_model(space, model, run)
+    earlier = open_model(space, trained.name, since) if since else None
     wanted = suggestions.Wanted(top, relation, min_probability, queries)
     _deliver(suggestions.suggest(trained, wanted, exclude or [], earlier), out, as_json, [*NAMES, "reason"])
 
@@ -132,16 +128,33 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write a model, its card and its embeddings to a folder that loads anywhere."""
-    from tasks.core.workspace import Workspace
     from tasks.export import model as exports
-    from tasks.runs.trained_model import open_trained
 
     space = Workspace(workspace)
-    files = exports.export(open_trained(space, model, run), space, folder)
+    files = exports.export(open_model(space, model, run), space, folder)
     if as_json:
         print_json({"path": folder.resolve(), "files": files})
     else:
         print(f"Wrote {folder}. Its README.md says how to load it.")
+
+
+def open_model(workspace: Workspace, model: str, run: str | None) -> "Trained":
+    """Open what `--model` names: a run's model, a model folder, or a registry alias such as `@champion`."""
+    from tasks.runs.trained_model import is_model_folder, open_trained
+
+    name, at, alias = model.rpartition("@")
+    if not at or "/" in model or is_model_folder(model):
+        return open_trained(workspace, model, run)
+    if run:
+        raise BadInput(f"--model: '{model}' already says which run's model it is. Leave --run out.")
+    if not workspace.exists and not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise BadInput(f"--model: {workspace.root} has no registry. Name another --workspace.")
+    from tasks.tracking.server_urls import require_team_servers
+
+    require_team_servers()
+    from tasks.tracking.registry import open_registered
+
+    return open_registered(workspace, name, alias)
 
 
 def _check(out: Path | None) -> None:

@@ -14,10 +14,12 @@ WorkspaceOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 RunOption = Annotated[
     str | None,
-    typer.Option("--run", metavar="RUN", help="A run's id or a unique prefix; by default the latest."),
+    typer.Option(
+        "--run", metavar="RUN", help="A run's id or a unique prefix; by default the newest that has finished."
+    ),
 ]
 ModelOption = Annotated[
-    str, typer.Option("--model", metavar="M", help="A model's name in the run, or a model folder.")
+    str, typer.Option("--model", metavar="M", help="A model's name in the run, a model folder, or @champion.")
 ]
 RecipeArgument = Annotated[str, typer.Argument(help="A built-in recipe's name, or a YAML file.")]
 SetOption = Annotated[

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from flows.cli.inference import open_model
 from flows.cli.options import (
     JsonOption,
     ModelOption,
@@ -15,7 +16,7 @@ from flows.cli.options import (
     text_option,
     valid_text,
 )
-from tasks.core.workspace import DEFAULT_WORKSPACE
+from tasks.core.workspace import DEFAULT_WORKSPACE, Workspace
 
 
 def attention(
@@ -34,11 +35,9 @@ def attention(
     from tasks.visualize.plots import draw_attention, picture_format, save
 
     picture_format(out)  # Before the slow imports.
-    from tasks.core.workspace import Workspace
-    from tasks.runs.trained_model import open_trained
     from tasks.visualize.weights import attention_of
 
-    found = attention_of(open_trained(Workspace(workspace), model, run), head, relation, tail, layer)
+    found = attention_of(open_model(Workspace(workspace), model, run), head, relation, tail, layer)
     save(draw_attention, found, out)
     print_picture(found, out, as_json)
 
@@ -57,11 +56,9 @@ def mask(
     from tasks.visualize.plots import draw_mask, picture_format, save
 
     picture_format(out)  # Before the slow imports.
-    from tasks.core.workspace import Workspace
-    from tasks.runs.trained_model import open_trained
     from tasks.visualize.weights import mask_of
 
-    found = mask_of(open_trained(Workspace(workspace), model, run), entity, relation, description)
+    found = mask_of(open_model(Workspace(workspace), model, run), entity, relation, description)
     save(draw_mask, found, out)
     print_picture(found, out, as_json)
 

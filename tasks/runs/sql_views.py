@@ -1,11 +1,13 @@
 """A run's tables as DuckDB views, for `kgloom sql`."""
 
 import functools
+import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -16,6 +18,7 @@ from tasks.core.database import Database
 from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
 from tasks.runs.records import RunRecord
+from tasks.runs.selection import choose_run
 
 DROPS = pa.schema(
     dict.fromkeys(["stage", "model", "task", "reason"], pa.string())
@@ -52,6 +55,39 @@ def _create_views(database: Database, workspace: Workspace, record: RunRecord) -
     for table, relations in sources.items():
         functools.reduce(duckdb.DuckDBPyRelation.union, relations).create_view(table)
     return sorted(sources)
+
+
+def _tables_read(query: str) -> set[str]:
+    """Return the tables that a SELECT statement reads. For any other statement, the set is empty."""
+    read: set[str] = set()
+    defined: set[str] = set()
+
+    def visit(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") == "BASE_TABLE" and not node["schema_name"]:
+            read.add(node["table_name"].lower())
+        defined.update(entry["key"].lower() for entry in node.get("cte_map", {}).get("map", ()))
+        return node
+
+    with duckdb.connect() as connection, suppress(RecursionError):
+        [(tree,)] = connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchall()
+        json.loads(tree, object_hook=visit)
+    # Other names are files, or DuckDB's own views.
+    return {name for name in read - defined if name.isidentifier() and not name.startswith("duckdb_")}
+
+
+def run_for_query(workspace: Workspace, prefix: str | None, query: str) -> RunRecord:
+    """Return the named run, or else the newest finished one that has the views that the query reads."""
+    needed = _tables_read(query) - {"drops"}
+
+    def has_views(record: RunRecord) -> bool:
+        missing = set(needed)
+        for step in record.stages:
+            if missing and step.stage != "train":
+                with suppress(BadInput):
+                    missing -= step.manifest(workspace).rows.keys()
+        return not missing
+
+    return choose_run(workspace, prefix, "a view that the query reads", has_views)
 
 
 @contextmanager

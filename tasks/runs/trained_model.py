@@ -9,6 +9,7 @@ from kgmodels.inference.predictor import Predictor
 from tasks.core.step import Output
 from tasks.core.workspace import Workspace
 from tasks.runs.records import RunRecord, StepRecord, find_run, list_runs
+from tasks.runs.selection import newest_run_with
 
 
 @dataclass(frozen=True)
@@ -41,24 +42,43 @@ def _trainings(record: RunRecord) -> dict[str, StepRecord]:
 
 
 def open_trained(workspace: Workspace, name: str, run: str | None = None) -> Trained:
-    """The run's model of this name; or else, without `run`, a model folder."""
+    """Open a run's model of this name, or else a model folder.
+
+    Without `run`, the model is that of the newest finished run that has it.
+    """
     records = [find_run(workspace, run)] if run else list_runs(workspace)
-    trainings = _trainings(records[0]) if records else {}
-    if name in trainings:
-        return Trained.of(workspace, records[0], trainings[name])
-    folder = Path(name)
-    if not os.path.isfile(folder / "model.json"):  # noqa: PTH113  Unlike Path's, it never raises.
-        where = f"{workspace.root} holds no run. Start one with `kgloom run`, or name another --workspace."
-        if records:
-            where = f"run {records[0].run} has trained no model of that name. {nearest(name, trainings)}"
-        if earlier := next((record for record in records if name in _trainings(record)), None):
-            where += f" An earlier run has: add --run {earlier.run}."
-        raise BadInput(f"--model: '{name}' is not a folder with a model.json, and {where}")
+    if is_model_folder(name):
+        # A folder hides the models of older runs, but not those of the current one.
+        current = [*records[:1], *[record for record in records if record.status == "finished"][:1]]
+        if not any(name in _trainings(record) for record in current):
+            if run:
+                raise BadInput(
+                    f"--model: '{name}' is a model folder, which belongs to no run. Leave --run out."
+                )
+            return _open_folder(workspace, records, name)
     if run:
-        raise BadInput(f"--model: '{name}' is a model folder, which belongs to no run. Leave --run out.")
-    # A folder that still lies in the workspace has its run's held-out triples too.
+        record = records[0] if name in _trainings(records[0]) else None
+    else:
+        record = newest_run_with(records, f"the model '{name}'", lambda record: name in _trainings(record))
+    if record:
+        return Trained.of(workspace, record, _trainings(record)[name])
+    cause = f"{workspace.root} holds no run. Start one with `kgloom run`, or name another --workspace."
+    if records:
+        names = {model for record in records for model in _trainings(record)}
+        cause = f"run {records[0].run} has trained no" if run else "no run has trained a"
+        cause += f" model of that name. {nearest(name, names)}"
+    raise BadInput(f"--model: '{name}' is not a folder with a model.json, and {cause}")
+
+
+def is_model_folder(name: str) -> bool:
+    return os.path.isfile(Path(name, "model.json"))  # noqa: PTH113  Unlike Path's, it never raises.
+
+
+def _open_folder(workspace: Workspace, records: list[RunRecord], name: str) -> Trained:
+    """Open a model folder. One that still lies in the workspace gets its run's held-out triples too."""
+    folder = Path(name).resolve()
     for record in records:
-        for stage in record.stages:
-            if stage.stage == "train" and workspace.root / stage.path == folder.resolve():
-                return Trained.of(workspace, record, stage)
-    return Trained(name, Predictor(folder))
+        for step in record.stages:
+            if step.stage == "train" and workspace.root / step.path == folder:
+                return Trained.of(workspace, record, step)
+    return Trained(name, Predictor(Path(name)))

@@ -1,5 +1,7 @@
 """Registers a run's model in MLflow, and gives it the alias `champion` if it beats the holder."""
 
+import atexit
+import shutil
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -7,11 +9,19 @@ from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
+from mlflow.entities.model_registry import ModelVersion
 
+from kgmodels.errors import BadInput, nearest
+from kgmodels.inference.predictor import Predictor
+from kgmodels.persistence import read_card
+from tasks.core.progress import console
 from tasks.core.step import Output
+from tasks.core.workspace import Workspace
+from tasks.runs.records import list_runs
 from tasks.runs.results import format_metric
+from tasks.runs.trained_model import Trained
 from tasks.tracking.champion import compare_models
-from tasks.tracking.tracker import model_id
+from tasks.tracking.tracker import Tracker, model_id
 
 CHAMPION = "champion"
 
@@ -48,3 +58,43 @@ def register(client: MlflowClient, name: str, uri: str, model: Output, split: Ou
     if is_champion:
         client.set_registered_model_alias(name, CHAMPION, version.version)
     return {"name": name, "version": int(version.version), "champion": is_champion, "reason": reason}
+
+
+def find_alias(client: MlflowClient, name: str, alias: str) -> ModelVersion:
+    """Return the version of a registered model that has the alias. With an empty `name`, only one may."""
+    page = client.search_registered_models()
+    models = list(page)
+    while page.token:
+        models += (page := client.search_registered_models(page_token=page.token))
+    aliases = {model.name: model.aliases for model in models if name in ("", model.name)}
+    if not aliases:
+        wanted = f"no model '{name}'. {nearest(name, [model.name for model in models])}"
+        raise BadInput(
+            f"--model: the registry has {wanted if models else 'no model.'} A recipe registers its model "
+            "if it sets registry.name."
+        )
+    holders = sorted(model for model, own in aliases.items() if alias in own)
+    if not holders:
+        others = {other for own in aliases.values() for other in own}
+        raise BadInput(f"--model: no registered version has the alias '{alias}'. {nearest(alias, others)}")
+    if len(holders) > 1:
+        choices = ", ".join(f"{model}@{alias}" for model in holders)
+        raise BadInput(f"--model: several registered models have a {alias}. Name one of: {choices}.")
+    return client.get_model_version_by_alias(holders[0], alias)
+
+
+def open_registered(workspace: Workspace, name: str, alias: str) -> Trained:
+    """Open the registered version that has the alias: in its run if the workspace has that, else a copy."""
+    tracker = Tracker(workspace)
+    version = find_alias(tracker.client, name, alias)
+    console.print(f"Using {version.name} version {version.version}.")
+    for record in list_runs(workspace):
+        for step in record.stages:
+            is_logged = step.mlflow_model and model_id(step.mlflow_model) in str(version.source)
+            if is_logged and (workspace.root / step.path).is_dir():
+                return Trained.of(workspace, record, step)
+    # The predictor reads some files only when it needs them.
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="kgloom-"), ignore_errors=True)
+    source = tracker.client.get_model_version_download_uri(version.name, version.version)
+    copy = Path(download_artifacts(source, dst_path=folder, tracking_uri=tracker.client.tracking_uri))
+    return Trained(read_card(copy)["model"], Predictor(copy))
