@@ -66,6 +66,8 @@ class Encoder(nn.Module):
             dtype=torch.float32,
             use_safetensors=True,
             attn_implementation=attention,
+            # By default, transformers downloads native kernels from the Hub once the model is on a GPU.
+            use_kernels=False,
         )
         self.width: int = self.config.hidden_size
         self.positions: int = self.config.max_position_embeddings - first_position(self.config)

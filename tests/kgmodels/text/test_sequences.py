@@ -76,3 +76,9 @@ def test_rows_are_shortened_each_by_itself():
     together = lengths_of(rows)
     assert together.tolist() == [lengths_of(row[None])[0].tolist() for row in rows]
     assert (together.sum(axis=1) == np.minimum(rows.sum(axis=1), 7)).all()
+
+
+def test_an_encoder_never_asks_the_hub_for_native_kernels(encoders):
+    encoder = Encoder(encoders["bert"])
+    assert not encoder.train().network.use_kernels
+    assert not encoder.eval().network.use_kernels
