@@ -13,6 +13,7 @@ from kgmodels.data.example_specs import Triples
 from kgmodels.errors import BadInput, nearest
 from kgmodels.persistence import encoder_folder
 from kgmodels.runtime.devices import choose_device
+from kgmodels.text.encoder_files import require_trainable
 from tasks.core.cache import find
 from tasks.core.step import STAGES, Output, Resources, Step
 from tasks.core.workspace import Workspace
@@ -268,6 +269,8 @@ class ModelPlanner:
         if not source:
             file = choice.settings.word_vectors
             return self.fetches.setdefault(("file", file), file_words_step(file, self.workspace))
+        if choice.encoder_kind != "frozen":
+            require_trainable(source.folder)
         encoder = self.fetches.setdefault(("encoder", source.name), encoder_step(source))
         if choice.encoder_kind == "words":
             return self.fetches.setdefault(("words", source.name), encoder_words_step(source, encoder))

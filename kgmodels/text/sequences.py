@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from kgmodels.data.token_lists import Segment
-from kgmodels.text.transformer import Encoder, first_position
+from kgmodels.text.encoder_files import first_position
+from kgmodels.text.transformer import Encoder, SentenceEncoder
 from kgmodels.text.word_vectors import masked_mean
 
 BUCKET_ROWS = 128
@@ -22,7 +23,7 @@ class Sequences(NamedTuple):
     second: np.ndarray
 
     @classmethod
-    def join(cls, encoder: Encoder, pieces: Sequence[Segment]) -> "Sequences":
+    def join(cls, encoder: Encoder | SentenceEncoder, pieces: Sequence[Segment]) -> "Sequences":
         """`[CLS] a [SEP] b [SEP] …`, in which the second piece and its separator are segment 1."""
         tokenizer = encoder.tokenizer
         ends = np.cumsum([piece.lengths + 1 for piece in pieces], axis=0)
@@ -79,16 +80,14 @@ def first_vectors(
     return torch.cat(found).index_select(0, order.argsort())
 
 
-def pooled_vectors(encoder: Encoder, text: Segment, pooling: str) -> Tensor:
-    """[B, H]: each text's `first` vector, or the `mean` of all, its opening and closing symbols included."""
-    ids, attention_mask, _ = (
-        torch.from_numpy(part).to(encoder.network.device) for part in Sequences.join(encoder, [text])
-    )
-    return (
-        first_vectors(encoder, ids, attention_mask)
-        if pooling == "first"
-        else masked_mean(encoder.read(ids, attention_mask), attention_mask)
-    )
+def pooled_vectors(encoder: Encoder | SentenceEncoder, text: Segment, pooling: str) -> Tensor:
+    """Encode texts as vectors [B, H]: the `first` token's, or the `mean` of all, special tokens included."""
+    inputs = Sequences.join(encoder, [text])
+    ids, attention_mask, _ = (torch.from_numpy(array).to(encoder.network.device) for array in inputs)
+    if pooling == "first" and isinstance(encoder, Encoder):
+        return first_vectors(encoder, ids, attention_mask)
+    hidden = encoder.read(ids, attention_mask)
+    return hidden[:, 0] if pooling == "first" else masked_mean(hidden, attention_mask)
 
 
 def attention_weights(encoder: Encoder, vectors: Tensor, attention_mask: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
-"""One face for the BERT and RoBERTa families."""
+"""Pretrained transformer encoders: trainable ones of the BERT and RoBERTa families, and frozen ones."""
 
-import json
+import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,67 +8,50 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from kgmodels.errors import BadInput
+from kgmodels.text.encoder_files import (
+    POOLING_FILE,
+    first_position,
+    read_config,
+    read_pooling,
+    read_size,
+    read_tokenizer,
+    require_trainable,
+)
 
-# RoBERTa and its kin count positions from just after the padding id.
-ROBERTA_FAMILY = ("roberta", "xlm-roberta", "camembert")
-FAMILIES = ("bert", "distilbert", *ROBERTA_FAMILY)
 DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
 
-def read_config(folder: Path) -> Any:
-    from transformers import AutoConfig  # Slow to import, and checking a recipe does not need it.
+def _load_network(auto_class: Any, folder: Path, config: Any, attention: str | None) -> Any:
+    """Load the weights in fp32. With `attention=None`, transformers takes SDPA where the model has it."""
+    from transformers.utils import logging
 
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    if config.model_type not in FAMILIES:
-        raise BadInput(
-            f"The encoder in {folder} is a '{config.model_type}' model. Choose one of these types: "
-            f"{', '.join(FAMILIES)}."
-        )
-    return config
-
-
-def read_size(folder: Path) -> tuple[int, int]:
-    """Its width and its layers, without the seconds of importing transformers."""
-    config = json.loads((folder / "config.json").read_bytes())
-    return config.get("hidden_size") or config.get("dim", 768), config.get("num_hidden_layers") or config.get(
-        "n_layers", 12
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    return auto_class.from_pretrained(
+        folder,
+        config=config,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        attn_implementation=attention,
+        # By default, transformers downloads native kernels from the Hub once the model is on a GPU.
+        use_kernels=False,
     )
 
 
-def read_tokenizer(folder: Path) -> Any:
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-
-
-def first_position(config: Any) -> int:
-    return config.pad_token_id + 1 if config.model_type in ROBERTA_FAMILY else 0
-
-
 class Encoder(nn.Module):
-    """A pretrained masked language model and its tokenizer."""
+    """A trainable masked language model and its tokenizer."""
 
     def __init__(self, folder: Path, dropout: float | None = None, attention: str = "sdpa") -> None:
         from transformers import AutoModelForMaskedLM
-        from transformers.utils import logging
 
         super().__init__()
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        require_trainable(folder)
         self.config = read_config(folder)
         if dropout is not None:
             self.config.update({name: dropout for name in DROPOUTS if hasattr(self.config, name)})
         self.tokenizer = read_tokenizer(folder)
-        self.network: Any = AutoModelForMaskedLM.from_pretrained(
-            folder,
-            config=self.config,
-            dtype=torch.float32,
-            use_safetensors=True,
-            attn_implementation=attention,
-            # By default, transformers downloads native kernels from the Hub once the model is on a GPU.
-            use_kernels=False,
-        )
+        self.network = _load_network(AutoModelForMaskedLM, folder, self.config, attention)
         self.width: int = self.config.hidden_size
         self.positions: int = self.config.max_position_embeddings - first_position(self.config)
 
@@ -119,17 +102,43 @@ class Encoder(nn.Module):
         self.tokenizer.save_pretrained(folder)
 
 
+class SentenceEncoder(nn.Module):
+    """Any bidirectional encoder and its tokenizer, for inference only."""
+
+    def __init__(self, folder: Path) -> None:
+        from transformers import AutoModel
+
+        super().__init__()
+        self.tokenizer = read_tokenizer(folder)
+        self.network = _load_network(AutoModel, folder, read_config(folder), None)
+        self.requires_grad_(False).eval()
+
+    def read(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """Return the last hidden states [B, N, H] of token ids [B, N]."""
+        return self.network(input_ids=token_ids, attention_mask=attention_mask.long()).last_hidden_state
+
+
 class FrozenEncoder(nn.Module):
-    """One that is not trained, and is loaded only if some text must be read: that takes seconds."""
+    """An encoder that is never trained. Loading takes seconds, so it waits until a text must be encoded."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.folder = folder
         self.width = read_size(folder)[0]
+        self.pooling = read_pooling(folder)
 
     @cached_property
-    def loaded(self) -> Encoder:
-        return Encoder(self.folder).requires_grad_(False).eval()
+    def loaded(self) -> SentenceEncoder:
+        """The network and its tokenizer. They are no submodule, so they stay out of the model's weights."""
+        return SentenceEncoder(self.folder)
 
     def save(self, folder: Path) -> None:
-        self.loaded.save(folder)
+        """Write the encoder and its tokenizer. A folder without a pooling file is pooled by the mean."""
+        self.loaded.network.config.save_pretrained(folder)
+        self.loaded.tokenizer.save_pretrained(folder)
+        # A copy keeps the pretrained heads, which AutoModel drops.
+        for file in self.folder.glob("model*.safetensors*"):
+            shutil.copyfile(file, folder / file.name)
+        if self.pooling == "first":
+            (folder / POOLING_FILE).parent.mkdir(exist_ok=True)
+            shutil.copyfile(self.folder / POOLING_FILE, folder / POOLING_FILE)

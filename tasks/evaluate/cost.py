@@ -12,7 +12,7 @@ import torch
 from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.errors import BadInput
 from kgmodels.runtime.devices import scoring_device
-from kgmodels.text.transformer import read_size
+from kgmodels.text.encoder_files import read_size
 from tasks.core.database import Database
 from tasks.core.progress import INDENT, console
 from tasks.core.step import Output, Resources

@@ -117,5 +117,7 @@ def _copy_encoder(workspace: Workspace, fetched: Output, settings: Any, is_words
     target.mkdir()
     weights = source.download()
     for file in {file for pattern in PATTERNS for file in weights.glob(pattern)}:
-        shutil.copyfile(file, target / file.name)
+        copy = target / file.relative_to(weights)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, copy)
     return source.revision

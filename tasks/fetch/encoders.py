@@ -10,13 +10,13 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidat
 from huggingface_hub.utils import disable_progress_bars
 
 from kgmodels.errors import BadInput
-from kgmodels.text.transformer import first_position, read_config, read_tokenizer
+from kgmodels.text.encoder_files import POOLING_FILE, first_position, read_config, read_tokenizer
 from tasks.core.step import Step, StepContext, hash_json
 from tasks.core.workspace import Workspace
 from tasks.fetch.local import fingerprint
 
 WEIGHTS = "model*.safetensors"
-PATTERNS = ["*.json", "*.txt", "*.model", WEIGHTS]
+PATTERNS = ["*.json", "*.txt", "*.model", POOLING_FILE, WEIGHTS]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from tasks.fetch.encoders import EncoderSource
 
 # Each of these names an input, whose content is in the key.
 NAMES_OF_INPUTS = ("word_vectors", "start")
+# Raised for one model at a time, so that the other models' trainings stay cached.
+VERSIONS = {"fusion": 3}
 
 
 def train_step(
@@ -24,7 +26,7 @@ def train_step(
         keyed["encoder"] = encoder.revision if encoder else None
     function = partial(_build, model, settings, seed, encoder)
     inputs = ({"examples": examples} if examples else {}) | others
-    return Step("train", model, 2, keyed | {"seed": seed}, inputs, function)
+    return Step("train", model, VERSIONS.get(model, 2), keyed | {"seed": seed}, inputs, function)
 
 
 def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, context: StepContext) -> None:

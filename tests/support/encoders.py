@@ -8,6 +8,7 @@ from tests.support.corpora import WORDS
 
 FAMILIES = ("bert", "roberta", "distilbert")
 POSITIONS = 96
+SPECIAL_IDS = {"pad": 0, "cls": 2, "bos": 2, "sep": 3, "eos": 3}
 
 
 def build_encoder(folder, family, layers=1):
@@ -40,6 +41,11 @@ def build_encoder(folder, family, layers=1):
             config = transformers.DistilBertConfig(
                 max_position_embeddings=POSITIONS, dim=32, n_layers=layers, n_heads=2, hidden_dim=64
             )
+        elif family == "mpnet":
+            config = transformers.MPNetConfig(max_position_embeddings=POSITIONS + 2, **size)
+        elif family == "modernbert":
+            special = {f"{name}_token_id": n for name, n in SPECIAL_IDS.items()}
+            config = transformers.ModernBertConfig(max_position_embeddings=POSITIONS, **size, **special)
     # Wider than the usual 0.02, at which so small a network is slow to start learning.
     config.update({"vocab_size": len(tokenizer), "initializer_range": 0.15})
     transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)

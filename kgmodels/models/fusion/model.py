@@ -96,6 +96,10 @@ class Fusion(GraphModel):
             bytes_per_entity=40 * reading.width + 40 * settings.dimension,
         )
 
+    @property
+    def pooling(self) -> str:
+        return self.encoder.pooling if self.encoder else "mean"
+
     def _training(self, budget: int, most_epochs: float) -> dict[str, Any]:
         """A part's settings, to suit the size of the graph."""
         settings, triples = self.settings, len(self.graph.triples)
@@ -118,7 +122,7 @@ class Fusion(GraphModel):
         def encode(batch: np.ndarray) -> Tensor:
             advance(len(batch))
             return pooled_vectors(
-                self.encoder.loaded, entities.texts[batch].cut(self.settings.max_length - 2), "mean"
+                self.encoder.loaded, entities.texts[batch].cut(self.settings.max_length - 2), self.pooling
             )
 
         return encode_all(encode, rows, entities.texts.lengths).cpu()
