@@ -1,6 +1,7 @@
 """What the evaluator asks of a graph model. Higher scores are likelier; -inf is "cannot tell"."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -81,13 +82,27 @@ def with_zero_rows(table: Tensor, rows: int) -> Tensor:
     return nn.functional.pad(table.detach(), (0, 0, 0, missing)) if missing else table.detach()
 
 
-def products_with(keys: Tensor) -> Products:
-    """The function from queries [Q, D] to their dot products [Q, C] with the keys [C, D]."""
-    if keys.device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return lambda queries: queries @ keys.T
-    # In fp32 torch calls MKL, which on AMD processors runs at a third of oneDNN's speed.
+def _onednn_products(keys: Tensor) -> Products:
     packed = torch.ops.mkldnn._reorder_linear_weight(keys.contiguous(), None)
     return lambda queries: torch.ops.mkldnn._linear_pointwise(queries, packed, None, "none", [], "")
+
+
+@cache
+def _onednn_works() -> bool:
+    """Try torch's private oneDNN operations once: a build may lack them, and a release may change them."""
+    keys = torch.arange(6.0).view(3, 2)
+    try:
+        return torch.equal(_onednn_products(keys)(keys), keys @ keys.T)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def products_with(keys: Tensor) -> Products:
+    """Return a function from queries [Q, D] to their dot products [Q, C] with the keys [C, D]."""
+    # In fp32, matmul calls MKL, which on AMD processors runs at a third of oneDNN's speed.
+    if keys.is_cpu and _onednn_works():
+        return _onednn_products(keys)
+    return lambda queries: queries @ keys.T
 
 
 def distances_to(keys: Tensor, power: int) -> Callable[[Tensor], Tensor]:
