@@ -14,7 +14,7 @@ from kgmodels.scoring.scorer import Scorer
 MAX_TRIPLES = 1000
 BINS = 10
 NEGATIVES = {
-    "given": "the source's own false triples",
+    "given": "false triples from the source",
     "random": "false triples, each with a random entity in place of a true one",
 }
 
@@ -35,7 +35,7 @@ class Calibration:
     def __str__(self) -> str:
         return (
             f"Probabilities are calibrated on {self.true:,} true validation triples against {self.false:,} "
-            f"of {NEGATIVES[self.negatives]}. They hold for a mix like that."
+            f"{NEGATIVES[self.negatives]}. They hold for a similar mix of true and false."
         )
 
 
