@@ -3,6 +3,7 @@
 import itertools
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -100,6 +101,7 @@ class Trainer:
         note = self._hardware() + (f", resumed at step {done:,}" if done else "")
         unit = f"{self.part} steps".strip()
         self.report({"event": "start", "total": steps, "done": done, "unit": unit, "note": note})
+        self._report_earlier_metrics()
         saved = time.monotonic()
         numbered = zip(
             range(done + 1, steps + 1), self.training.batches(self.settings.epochs, done), strict=False
@@ -132,6 +134,15 @@ class Trainer:
         if busy < count:
             return f"{note}, on {busy} of {count} processes: lower micro_batch_size to use all"
         return f"{note}, {count} processes" if count > 1 else note
+
+    def _report_earlier_metrics(self) -> None:
+        """Report the checkpoint's curves again, since a resumed training may be tracked as a new run."""
+        by_step: dict[int, dict[str, float]] = defaultdict(dict)
+        for name, points in self.progress.curves.items():
+            for step, value in points:
+                by_step[int(step)][name] = value
+        for step in sorted(by_step):
+            self.report({"event": "metrics", "step": step, "metrics": by_step[step]})
 
     def _log(self, step: int, metrics: dict[str, float]) -> None:
         named = {f"{self.part}_{name}".lstrip("_"): value for name, value in metrics.items()}

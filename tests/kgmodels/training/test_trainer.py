@@ -95,7 +95,7 @@ def test_a_diverging_training_says_so(make_examples, encoders, tmp_path):
         train_wklm(make_examples, encoders, tmp_path, learning_rate=1e30, batch_size=8)
 
 
-def test_a_training_resumed_between_two_points_of_its_curve_gives_the_same_curve(
+def test_a_training_resumed_between_two_points_of_its_curve_reports_the_same_whole_curve(
     make_examples, encoders, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(trainer, "CURVE_POINTS", 2)
@@ -103,14 +103,19 @@ def test_a_training_resumed_between_two_points_of_its_curve_gives_the_same_curve
     examples = examples_for(make_examples, Wklm, settings)
 
     def curves(name, stop_after=None):
+        reported = {}
+
         def report(event):
+            for metric, value in event.get("metrics", {}).items():
+                reported.setdefault(metric, []).append([event["step"], value])
             if event["event"] == "advance" and training.progress.step == stop_after:
                 raise KeyboardInterrupt
 
         torch.manual_seed(0)
         training = Trainer(Wklm(settings, Encoder(encoders["bert"]), examples), examples, 0, report)
         training.train(tmp_path / name, checkpoint_seconds=0)
-        return training.progress.curves
+        assert reported == training.progress.curves
+        return reported
 
     with pytest.raises(KeyboardInterrupt):
         curves("broken", stop_after=7)
