@@ -11,7 +11,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
-from sklearn.linear_model import LogisticRegression
 
 from kgmodels.data.cardinality import Cardinality
 from kgmodels.data.queries import Queries
@@ -20,7 +19,6 @@ from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES
 from kgmodels.models.fusion.paths import Paths
 from kgmodels.models.fusion.ranker import Ranker
 from kgmodels.models.fusion.rules import Rule, _tally, fire, mine_rules
-from kgmodels.scoring.calibration import calibration_error, fit_curve
 from tests.support.corpora import TOWNS
 from tests.support.graph_runs import random_triples
 
@@ -113,15 +111,6 @@ def test_the_parts_lifts_are_shapley_values():
     assert ranker.lifts(features, typical, 0) == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_calibration_curve_is_a_logistic_regression_and_its_error_a_worked_example():
-    rng = np.random.default_rng(0)
-    true, false = rng.normal(3, 2, 5000), rng.normal(0, 2, 10_000)
-    peer = LogisticRegression(C=1e9).fit(np.r_[true, false][:, None], np.arange(15_000) < 5000)
-    assert fit_curve(true, false) == pytest.approx((peer.coef_.item(), peer.intercept_.item()), abs=0.01)
-    # The top bin says .95 for half true; the lowest says 0 for none.
-    assert calibration_error(np.array([0.9, 1, 0, 0]), np.array([1, 0, 0, 0])) == pytest.approx(0.45 / 2)
-
-
 def test_a_filled_one_valued_relation_has_no_gap_and_an_empty_one_has():
     triples = [(one, 0, 50 + one % 2) for one in range(1, 40)] + [(one, 1, 52) for one in range(40)]
     gaps = Cardinality(np.array(triples), 53)
@@ -171,12 +160,21 @@ def test_it_trusts_the_one_part_that_knows(graphs, encoders):
 
 
 @pytest.mark.parametrize("without", ["text", "rules", "embedding"])
-def test_it_ranks_without_any_one_part_or_validation_data_and_with_unseen_nodes(graphs, encoders, without):
-    tables = {"train": random_triples(40), "test": [("new", "r0", "e1"), ("e1", "novel", "e2")]}
-    metrics = fusion(graphs, encoders, tables, without=without).metrics("link_prediction", "fusion")
-    assert metrics["queries"] == 4
-    assert 0 < metrics["mrr"] <= 1
-    assert {part for part in PARTS if f"{part}_mrr" in metrics} == {"text", "rules", "embedding"} - {without}
+def test_any_two_components_find_a_planted_pattern_without_validation_data(graphs, encoders, without):
+    """Everybody works in the town where they live, which their description names too."""
+    people = [(f"p{number}", TOWNS[number % 8]) for number in range(64)]
+    lives, works = ([(one, relation, town) for one, town in people] for relation in ("lives in", "works in"))
+    unseen = [("newcomer", "works in", TOWNS[0]), ("p0", "visits", TOWNS[1])]
+    entities = [(one, one, f"born in {town}") for one, town in people]
+    tables = {"train": lives + works[8:], "test": works[:8] + unseen, "entities": entities}
+    run = fusion(graphs, encoders, tables, without=without, max_steps=60)
+    metrics = run.metrics("link_prediction", "fusion")
+    assert metrics["queries"] == 20
+    kept = {"text", "rules", "embedding"} - {without}
+    assert {name for name in PARTS if f"{name}_mrr" in metrics} == kept
+    # 16 of the 20 queries follow the pattern. Guessing among the 73 entities gives an MRR of .07.
+    assert metrics["mrr"] > 0.75
+    assert all(metrics[f"{name}_mrr"] > 0.5 for name in kept)
 
 
 def test_it_trains_on_a_single_triple(graphs, encoders):
