@@ -75,7 +75,10 @@ def all_reduce(tensor: Tensor) -> Tensor:
 
 
 def all_reduce_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Parameter]) -> None:
-    """Unlike DistributedDataParallel, this allows idle processes, unused weights and tables on the CPU."""
+    """Sum the gradients over all processes, in place."""
+    # DistributedDataParallel needs a backward pass from every process in every step, and all parameters on
+    # one device. Here a small batch leaves some processes idle, and a sparse table may stay on the CPU, so
+    # DDP would add dummy batches and still need this function for the tables.
     if world_size() == 1:
         return
     is_used = all_reduce(torch.tensor([weight.grad is not None for weight in dense], dtype=torch.int32))
