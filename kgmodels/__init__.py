@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 __all__ = ["BadInput", "load"]
 
 
-def load(folder: str | os.PathLike[str]) -> "Predictor":
+def load(folder: str | os.PathLike[str], *, train_only: bool = False) -> "Predictor":
     """Opens an export or a model folder, to `predict`, `score` and `encode` with."""
     from kgmodels.inference.predictor import Predictor  # Imports torch, which most commands do without.
 
-    return Predictor(Path(folder))
+    return Predictor(Path(folder), train_only=train_only)

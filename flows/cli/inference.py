@@ -28,6 +28,9 @@ TopOption = Annotated[int, typer.Option(metavar="K", min=1, help="How many to li
 TableOption = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Write a .csv, .tsv, .jsonl or .parquet file.")
 ]
+TrainOnlyOption = Annotated[
+    bool, typer.Option("--train-only", help="Use only the training triples as evidence, as evaluation does.")
+]
 NAMES = ["head_name", "relation_name", "tail_name", "probability"]
 
 
@@ -39,6 +42,10 @@ def predict(
     description: Annotated[str | None, text_option("TEXT", "X is a new entity, described so.")] = None,
     top: TopOption = 10,
     reasons: Annotated[bool, typer.Option("--reasons", help="Show fusion's evidence.")] = False,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add each answer's probability, as `score` gives it.")
+    ] = False,
+    train_only: TrainOnlyOption = False,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
@@ -49,8 +56,14 @@ def predict(
             "Give --relation, and either --head or --tail. Or give both of those, to rank relations."
         )
 
-    answers = open_model(Workspace(workspace), model, run).predictor.predict(
-        head=head, relation=relation, tail=tail, description=description, top=top, reasons=reasons
+    answers = open_model(Workspace(workspace), model, run, train_only).predictor.predict(
+        head=head,
+        relation=relation,
+        tail=tail,
+        description=description,
+        top=top,
+        reasons=reasons,
+        probabilities=probabilities,
     )
     if as_json:
         print_json(answers)
@@ -69,6 +82,7 @@ def score(
     ] = False,
     folds: Annotated[int, typer.Option(metavar="N", min=2, help="Trainings for --least-plausible.")] = 3,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="Facts for --least-plausible.")] = 100,
+    train_only: TrainOnlyOption = False,
     out: TableOption = None,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -83,7 +97,7 @@ def score(
     from tasks.inference.score import score_file
 
     named, space = checked(GraphSettings, {"columns": columns}, "--").columns, Workspace(workspace)
-    trained = open_model(space, model, run)
+    trained = open_model(space, model, run, train_only)
     if file:
         _deliver(score_file(trained, file, named), out, as_json)
         return
@@ -104,6 +118,7 @@ def suggest(
         list[Path] | None, typer.Option(metavar="FILE", help="Triples never to suggest. May be repeated.")
     ] = None,
     queries: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many to search.")] = None,
+    train_only: TrainOnlyOption = False,
     out: TableOption = None,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -114,8 +129,8 @@ def suggest(
     from tasks.inference import suggest as suggestions
 
     space = Workspace(workspace)
-    trained = open_model(space, model, run)
-    earlier = open_model(space, trained.name, since) if since else None
+    trained = open_model(space, model, run, train_only)
+    earlier = open_model(space, trained.name, since, train_only) if since else None
     wanted = suggestions.Wanted(top, relation, min_probability, queries)
     _deliver(suggestions.suggest(trained, wanted, exclude or [], earlier), out, as_json, [*NAMES, "reason"])
 
@@ -138,13 +153,13 @@ def export(
         print(f"Wrote {folder}. Its README.md says how to load it.")
 
 
-def open_model(workspace: Workspace, model: str, run: str | None) -> "Trained":
+def open_model(workspace: Workspace, model: str, run: str | None, train_only: bool = False) -> "Trained":
     """Open what `--model` names: a run's model, a model folder, or a registry alias such as `@champion`."""
     from tasks.runs.trained_model import is_model_folder, open_trained
 
     name, at, alias = model.rpartition("@")
     if not at or "/" in model or is_model_folder(model):
-        return open_trained(workspace, model, run)
+        return open_trained(workspace, model, run, train_only)
     if run:
         raise BadInput(f"--model: '{model}' already says which run's model it is. Leave --run out.")
     if not workspace.exists and not os.environ.get("MLFLOW_TRACKING_URI"):
@@ -154,7 +169,7 @@ def open_model(workspace: Workspace, model: str, run: str | None) -> "Trained":
     require_team_servers()
     from tasks.tracking.registry import open_registered
 
-    return open_registered(workspace, name, alias)
+    return open_registered(workspace, name, alias, train_only)
 
 
 def _check(out: Path | None) -> None:

@@ -95,4 +95,4 @@ def show_answers(answers: Sequence[dict[str, Any]]) -> None:
         | {"reasons": "\n".join(in_words(answer["reasons"], PATHS_SHOWN)) if "reasons" in answer else None}
         for answer in answers
     ]
-    show_rows(rows, ["name", "entity", "score", "known", "reasons"])
+    show_rows(rows, ["name", "entity", "score", "probability", "known", "reasons"])

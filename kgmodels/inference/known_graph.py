@@ -16,21 +16,28 @@ from kgmodels.data.parquet import read_table
 from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.errors import BadInput
 from kgmodels.inference.name_index import Names
+from kgmodels.models.fusion.model import Fusion
 from kgmodels.text.tokenization import load_tokenizer, token_ids
 
 ASSERTED = ("triples", "negatives")
 """A split's tables of ids, which an export also has. Training never gets them."""
 
+NO_FOLD = -1
+# A small graph can afford more folds, each of which takes less evidence away.
+MIN_FOLDS, MAX_FOLDS, FOLD_BUDGET = 10, 50, 50_000
+HASH_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
+
 log = logging.getLogger("kgloom")
 
 
 class KnownGraph:
-    def __init__(self, model: GraphModel, tokenizer: Path, stated: Path) -> None:
+    def __init__(self, model: GraphModel, tokenizer: Path, stated: Path, train_only: bool = False) -> None:
         """Unless the folder `stated` has the STATED tables, only the training triples are known."""
         self.model, self.tokenizer, self.stated = model, tokenizer, stated
         self.entities = Names(model.full_graph.entities.table, "entity")
         self.relations = Names(model.full_graph.relations.table, "relation")
         self.is_complete = all((stated / table).is_dir() for table in ASSERTED)
+        self.train_only = train_only or not self.is_complete
 
     @property
     def columns(self) -> tuple[Names, Names, Names]:
@@ -57,8 +64,31 @@ class KnownGraph:
 
     @cached_property
     def graph(self) -> Graph:
-        """As the evaluator sees it."""
-        return replace(self.model.full_graph, context=self.in_splits(["context"]))
+        """The graph that the model answers from: every known fact, or with `train_only` the evaluator's."""
+        context = self.in_splits(["context"]) if self.train_only else self.untrained
+        return replace(self.model.full_graph, context=context)
+
+    def folds(self, triples: np.ndarray) -> np.ndarray:
+        """Return the fold to leave out of the graph when each triple is scored, or NO_FOLD.
+
+        A known fact would be its own evidence, and a false one would look true. Leaving out each fact alone
+        would cost a new scorer for each, so the facts are hashed into folds. Only fusion reads edges.
+        """
+        if self.train_only or not isinstance(self.model, Fusion):
+            return np.full(len(triples), NO_FOLD)
+        return np.where(self.holds(triples), self._hashed_folds(triples), NO_FOLD)
+
+    def without_fold(self, fold: int) -> Graph:
+        triples, context = (
+            edges[self._hashed_folds(edges) != fold] for edges in (self.graph.triples, self.graph.context)
+        )
+        return replace(self.graph, triples=triples, context=context)
+
+    def _hashed_folds(self, triples: np.ndarray) -> np.ndarray:
+        count = int(np.clip(FOLD_BUDGET // len(self.facts), MIN_FOLDS, MAX_FOLDS))
+        # Multiplicative hashing: the products wrap around, and their high bits are well mixed.
+        hashes = triples.astype(np.uint64) @ HASH_MULTIPLIERS >> np.uint64(32)
+        return hashes.astype(np.int64) % count
 
     @cached_property
     def untrained(self) -> np.ndarray:

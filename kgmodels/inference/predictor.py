@@ -16,7 +16,7 @@ from kgmodels.data.queries import Queries
 from kgmodels.data.token_lists import TokenLists
 from kgmodels.errors import BadInput
 from kgmodels.inference.explanations import explain
-from kgmodels.inference.known_graph import KnownGraph
+from kgmodels.inference.known_graph import NO_FOLD, KnownGraph
 from kgmodels.persistence import encoder_folder, load_model
 from kgmodels.runtime.devices import scoring_device
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
@@ -33,21 +33,21 @@ Advance = Callable[[int], None]
 
 
 class Predictor:
-    def __init__(self, folder: Path, split: Path | None = None) -> None:
+    def __init__(self, folder: Path, split: Path | None = None, *, train_only: bool = False) -> None:
         """`split` is the folder of the run's held-out triples. An export has them itself."""
         try:
             self.model = load_model(folder)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again.") from error
         self.model.to_device(scoring_device(self.model.settings))
-        self.folder, self.stated = folder, split or folder
+        self.folder, self.stated, self.train_only = folder, split or folder, train_only
         self.tokenizer = encoder_folder(folder) / TOKENIZER
 
     @cached_property
     def known(self) -> KnownGraph:
         if not isinstance(self.model, GraphModel):
             raise BadInput("This model learned from a corpus, and ranks no triples. Name a graph model.")
-        return KnownGraph(self.model, self.tokenizer, self.stated)
+        return KnownGraph(self.model, self.tokenizer, self.stated, self.train_only)
 
     def require(self, task: str) -> GraphModel:
         model = self.known.model
@@ -60,12 +60,12 @@ class Predictor:
         return model
 
     @cached_property
-    def _scorer(self) -> Scorer:
+    def scorer(self) -> Scorer:
         return self.known.model.scorer(self.known.graph)
 
     @cached_property
     def _ranker(self) -> CandidateScorer:
-        return self._scorer.for_candidates(np.arange(len(self.known.graph.entities)))
+        return self.scorer.for_candidates(np.arange(len(self.known.graph.entities)))
 
     @torch.inference_mode()
     def predict(
@@ -77,6 +77,7 @@ class Predictor:
         description: str | None = None,
         top: int = 10,
         reasons: bool = False,
+        probabilities: bool = False,
     ) -> list[dict[str, Any]]:
         """The best answers for whichever of head, relation and tail is left out.
 
@@ -87,8 +88,10 @@ class Predictor:
         if top < 1:
             raise BadInput(f"top cannot be {top}: ask for at least 1 answer.")
         if relation is None:
-            if description is not None or reasons:
-                raise BadInput("A description and reasons need a relation, and a head or a tail.")
+            if description is not None or reasons or probabilities:
+                raise BadInput(
+                    "A description, reasons and probabilities need a relation, and a head or a tail."
+                )
             return self._predict_relation(str(head), str(tail), top)
         model, known = self.require("link_prediction"), self.known
         name, asked = str(tail if head is None else head), known.relations.find(relation)
@@ -96,7 +99,7 @@ class Predictor:
         if description is None:
             hint = "For a new entity, give a description." if known.reads_descriptions else ""
             given = known.entities.find(name, hint)
-            graph, scorer, rank = known.graph, self._scorer, self._ranker
+            graph, scorer, rank = known.graph, self.scorer, self._ranker
         else:
             graph, given = known.described(name, description)
             scorer = model.scorer(graph)
@@ -108,8 +111,12 @@ class Predictor:
 
         scores = rank(query)[0]
         best = _best(scores, top)
-        is_known = known.holds(query.take(np.zeros_like(best)).to_triples(best))
-        answers = _answers(known.entities.ids, known.entities.names, best, scores, is_known)
+        triples = query.take(np.zeros_like(best)).to_triples(best)
+        answers = _answers(known.entities.ids, known.entities.names, best, scores, known.holds(triples))
+        if probabilities:
+            triple_scores = self.scores(triples) if description is None else scorer.triples(triples)
+            for answer, probability in zip(answers, self.probabilities(triple_scores), strict=True):
+                answer["probability"] = probability
         if not reasons:
             return answers
         if (found := scorer.explain(query, best)) is None:
@@ -123,7 +130,7 @@ class Predictor:
         self.require("relation_prediction")
         known = self.known
         ends = np.array([known.entities.find(head), known.entities.find(tail)])
-        scores = self._scorer.relations(ends[:1], ends[1:], len(known.relations.ids))[0]
+        scores = self.scorer.relations(ends[:1], ends[1:], len(known.relations.ids))[0]
         if not len(best := _best(scores, top)):
             raise BadInput(UNTRAINED)
         is_known = known.holds(np.stack(np.broadcast_arrays(ends[0], best, ends[1]), axis=1))
@@ -134,17 +141,30 @@ class Predictor:
         """For triples in numbers. Like queries go together, since a model may share their work."""
         self.require("triple_classification")
         scores, order = np.empty(len(triples), dtype=np.float32), np.lexsort(triples.T[[2, 0, 1]])
-        for first in range(0, len(order), TRIPLE_BATCH_SIZE):
-            rows = order[first : first + TRIPLE_BATCH_SIZE]
-            scores[rows] = self._scorer.triples(triples[rows])
-            advance(len(rows))
+        folds = self.known.folds(triples)[order]
+        for fold in np.unique(folds).tolist():
+            scorer = (
+                self.scorer if fold == NO_FOLD else self.known.model.scorer(self.known.without_fold(fold))
+            )
+            in_fold = order[folds == fold]
+            for first in range(0, len(in_fold), TRIPLE_BATCH_SIZE):
+                rows = in_fold[first : first + TRIPLE_BATCH_SIZE]
+                scores[rows] = scorer.triples(triples[rows])
+                advance(len(rows))
         return scores
+
+    def probabilities(self, scores: np.ndarray) -> list[float | None]:
+        """Calibrate triples' scores. One that is not finite gives None, as all do without a calibration."""
+        if not (calibration := self.known.model.calibration):
+            return [None] * len(scores)
+        return [None if np.isnan(value) else value for value in calibration.probabilities(scores).tolist()]
 
     def score(
         self, triples: Iterable[Sequence[str]], advance: Advance = lambda _: None
     ) -> list[dict[str, Any]]:
         """For each (head, relation, tail): `probability`, `score` and `known`, or a `note` on why not."""
-        model, known, texts = self.require("triple_classification"), self.known, list(triples)
+        self.require("triple_classification")
+        known, texts = self.known, list(triples)
         if any(isinstance(triple, str) or len(triple) != 3 for triple in texts):
             raise BadInput("Give a list of (head, relation, tail).")
         numbers = known.number(texts)
@@ -153,12 +173,11 @@ class Predictor:
         scores, is_known = np.full(len(texts), np.nan), np.zeros(len(texts), dtype=bool)
         scores[is_named] = self.scores(numbers[is_named], advance)
         is_known[is_named] = known.holds(numbers[is_named])
-        probabilities = model.calibration.probabilities(scores) if model.calibration else scores * np.nan
 
         complaints: dict[tuple[str, str], str] = {}
         rows = []
         for triple, found, score, probability, is_fact in zip(
-            texts, numbers, scores.tolist(), probabilities.tolist(), is_known.tolist(), strict=True
+            texts, numbers, scores.tolist(), self.probabilities(scores), is_known.tolist(), strict=True
         ):
             notes = []
             for names, text, number in zip(known.columns, triple, found, strict=True):
@@ -169,7 +188,7 @@ class Predictor:
             notes += ["The head, relation or tail is missing."] * (not all(triple))
             rows.append(
                 {
-                    "probability": probability if np.isfinite(probability) else None,
+                    "probability": probability,
                     "score": score if np.isfinite(score) else None,
                     "known": is_fact,
                     "note": " ".join(notes) or (None if np.isfinite(score) else UNTRAINED),

@@ -4,7 +4,6 @@ The queries most likely to lack an answer are ranked; their most promising answe
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import torch
 from kgmodels.data.cardinality import Cardinality
 from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.inference.explanations import explain
-from kgmodels.inference.known_graph import KnownGraph
+from kgmodels.inference.predictor import Predictor
 from kgmodels.scoring.ranking import query_blocks
 from kgmodels.scoring.scorer import Scorer
 
@@ -25,11 +24,11 @@ FINALISTS_PER_PLACE, FEWEST_FINALISTS = 5, 1000
 
 
 class Search:
-    """Use it in inference mode. Every known fact is evidence, the held-out ones too."""
+    """Use it in inference mode."""
 
-    def __init__(self, known: KnownGraph, relation: int | None, most_queries: int | None) -> None:
-        self.known, self.graph = known, replace(known.graph, context=known.untrained)
-        self.scorer = known.model.scorer(self.graph)
+    def __init__(self, predictor: Predictor, relation: int | None, most_queries: int | None) -> None:
+        known = predictor.known
+        self.known, self.graph, self.scorer = known, known.graph, predictor.scorer
         self.everyone = np.arange(len(self.graph.entities))
         self.gaps = Cardinality(known.facts, len(self.everyone))
         budget = LONE_CANDIDATES if type(self.scorer).for_candidates is Scorer.for_candidates else CANDIDATES

@@ -42,7 +42,7 @@ def _build(settings: dict[str, float], context: StepContext) -> None:
 
 def doubts(model: Output, fold: Output, top: int) -> tuple[list[Row], int]:
     """The fold's least plausible facts, and the number that the model cannot judge."""
-    predictor = Predictor(model.path, fold.path)
+    predictor = Predictor(model.path, fold.path, train_only=True)
     known, calibration = predictor.known, predictor.known.model.calibration
     triples = known.in_splits(["test"])
     with progress("scoring", len(triples), "facts") as advance:

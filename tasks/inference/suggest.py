@@ -47,7 +47,7 @@ def _search(
     if wanted.min_probability and not model.calibration:
         raise BadInput("--min-probability: this model had no validation triples, so it has no probabilities.")
     relation = None if wanted.relation is None else known.relations.find(wanted.relation)
-    search = Search(known, relation, wanted.queries)
+    search = Search(trained.predictor, relation, wanted.queries)
     with progress("searching", len(search.expected), "queries") as advance:
         found = search.best(wanted.top, excluded, advance)
     if len(search.expected) < search.open_queries:

@@ -28,11 +28,13 @@ class Trained:
     origin: Origin | None = None
 
     @classmethod
-    def of(cls, workspace: Workspace, record: RunRecord, training: StepRecord) -> "Trained":
+    def of(
+        cls, workspace: Workspace, record: RunRecord, training: StepRecord, train_only: bool = False
+    ) -> "Trained":
         if not any(stage.stage == "split" for stage in record.stages):
-            return cls(str(training.model), Predictor(training.output(workspace).path))
+            return cls(str(training.model), Predictor(training.output(workspace).path, train_only=train_only))
         split = record.output_of("split", workspace)
-        predictor = Predictor(training.output(workspace).path, split.path)
+        predictor = Predictor(training.output(workspace).path, split.path, train_only=train_only)
         return cls(str(training.model), predictor, Origin(record, training, split))
 
 
@@ -41,7 +43,9 @@ def _trainings(record: RunRecord) -> dict[str, StepRecord]:
     return {str(stage.model): stage for stage in reversed(record.stages) if stage.stage == "train"}
 
 
-def open_trained(workspace: Workspace, name: str, run: str | None = None) -> Trained:
+def open_trained(
+    workspace: Workspace, name: str, run: str | None = None, train_only: bool = False
+) -> Trained:
     """Open a run's model of this name, or else a model folder.
 
     Without `run`, the model is that of the newest finished run that has it.
@@ -55,13 +59,13 @@ def open_trained(workspace: Workspace, name: str, run: str | None = None) -> Tra
                 raise BadInput(
                     f"--model: '{name}' is a model folder, which belongs to no run. Leave --run out."
                 )
-            return _open_folder(workspace, records, name)
+            return _open_folder(workspace, records, name, train_only)
     if run:
         record = records[0] if name in _trainings(records[0]) else None
     else:
         record = newest_run_with(records, f"the model '{name}'", lambda record: name in _trainings(record))
     if record:
-        return Trained.of(workspace, record, _trainings(record)[name])
+        return Trained.of(workspace, record, _trainings(record)[name], train_only)
     cause = f"{workspace.root} holds no run. Start one with `kgloom run`, or name another --workspace."
     if records:
         names = {model for record in records for model in _trainings(record)}
@@ -74,11 +78,11 @@ def is_model_folder(name: str) -> bool:
     return os.path.isfile(Path(name, "model.json"))  # noqa: PTH113  Unlike Path's, it never raises.
 
 
-def _open_folder(workspace: Workspace, records: list[RunRecord], name: str) -> Trained:
+def _open_folder(workspace: Workspace, records: list[RunRecord], name: str, train_only: bool) -> Trained:
     """Open a model folder. One that still lies in the workspace gets its run's held-out triples too."""
     folder = Path(name).resolve()
     for record in records:
         for step in record.stages:
             if step.stage == "train" and workspace.root / step.path == folder:
-                return Trained.of(workspace, record, step)
-    return Trained(name, Predictor(Path(name)))
+                return Trained.of(workspace, record, step, train_only)
+    return Trained(name, Predictor(Path(name), train_only=train_only))

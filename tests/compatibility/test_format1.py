@@ -81,7 +81,9 @@ def trainings(kgloom, run=0):
 def test_commands_answer_as_they_did(recorded, kgloom, name):
     assert answers_to(recorded, name)
     for arguments, expected in answers_to(recorded, name):
-        assert_holds(kgloom(*arguments), expected, " ".join(arguments))
+        # Format 1's commands answered from the training triples alone.
+        flags = ["--train-only"] if name in ("predict", "score") else []
+        assert_holds(kgloom(*arguments, *flags), expected, " ".join(arguments))
 
 
 def test_every_model_folder_loads_alone_and_encodes_as_it_did(recorded, kgloom, tmp_path):
@@ -144,7 +146,7 @@ def test_the_mlflow_model_answers_with_this_code_and_with_its_own(recorded, home
     assert "loader_module: kgmodels.pyfunc" in (folder / "MLmodel").read_text()
     served = pyfunc._load_pyfunc(str(folder))
     found = served.predict(pandas.DataFrame({"head": [head], "relation": [relation]}), {"top": 3})
-    assert_holds(found.to_dict("records"), expected)
+    assert_holds(found.to_dict("records"), kgloom(*arguments))
     printed = subprocess.check_output([sys.executable, "-P", "-c", LOAD_WITH_MLFLOW, folder, head, relation])
     assert_holds(json.loads(printed)[:3], expected)
 

@@ -10,9 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 import kgmodels
 from kgmodels import BadInput
+from kgmodels.data.parquet import read_table
+from kgmodels.inference.predictor import Predictor
+from tasks.core.tables import write_table
 from tasks.core.workspace import Workspace
 from tasks.runs.trained_model import open_trained
 from tests.support.corpora import TOWNS, write_source
@@ -72,7 +76,9 @@ def test_predict_ranks_as_the_evaluator_did_and_marks_the_facts_of_every_split(k
     ranks = {(row["head"], row["side"]): row["rank"] for row in rows(step.output(world.space), "ranks")}
     head, relation, tail = TEST[0]
     for side, gold, asked in (("tail", tail, ("--head", head)), ("head", head, ("--tail", tail))):
-        answers = kgloom("predict", "--model", model, *asked, "--relation", "citizen of", "--top", 500)
+        answers = kgloom(
+            "predict", "--model", model, *asked, "--relation", "citizen of", "--top", 500, "--train-only"
+        )
         scores = {answer["entity"]: answer["score"] for answer in answers}
         assert list(scores.values()) == sorted(scores.values(), reverse=True)
         facts = {
@@ -96,7 +102,7 @@ def test_fusions_reasons_are_real_paths_and_shares_of_one(kgloom):
         assert best["text"] == "=1+1 -[born in]-> Cairo -[lies in]-> land 2"
         assert sum(answer["reasons"]["shares"].values()) == pytest.approx(1)
         paths = [path for one in answers for path in one["reasons"]["paths"]]
-        assert {tuple(triple) for path in paths for triple in path["triples"]} <= set(TRAIN)
+        assert {tuple(triple) for path in paths for triple in path["triples"]} <= FACTS
     [known] = kgloom("predict", "--head", "Q30", "--relation", "citizen_of", "--reasons", "--top", 1)
     assert all(list(CITIZEN[30]) not in path["triples"] for path in known["reasons"]["paths"])
 
@@ -116,6 +122,55 @@ def test_a_text_model_answers_for_a_described_entity(world, model):
     assert len(one) == 10
     assert not any(answer["known"] for answer in one)
     assert [answer["score"] for answer in one] != [answer["score"] for answer in other]
+
+
+def test_a_held_out_fact_is_evidence_unless_only_training_triples_are_asked_for(kgloom):
+    def paths(*flags):
+        asked = ("--head", "late", "--relation", "citizen_of", "--reasons", "--top", 100)
+        return {path["text"] for one in kgloom("predict", *asked, *flags) for path in one["reasons"]["paths"]}
+
+    assert "late -[born in]-> Oslo -[lies in]-> land 0" in paths()
+    assert paths("--train-only") == set()
+
+
+@pytest.mark.parametrize("model", ["fusion", "transe"])
+def test_a_triple_has_one_probability_in_every_command_and_in_an_export(kgloom, tmp_path, model):
+    suggested = kgloom("suggest", "--model", model, "--top", 6, "--out", "suggested.csv")
+    expected = pytest.approx([row["probability"] for row in suggested], abs=1e-4)
+    assert [row["probability_2"] for row in kgloom("score", "--model", model, "suggested.csv")] == expected
+    kgloom("export", "--model", model, "out")
+    exported = kgmodels.load(tmp_path / "out")
+    assert [row["probability"] for row in exported.score(triples_of(suggested))] == expected
+    head = suggested[0]["head"]
+    asked = ("--model", model, "--head", head, "--relation", suggested[0]["relation"], "--top", 100)
+    predicted = {one["entity"]: one["probability"] for one in kgloom("predict", *asked, "--probabilities")}
+    assert predicted[suggested[0]["tail"]] == pytest.approx(suggested[0]["probability"], abs=1e-4)
+
+
+@pytest.mark.parametrize("model", RANKERS[1:])
+def test_no_model_but_fusion_reads_the_held_out_facts(world, model):
+    triples = [TRAIN[9], VALID[0], TEST[0], MISSING[0]]
+    served, evaluated = (open_trained(world.space, model, None, flag).predictor for flag in (False, True))
+    assert served.score(triples) == evaluated.score(triples)
+
+
+def test_a_known_fact_scores_the_same_alone_and_in_a_batch(world):
+    predictor, triples = open_trained(world.space, "fusion").predictor, [*TRAIN[:3], *VALID[:3], MISSING[0]]
+    assert predictor.score(triples) == [pytest.approx(predictor.score([one])[0], abs=1e-4) for one in triples]
+
+
+@torch.inference_mode()
+def test_a_false_fact_does_not_vouch_for_itself(world, tmp_path):
+    false, without = ("late", "citizen_of", "land 2"), open_trained(world.space, "fusion").predictor
+    facts = read_table(world.latest.output_of("split", world.space).path / "triples")
+    added = pa.Table.from_pylist([dict(zip(facts.column_names, [*false, "test"], strict=True))], facts.schema)
+    write_table(tmp_path / "triples", pa.concat_tables([facts, added]))
+    write_table(tmp_path / "negatives", facts.slice(0, 0))
+    knowing = Predictor(without.folder, tmp_path)
+    [unknown], [known] = without.score([false]), knowing.score([false])
+    [self_supported] = knowing.scorer.triples(knowing.known.number([false]))
+    assert known["known"] and not unknown["known"]
+    assert abs(known["score"] - unknown["score"]) < abs(self_supported - unknown["score"]) / 2
 
 
 def test_a_head_and_a_tail_rank_the_relations(kgloom):
@@ -155,7 +210,7 @@ def test_mistakes_are_named(kgloom, arguments, message):
 
 @pytest.mark.parametrize("model", RANKERS)
 def test_e8_a_moved_folder_scores_the_same_alone_and_in_a_batch(world, tmp_path, model):
-    at_home = open_trained(world.space, model).predictor
+    at_home = open_trained(world.space, model, train_only=True).predictor
     moved = kgmodels.load(shutil.copytree(at_home.folder, tmp_path / "élsewhere"))
     triples = [MISSING[0], TRAIN[9], ("Q7", "citizen_of", "land 0"), ("Q7", "citizen_of", "land 1")]
     together = moved.score([*triples, ("Olso", "lies_in", "land 0")])
