@@ -16,13 +16,13 @@ import kgmodels
 from benchmarks.answers import hide_test_triples, kgloom
 from kgmodels.data.queries import Queries
 from kgmodels.models.fusion.features import FEATURES
-from kgmodels.models.fusion.scorer import FusionScorer, blocks
+from kgmodels.models.fusion.scorer import FusionScorer, batches_by_relation
 
 SAMPLE = 1000
 BLINDED = {
     "as it is": [],
     "blind to whether the two are joined already": ["adjacent"],
-    "blind to the candidate's degree": ["degree", "is_alone"],
+    "blind to the candidate's degree": ["degree", "is_isolated"],
 }
 EVALUATED = "SELECT head, relation, tail, rank FROM ranks WHERE model = 'fusion' AND task = 'link_prediction'"
 
@@ -44,13 +44,13 @@ def examine(workspace: Path, export: Path) -> None:
         true[tail, 2 * relation + 1].append(head)
     queries, answers = Queries.of(known.number(sorted(sample)))
     found = defaultdict(list)
-    for rows, role in blocks(queries, scorer.entities):
-        features = scorer.evidence.features(queries.anchor[rows], role)[0]
+    for rows, relation in batches_by_relation(queries, scorer.entity_count):
+        features = scorer.extractor.features(queries.anchor[rows], relation)[0]
         for name, blinded in BLINDED.items():
-            shown, places = features.clone(), [FEATURES.index(feature) for feature in blinded]
-            shown[places] = shown[places].median(dim=2, keepdim=True).values
-            for row, scores in zip(rows, scorer.network.scores(shown, role).numpy(), strict=True):
-                rivals = np.delete(scores, true[queries.anchor[row], role])
+            shown, indices = features.clone(), [FEATURES.index(feature) for feature in blinded]
+            shown[indices] = shown[indices].median(dim=2, keepdim=True).values
+            for row, scores in zip(rows, scorer.ranker.scores(shown, relation).numpy(), strict=True):
+                rivals = np.delete(scores, true[queries.anchor[row], relation])
                 found[name].append(1 / (1 + np.sum(rivals >= scores[answers[row]])))
     for name, values in found.items():
         print(f"  {name}: {np.mean(values):.3f}")

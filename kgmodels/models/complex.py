@@ -98,23 +98,23 @@ class Complex(GraphModel):
 
 
 class ComplexScorer(Scorer):
-    def __init__(self, graph: Graph, entities: Tensor, roles: Tensor) -> None:
-        self.known = np.array([len(entities), len(roles) // 2, len(entities)])
+    def __init__(self, graph: Graph, entities: Tensor, relations: Tensor) -> None:
+        self.seen_counts = np.array([len(entities), len(relations) // 2, len(entities)])
         self.entities = with_zero_rows(entities, len(graph.entities))
-        self.roles = with_zero_rows(roles, 2 * len(graph.relations))
+        self.relations = with_zero_rows(relations, 2 * len(graph.relations))
 
     def _aims(self, queries: Queries) -> Tensor:
-        return product(self.entities[queries.anchor], self.roles[queries.directed_relation])
+        return product(self.entities[queries.anchor], self.relations[queries.directed_relation])
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         """The mean of the triple's score and its inverse's."""
         queries, answers = Queries.of(triples)
         both = (self._aims(queries) * self.entities[answers]).sum(dim=1).view(-1, 2)
-        return np.where((triples < self.known).all(axis=1), both.mean(dim=1).cpu().numpy(), -np.inf)
+        return np.where((triples < self.seen_counts).all(axis=1), both.mean(dim=1).cpu().numpy(), -np.inf)
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         products = products_with(self.entities[candidates])
-        unknown = np.flatnonzero(candidates >= self.known[0])
+        unknown = np.flatnonzero(candidates >= self.seen_counts[0])
 
         def rank(queries: Queries) -> np.ndarray:
             scores = products(self._aims(queries)).cpu().numpy()

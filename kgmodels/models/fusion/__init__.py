@@ -1,1 +1,5 @@
-"""The parts of the fusion model, and the ranker that joins them."""
+"""Fusion: a bi-encoder, path rules and an embedding, combined by a learned ranker.
+
+Throughout this package, `relation` is a directed relation id: 2r follows relation r from head to tail, and
+2r + 1 is its inverse. In tensor shapes, Q counts queries, E entities and F features.
+"""

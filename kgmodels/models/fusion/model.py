@@ -1,4 +1,4 @@
-"""Fusion, this project's own model: text, path rules and an embedding, joined by a learned ranker."""
+"""Fusion, this project's own model: its settings, and the training of its components and its ranker."""
 
 import math
 from collections.abc import Callable
@@ -20,12 +20,12 @@ from kgmodels.data.graph import Graph, Nodes
 from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.data.validation_set import Validation
 from kgmodels.models.complex import Complex, ComplexSettings
-from kgmodels.models.fusion.bi_encoder import TextHead, TextHeadSettings
-from kgmodels.models.fusion.features import Evidence
-from kgmodels.models.fusion.paths import Paths
+from kgmodels.models.fusion.bi_encoder import BiEncoder, BiEncoderSettings
+from kgmodels.models.fusion.features import FeatureExtractor
+from kgmodels.models.fusion.paths import RandomWalks
 from kgmodels.models.fusion.ranker import ListwiseBatch, Ranker
 from kgmodels.models.fusion.rules import mine_rules, rules_as_array, rules_from_array
-from kgmodels.models.fusion.scorer import FusionScorer, blocks
+from kgmodels.models.fusion.scorer import FusionScorer, batches_by_relation
 from kgmodels.runtime.devices import choose_device, choose_precision
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.sequences import pooled_vectors
@@ -33,14 +33,16 @@ from kgmodels.text.transformer import FrozenEncoder
 
 NEGATIVES = 2048
 MIN_STEPS = 300
-DRAFT_SHARE = 0.3
-# How many triples each part's training may read, and in at most how many passes.
+FIRST_ROUND_FRACTION = 0.3
+# The epochs of each component: enough to read the budget of triples, but no more than the second figure.
 TEXT_BUDGET, TEXT_EPOCHS = 1_000_000, 10
 EMBEDDING_BUDGET, EMBEDDING_EPOCHS = 3_000_000, 25
 
 
 @dataclass(frozen=True, kw_only=True)
 class FusionSettings:
+    """Fusion's settings. Those left at None follow the size of the graph."""
+
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     max_length: int = setting(64, ge=8)
     text: EntityText = "both"
@@ -57,6 +59,16 @@ class FusionSettings:
 
 
 class Fusion(GraphModel):
+    """Ranks candidates by a learned combination of text, rule, embedding and count features.
+
+    Attributes, whose names model folders store:
+        text: The bi-encoder.
+        descriptions: The frozen encoder's embedding [E, D] of each entity's text.
+        embedding: The ComplEx model.
+        rules: The path rules, packed by `rules_as_array`.
+        ranker: The network that combines their features.
+    """
+
     Settings = FusionSettings
     tasks = ("link_prediction", "triple_classification")
     fits_validation = True
@@ -65,22 +77,24 @@ class Fusion(GraphModel):
 
     def __init__(self, settings: FusionSettings, encoder: FrozenEncoder, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)
-        self.parts = [part for part in ("text", "rules", "embedding") if part != settings.without]
+        self.components = [
+            component for component in ("text", "rules", "embedding") if component != settings.without
+        ]
         self.text = self.embedding = None
-        if "text" in self.parts:
-            values = self._training(TEXT_BUDGET, TEXT_EPOCHS)
+        if "text" in self.components:
+            values = self._component_settings(TEXT_BUDGET, TEXT_EPOCHS)
             values |= {"learning_rate": settings.learning_rate, "schedule": "linear", "warmup": 0.05}
             values |= {"weight_decay": 0.1, "width": encoder.width}
-            self.text = TextHead(TextHeadSettings(**values), data_folder)
+            self.text = BiEncoder(BiEncoderSettings(**values), data_folder)
             self.descriptions = nn.Buffer(torch.empty(len(self.full_graph.entities), encoder.width))
-        if "embedding" in self.parts:
+        if "embedding" in self.components:
             # With few triples for each entity, an embedding learns little that the rules do not.
             density = len(self.graph.triples) / len(self.graph.entities)
-            values = self._training(EMBEDDING_BUDGET, min(EMBEDDING_EPOCHS, 2 * density))
-            points = ComplexSettings(
+            values = self._component_settings(EMBEDDING_BUDGET, min(EMBEDDING_EPOCHS, 2 * density))
+            embedding_settings = ComplexSettings(
                 dimension=settings.dimension, penalty=0.03, relation_weight=0.25, **values
             )
-            self.embedding = Complex(points, None, data_folder)
+            self.embedding = Complex(embedding_settings, None, data_folder)
         self.rules = nn.Buffer(torch.zeros(0, 4 + settings.rule_steps, dtype=torch.float64))
         self.ranker = Ranker(2 * len(self.graph.relations))
 
@@ -100,11 +114,11 @@ class Fusion(GraphModel):
     def pooling(self) -> str:
         return self.encoder.pooling if self.encoder else "mean"
 
-    def _training(self, budget: int, most_epochs: float) -> dict[str, Any]:
-        """A part's settings, to suit the size of the graph."""
+    def _component_settings(self, budget: int, max_epochs: float) -> dict[str, Any]:
+        """Return a component's training settings, scaled to the size of the graph."""
         settings, triples = self.settings, len(self.graph.triples)
         batch = settings.batch_size or min(1024, max(32, triples // 64))
-        epochs = max(min(most_epochs, budget / triples), MIN_STEPS / math.ceil(triples / batch))
+        epochs = max(min(max_epochs, budget / triples), MIN_STEPS / math.ceil(triples / batch))
         values = {name: getattr(settings, name) for name in ("max_steps", "device", "precision")}
         values |= {"batch_size": batch, "micro_batch_size": min(batch, 2048), "negatives": NEGATIVES}
         return values | {"epochs": settings.epochs or math.ceil(epochs)}
@@ -112,13 +126,15 @@ class Fusion(GraphModel):
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.rules = weights["rules"]
         # Some folders of format 1 have further rows, for relations that only validation triples have.
-        own = weights["ranker.roles.weight"]
-        weights["ranker.roles.weight"] = torch.cat([own[: 2 * len(self.graph.relations)], own[-1:]])
+        offsets = weights["ranker.roles.weight"]
+        weights["ranker.roles.weight"] = torch.cat([offsets[: 2 * len(self.graph.relations)], offsets[-1:]])
         self.load_state_dict(weights, assign=True)
 
     def _encode(
         self, entities: Nodes, rows: np.ndarray, advance: Callable[[int], None] = lambda _: None
     ) -> Tensor:
+        """Return the frozen encoder's embeddings [len(rows), D] of some entities' texts."""
+
         def encode(batch: np.ndarray) -> Tensor:
             advance(len(batch))
             return pooled_vectors(
@@ -128,11 +144,11 @@ class Fusion(GraphModel):
         return encode_all(encode, rows, entities.texts.lengths).cpu()
 
     @torch.no_grad()
-    def _read_texts(self, validation: Validation, training: Training) -> None:
-        """Every entity's vector is kept, so that answering needs no encoder."""
+    def _encode_entities(self, validation: Validation, training: Training) -> None:
+        """Store every entity's text embedding, so that inference need not load the encoder."""
         entities, device = self.full_graph.entities, choose_device(self.settings.device)
         is_valid = pc.is_in(entities.table["id"], validation.graph.entities.table["id"].combine_chunks())
-        # Padding rounds differently, so training's texts share no batch with later splits'.
+        # Padding affects rounding, so each split is batched apart: test triples must change no weight.
         groups = (np.arange(len(entities)) < len(self.graph.entities)) + is_valid.to_numpy().astype(int)
         advance = training.progress("texts", len(entities))
         self.encoder.loaded.to(device)
@@ -143,67 +159,68 @@ class Fusion(GraphModel):
                 rows = np.flatnonzero(groups == group)
                 self.descriptions[rows] = self._encode(entities, rows, advance)
 
-    def _vectors(self, entities: Nodes) -> Tensor:
-        """Unit vectors about the training entities' centre. Only a text that is new is encoded."""
-        places = pc.index_in(entities.table["text"], self.full_graph.entities.table["text"].combine_chunks())
-        places = places.fill_null(-1).to_numpy().astype(np.int64)
-        vectors = self.descriptions[places]
-        if len(new := np.flatnonzero(places < 0)):
+    def _text_embeddings(self, entities: Nodes) -> Tensor:
+        """Return unit vectors [E, D], centred on the training entities' mean. Only new texts are encoded."""
+        indices = pc.index_in(entities.table["text"], self.full_graph.entities.table["text"].combine_chunks())
+        indices = indices.fill_null(-1).to_numpy().astype(np.int64)
+        vectors = self.descriptions[indices]
+        if len(new := np.flatnonzero(indices < 0)):
             vectors[new] = self._encode(entities, new)
         return normalize(vectors.sub_(self.descriptions[: len(self.graph.entities)].mean(dim=0)))
 
-    def _evidence(self, graph: Graph) -> Evidence:
+    def _extractor(self, graph: Graph) -> FeatureExtractor:
         self.cpu().eval()
-        text = (self.text, self._vectors(graph.entities)) if self.text else None
-        rules = rules_from_array(self.rules.numpy()) if "rules" in self.parts else None
-        return Evidence(graph, text, rules, self.embedding)
+        text = (self.text, self._text_embeddings(graph.entities)) if self.text else None
+        rules = rules_from_array(self.rules.numpy()) if "rules" in self.components else None
+        return FeatureExtractor(graph, text, rules, self.embedding)
 
     def fit(self, training: Training) -> dict[str, Any]:
+        """Train the components on the training triples, and then fit the ranker on validation triples."""
         graph, validation = self.graph, Validation.read(training.examples)
         trained = []
         if self.text:
-            self._read_texts(validation, training)
-            self.text.learn_from(self._vectors(graph.entities))
+            self._encode_entities(validation, training)
+            self.text.set_text_embeddings(self._text_embeddings(graph.entities))
             trained.append(training.run(self.text, "text"))
         if self.embedding:
             trained.append(training.run(self.embedding, "embedding"))
-        if "rules" in self.parts:
-            paths = Paths(graph.triples, len(graph.entities), len(graph.relations))
-            advance = training.progress("roles' rules", 2 * len(graph.relations))
-            rules = mine_rules(paths, self.settings.rule_steps, np.random.default_rng(training.seed), advance)
+        if "rules" in self.components:
+            walks = RandomWalks(graph.triples, len(graph.entities), len(graph.relations))
+            advance = training.progress("directed relations", 2 * len(graph.relations))
+            rules = mine_rules(walks, self.settings.rule_steps, np.random.default_rng(training.seed), advance)
             self.rules = torch.from_numpy(rules_as_array(rules, self.settings.rule_steps))
-        facts = {name: trained[0][name] for name in ("examples", "device", "precision")}
-        facts |= {"steps": sum(part["steps"] for part in trained), "rules": len(self.rules)}
-        return facts | self._fit_ranker(validation, training)
+        statistics = {name: trained[0][name] for name in ("examples", "device", "precision")}
+        statistics |= {"steps": sum(component["steps"] for component in trained), "rules": len(self.rules)}
+        return statistics | self._fit_ranker(validation, training)
 
     def _fit_ranker(self, validation: Validation, training: Training) -> dict[str, Any]:
         triples, graph = validation.true[: self.settings.ranker_triples], validation.graph
         if not len(triples):
             return {"ranker_triples": 0}
         rng = np.random.default_rng([training.seed, 1])
-        true, everyone = FilterIndex(validation.facts), np.arange(len(graph.entities))
+        known, candidates = FilterIndex(validation.facts), np.arange(len(graph.entities))
         with torch.no_grad():
-            evidence = self._evidence(graph)
-        # A ranker makes mistakes that no part does. A draft finds such rivals for the final one.
-        rounds = triples[: math.ceil(DRAFT_SHARE * len(triples))], triples
+            extractor = self._extractor(graph)
+        # The ranker makes mistakes that no component makes. A first round mines those as hard negatives.
+        rounds = triples[: math.ceil(FIRST_ROUND_FRACTION * len(triples))], triples
         advance = training.progress("validation queries", 2 * sum(map(len, rounds)))
-        for asked in rounds:
-            queries, answers = Queries.of(asked)
-            pieces, order = [], []
+        for round_triples in rounds:
+            queries, answers = Queries.of(round_triples)
+            batches, order = [], []
             with torch.no_grad():
-                for rows, role in blocks(queries, len(everyone)):
-                    features, is_true = evidence.features(queries.anchor[rows], role)
-                    is_true[true.true_cells(queries.take(rows), everyone)] = True
-                    scores = self.ranker.scores(features, role)
-                    pieces.append(ListwiseBatch.of(features, scores, role, answers[rows], is_true, rng))
+                for rows, relation in batches_by_relation(queries, len(candidates)):
+                    features, is_true = extractor.features(queries.anchor[rows], relation)
+                    is_true[known.true_cells(queries.take(rows), candidates)] = True
+                    scores = self.ranker.scores(features, relation)
+                    batches.append(ListwiseBatch.of(features, scores, relation, answers[rows], is_true, rng))
                     order.append(rows)
                     advance(len(rows))
             self.ranker = Ranker(2 * len(self.graph.relations))
-            checks = self.ranker.fit(pieces, queries.keys[np.concatenate(order)], rng)
-        return {"ranker_triples": len(triples)} | checks
+            metrics = self.ranker.fit(batches, queries.keys[np.concatenate(order)], rng)
+        return {"ranker_triples": len(triples)} | metrics
 
     def scorer(self, graph: Graph) -> Scorer:
-        return FusionScorer(self._evidence(graph), self.ranker, graph, self.parts)
+        return FusionScorer(self._extractor(graph), self.ranker, graph, self.components)
 
     def embeddings(self) -> Tensor | None:
         return self.embedding.embeddings() if self.embedding else None

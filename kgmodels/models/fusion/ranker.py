@@ -1,4 +1,4 @@
-"""Fusion's ranker: a weighted sum of features plus a small network, fitted on validation queries."""
+"""Fusion's ranker: a linear model plus a small MLP over the features, fitted on validation queries."""
 
 import copy
 import itertools
@@ -10,17 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES, log_shares
+from kgmodels.models.fusion.features import COMPONENT_SLICES, COMPONENTS, FEATURES, filtered_log_softmax
 
-HIDDEN, SECOND = 64, 32
+FIRST_WIDTH, SECOND_WIDTH = 64, 32
 CELL_BATCH_SIZE = 8192
-BEST_RIVALS, RANDOM_RIVALS = 128, 32
-STEPS, BATCH, CHECKS, TIMEOUT = 2400, 64, 40, 8
-CHECKED_SHARE = 0.15
-WITHOUT_EMBEDDING = 0.1
-"""The share of queries that are shown as if their entities were unseen."""
-# What each part is taken to be worth until validation queries say otherwise.
-FIRST_WEIGHTS = {"text": 0.4, "rules": 0.6, "embedding": 0.4, "counts": 0.3, "is_given": -5.0}
+HARD_NEGATIVES, UNIFORM_NEGATIVES = 128, 32
+MAX_STEPS, BATCH_SIZE = 2400, 64
+# Early stopping: the number of checks, and how many in a row may bring no improvement.
+CHECKS, PATIENCE = 40, 8
+HELD_OUT_FRACTION = 0.15
+EMBEDDING_DROPOUT = 0.1
+"""The fraction of queries whose embedding features are zeroed, as an unseen entity's are."""
+# The weights before fitting, which stay if there are no validation triples.
+INITIAL_WEIGHTS = {"text": 0.4, "rules": 0.6, "embedding": 0.4, "counts": 0.3, "is_anchor": -5.0}
 
 
 def _weights(values: dict[str, float]) -> Tensor:
@@ -28,13 +30,16 @@ def _weights(values: dict[str, float]) -> Tensor:
 
 
 class ListwiseBatch(NamedTuple):
-    """For each query its answer and then some rivals: `features` [Q, L, F] and `roles` [Q].
+    """One positive, then hard and uniform negatives, for each query.
 
-    `log_weight` [Q, L] is the log of how many candidates each one represents.
+    Attributes:
+        features: The listed candidates' features [Q, L, F].
+        relations: The queries' directed relations [Q].
+        log_weight: The sampled-softmax correction [Q, L]: the log of how many candidates each stands for.
     """
 
     features: Tensor
-    roles: Tensor
+    relations: Tensor
     log_weight: Tensor
 
     @classmethod
@@ -42,134 +47,164 @@ class ListwiseBatch(NamedTuple):
         cls,
         features: Tensor,
         scores: Tensor,
-        role: int,
+        relation: int,
         answers: np.ndarray,
-        true: Tensor,
+        is_true: Tensor,
         rng: np.random.Generator,
     ) -> "ListwiseBatch":
-        """The rivals that a ranker's `scores` [Q, E] or some part like best, and a sample of the rest."""
+        """Select the lists. Hard negatives are those that the ranker or any one component scores highest.
+
+        Args:
+            features: The features [F, Q, E] of every entity.
+            scores: The current ranker's scores [Q, E].
+            relation: The directed relation of all the queries.
+            answers: The positives [Q].
+            is_true: Which entities [Q, E] are true answers, and so no negatives.
+            rng: Draws the uniform negatives.
+        """
         count = features.shape[2]
-        views = [scores, *(features[FEATURES.index(part)] for part in PARTS)]
-        liking = torch.stack([log_shares(view, true) for view in views]).logsumexp(dim=0)
-        best = liking.masked_fill_(true, -torch.inf).topk(min(BEST_RIVALS, count)).indices
-        drawn = torch.from_numpy(rng.integers(count, size=(len(answers), RANDOM_RIVALS)))
-        columns = torch.cat([torch.from_numpy(answers)[:, None], best, drawn], dim=1)
-        log_weight = torch.zeros(columns.shape).masked_fill_(true.gather(1, columns), -torch.inf)
-        is_listed = true.scatter(1, best, True).gather(1, drawn)
-        log_weight[:, -RANDOM_RIVALS:] = torch.where(is_listed, -torch.inf, math.log(count / RANDOM_RIVALS))
+        rankings = [scores, *(features[FEATURES.index(component)] for component in COMPONENTS)]
+        hardness = torch.stack([filtered_log_softmax(one, is_true) for one in rankings]).logsumexp(dim=0)
+        hard = hardness.masked_fill_(is_true, -torch.inf).topk(min(HARD_NEGATIVES, count)).indices
+        uniform = torch.from_numpy(rng.integers(count, size=(len(answers), UNIFORM_NEGATIVES)))
+        columns = torch.cat([torch.from_numpy(answers)[:, None], hard, uniform], dim=1)
+        log_weight = torch.zeros(columns.shape).masked_fill_(is_true.gather(1, columns), -torch.inf)
+        is_excluded = is_true.scatter(1, hard, True).gather(1, uniform)
+        log_weight[:, -UNIFORM_NEGATIVES:] = torch.where(
+            is_excluded, -torch.inf, math.log(count / UNIFORM_NEGATIVES)
+        )
         log_weight[:, 0] = 0
         chosen = features.gather(2, columns.expand(len(features), -1, -1)).permute(1, 2, 0)
-        return cls(chosen.contiguous(), torch.full((len(answers),), role), log_weight)
+        return cls(chosen.contiguous(), torch.full((len(answers),), relation), log_weight)
 
     def take(self, rows: np.ndarray) -> "ListwiseBatch":
-        return ListwiseBatch(*(part[rows] for part in self))
+        """Return the lists of some of the queries."""
+        return ListwiseBatch(*(column[rows] for column in self))
 
 
 class Ranker(nn.Module):
-    def __init__(self, roles: int) -> None:
+    """Scores each candidate from its features.
+
+    Attributes, whose names model folders store:
+        centre, spread: The features' mean and standard deviation [F].
+        weights: The linear model [F].
+        roles: Each directed relation's offsets to those weights and to the first layer's bias.
+        first, second, last: The MLP's layers.
+    """
+
+    def __init__(self, relation_count: int) -> None:
         super().__init__()
         count = len(FEATURES)
         self.centre, self.spread = nn.Buffer(torch.zeros(count)), nn.Buffer(torch.ones(count))
-        self.weights = nn.Parameter(_weights(FIRST_WEIGHTS))
-        # Each role's own additions to the weights and to the first layer's bias. The last row stays 0.
-        self.roles = nn.Embedding(roles + 1, count + HIDDEN, padding_idx=roles)
-        self.first, self.second = nn.Linear(count, HIDDEN), nn.Linear(HIDDEN, SECOND)
-        self.last = nn.Parameter(torch.zeros(SECOND))
+        self.weights = nn.Parameter(_weights(INITIAL_WEIGHTS))
+        # The last row stays 0, for relations that training never saw.
+        self.roles = nn.Embedding(relation_count + 1, count + FIRST_WIDTH, padding_idx=relation_count)
+        self.first, self.second = nn.Linear(count, FIRST_WIDTH), nn.Linear(FIRST_WIDTH, SECOND_WIDTH)
+        self.last = nn.Parameter(torch.zeros(SECOND_WIDTH))
         nn.init.zeros_(self.roles.weight)
 
-    def forward(self, features: Tensor, roles: Tensor) -> Tensor:
-        """[Q, L, F] and [Q] to [Q, L]. A relation that training never met has no additions."""
-        own = self.roles(roles.clamp(max=self.roles.padding_idx))[:, None]
-        weights, bias = own.split([len(FEATURES), HIDDEN], dim=-1)
-        standard = (features - self.centre) / self.spread
-        hidden = self.second((self.first(standard) + bias).relu_()).relu_()
-        return (standard @ (self.weights * self.spread + weights).mT)[..., 0] + hidden @ self.last
+    def forward(self, features: Tensor, relations: Tensor) -> Tensor:
+        """Return the scores [Q, L] of features [Q, L, F], for queries of the given relations [Q]."""
+        offsets = self.roles(relations.clamp(max=self.roles.padding_idx))[:, None]
+        weights, bias = offsets.split([len(FEATURES), FIRST_WIDTH], dim=-1)
+        standardised = (features - self.centre) / self.spread
+        hidden = self.second((self.first(standardised) + bias).relu_()).relu_()
+        return (standardised @ (self.weights * self.spread + weights).mT)[..., 0] + hidden @ self.last
 
-    def scores(self, features: Tensor, role: int) -> Tensor:
-        """[F, …] to […], in pieces that stay in the processor's cache."""
-        pieces = features.flatten(1).split(CELL_BATCH_SIZE, dim=1)
-        return torch.cat([self(piece.T[None], torch.tensor([role]))[0] for piece in pieces]).view_as(
-            features[0]
-        )
+    def scores(self, features: Tensor, relation: int) -> Tensor:
+        """Return the scores [...] of features [F, ...], computed in chunks that fit the CPU's cache."""
+        chunks = features.flatten(1).split(CELL_BATCH_SIZE, dim=1)
+        relations = torch.tensor([relation])
+        return torch.cat([self(chunk.T[None], relations)[0] for chunk in chunks]).view_as(features[0])
 
-    def lifts(self, features: Tensor, typical: Tensor, role: int) -> dict[str, float]:
-        """Each part's Shapley value: how far it lifts one candidate's score above `typical` features'."""
-        teams = list(itertools.product([False, True], repeat=len(PARTS)))
-        sizes = torch.tensor([len(names) for names in PARTS.values()])
-        is_kept = torch.tensor(teams).repeat_interleave(sizes, dim=1)
-        worth = dict(
-            zip(teams, self.scores(torch.where(is_kept, features, typical).T, role).tolist(), strict=True)
-        )
+    def shapley_values(self, features: Tensor, baseline: Tensor, relation: int) -> dict[str, float]:
+        """Divide the score of `features` [F], less that of `baseline` [F], among the components."""
+        coalitions = list(itertools.product([False, True], repeat=len(COMPONENTS)))
+        sizes = torch.tensor([len(names) for names in COMPONENTS.values()])
+        is_kept = torch.tensor(coalitions).repeat_interleave(sizes, dim=1)
+        scores = self.scores(torch.where(is_kept, features, baseline).T, relation)
+        values = dict(zip(coalitions, scores.tolist(), strict=True))
         return {
-            part: sum(
-                (worth[*team[:place], True, *team[place + 1 :]] - worth[team])
-                / (len(PARTS) * math.comb(len(PARTS) - 1, sum(team)))
-                for team in teams
-                if not team[place]
+            component: sum(
+                (values[*coalition[:index], True, *coalition[index + 1 :]] - values[coalition])
+                / (len(COMPONENTS) * math.comb(len(COMPONENTS) - 1, sum(coalition)))
+                for coalition in coalitions
+                if not coalition[index]
             )
-            for place, part in enumerate(PARTS)
+            for index, component in enumerate(COMPONENTS)
         }
 
-    def _loss(self, lists: ListwiseBatch) -> Tensor:
-        return -(self(lists.features, lists.roles) + lists.log_weight).log_softmax(dim=1)[:, 0].mean()
+    def _loss(self, examples: ListwiseBatch) -> Tensor:
+        logits = self(examples.features, examples.relations) + examples.log_weight
+        return -logits.log_softmax(dim=1)[:, 0].mean()
 
     @torch.no_grad()
-    def _checked_loss(self, lists: ListwiseBatch) -> float:
-        batches = np.array_split(np.arange(len(lists.roles)), math.ceil(len(lists.roles) / BATCH))
-        return sum(self._loss(lists.take(rows)).item() * len(rows) for rows in batches) / len(lists.roles)
+    def _mean_loss(self, examples: ListwiseBatch) -> float:
+        count = len(examples.relations)
+        batches = np.array_split(np.arange(count), math.ceil(count / BATCH_SIZE))
+        return sum(self._loss(examples.take(rows)).item() * len(rows) for rows in batches) / count
 
     @torch.no_grad()
-    def _mrr(self, lists: ListwiseBatch) -> float:
-        scores = self(lists.features, lists.roles)
-        ahead = (scores > scores[:, :1]) * lists.log_weight.exp()
+    def _mrr(self, examples: ListwiseBatch) -> float:
+        scores = self(examples.features, examples.relations)
+        ahead = (scores > scores[:, :1]) * examples.log_weight.exp()
         return (1 / (1 + ahead.sum(dim=1))).mean().item()
 
-    def _start(self, lists: ListwiseBatch) -> None:
-        """From the usual weights, or from one part alone if that is better."""
-        sample = lists.features[:, :: len(FEATURES) // 4].flatten(0, 1)
+    def _initialise(self, examples: ListwiseBatch) -> None:
+        """Standardise the features, and start from the initial weights or the best single component."""
+        sample = examples.features[:, :: len(FEATURES) // 4].flatten(0, 1)
         self.centre.copy_(sample.mean(dim=0))
         self.spread.copy_(sample.std(dim=0, correction=0).clamp(min=0.1))
-        choices = [_weights(FIRST_WEIGHTS), *(_weights({part: 1.0}) for part in PARTS)]
+        choices = [_weights(INITIAL_WEIGHTS), *(_weights({component: 1.0}) for component in COMPONENTS)]
 
         def loss_with(weights: Tensor) -> float:
             self.weights.data.copy_(weights)
-            return self._checked_loss(lists)
+            return self._mean_loss(examples)
 
         self.weights.data.copy_(min(choices, key=loss_with))
 
     def fit(
-        self, pieces: Sequence[ListwiseBatch], queries: np.ndarray, rng: np.random.Generator
+        self, batches: Sequence[ListwiseBatch], queries: np.ndarray, rng: np.random.Generator
     ) -> dict[str, float]:
-        """Some queries are kept back to say when to stop, and their loss and MRR are returned.
+        """Minimise the listwise softmax loss, with early stopping on held-out queries.
 
-        Equal `queries` stay together. They share their rivals, whose recall would pass for skill.
+        Args:
+            batches: The lists of all queries.
+            queries: Each list's query key. Equal queries stay on one side of the split: they share their
+                negatives, and memorising those would look like skill.
+            rng: Draws the split and the mini-batches.
+
+        Returns:
+            The held-out queries' loss and MRR.
         """
-        lists = ListwiseBatch(*map(torch.cat, zip(*pieces, strict=True)))
-        self._start(lists)
+        examples = ListwiseBatch(*map(torch.cat, zip(*batches, strict=True)))
+        self._initialise(examples)
         order = rng.permutation(np.unique(queries))
-        is_checked = np.isin(queries, order[: math.ceil(CHECKED_SHARE * len(order))])
-        checked, fitted = lists.take(np.flatnonzero(is_checked)), np.flatnonzero(~is_checked)
-        best, best_loss, waited = copy.deepcopy(self.state_dict()), self._checked_loss(checked), 0
+        is_held_out = np.isin(queries, order[: math.ceil(HELD_OUT_FRACTION * len(order))])
+        held_out, fitted = examples.take(np.flatnonzero(is_held_out)), np.flatnonzero(~is_held_out)
+        best_state, best_loss = copy.deepcopy(self.state_dict()), self._mean_loss(held_out)
+        checks_without_gain = 0
 
         shared = [value for name, value in self.named_parameters() if name not in ("weights", "roles.weight")]
         decays = [(shared, 0.01), ([self.weights], 0.0), ([self.roles.weight], 0.5)]
-        optimiser = torch.optim.AdamW([{"params": own, "weight_decay": decay} for own, decay in decays], 4e-3)
-        steps = min(STEPS, CHECKS * math.ceil(len(fitted) / BATCH))
+        optimiser = torch.optim.AdamW(
+            [{"params": group, "weight_decay": decay} for group, decay in decays], 4e-3
+        )
+        steps = min(MAX_STEPS, CHECKS * math.ceil(len(fitted) / BATCH_SIZE))
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, max(1, steps))
         for step in range(1, steps + 1):
-            batch = lists.take(rng.choice(fitted, min(BATCH, len(fitted)), replace=False))
-            batch.features[
-                np.flatnonzero(rng.random(len(batch.roles)) < WITHOUT_EMBEDDING), :, PLACES["embedding"]
-            ] = 0
+            batch = examples.take(rng.choice(fitted, min(BATCH_SIZE, len(fitted)), replace=False))
+            dropped = np.flatnonzero(rng.random(len(batch.relations)) < EMBEDDING_DROPOUT)
+            batch.features[dropped, :, COMPONENT_SLICES["embedding"]] = 0
             self._loss(batch).backward()
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
             if step % (steps // CHECKS) == 0:
-                waited += 1
-                if (loss := self._checked_loss(checked)) < best_loss:
-                    best, best_loss, waited = copy.deepcopy(self.state_dict()), loss, 0
-                if waited == TIMEOUT:
+                checks_without_gain += 1
+                if (loss := self._mean_loss(held_out)) < best_loss:
+                    best_state, best_loss, checks_without_gain = copy.deepcopy(self.state_dict()), loss, 0
+                if checks_without_gain == PATIENCE:
                     break
-        self.load_state_dict(best)
-        return {"valid_loss": best_loss, "valid_mrr": self._mrr(checked)}
+        self.load_state_dict(best_state)
+        return {"valid_loss": best_loss, "valid_mrr": self._mrr(held_out)}

@@ -14,11 +14,11 @@ from safetensors.torch import load_file
 
 from kgmodels.data.cardinality import Cardinality
 from kgmodels.data.queries import Queries
-from kgmodels.models.fusion import paths as walking
-from kgmodels.models.fusion.features import FEATURES, PARTS, PLACES
-from kgmodels.models.fusion.paths import Paths
+from kgmodels.models.fusion import paths
+from kgmodels.models.fusion.features import COMPONENT_SLICES, COMPONENTS, FEATURES
+from kgmodels.models.fusion.paths import RandomWalks
 from kgmodels.models.fusion.ranker import Ranker
-from kgmodels.models.fusion.rules import Rule, _tally, fire, mine_rules
+from kgmodels.models.fusion.rules import Rule, _evaluate_bodies, apply_rules, mine_rules
 from tests.support.corpora import TOWNS
 from tests.support.graph_runs import random_triples
 
@@ -27,97 +27,101 @@ TRIPLES = st.sets(st.tuples(st.integers(0, 5), st.integers(0, 1), st.integers(0,
 BODIES = st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=3).map(tuple), max_size=6)
 
 
-def neighbours(triples, entity, role):
-    ends = [(t, h) if role % 2 else (h, t) for h, r, t in triples if r == role // 2]
+def neighbours(triples, entity, relation):
+    ends = [(t, h) if relation % 2 else (h, t) for h, r, t in triples if r == relation // 2]
     return [target for source, target in ends if source == entity]
 
 
 def slow_walk(triples, start, body):
-    chances = {start: 1.0}
-    for role in body:
+    probabilities = {start: 1.0}
+    for relation in body:
         onward = Counter()
-        for entity, chance in chances.items():
-            for target in (targets := neighbours(triples, entity, role)):
+        for entity, probability in probabilities.items():
+            for target in (targets := neighbours(triples, entity, relation)):
                 if target != start:
-                    onward[target] += chance / len(targets)
-        chances = onward
-    return chances
+                    onward[target] += probability / len(targets)
+        probabilities = onward
+    return probabilities
 
 
 @given(TRIPLES, BODIES)
-def test_walks_equal_a_slow_walker_and_every_route_is_made_of_real_edges(triples, bodies):
-    paths = Paths(np.array(sorted(triples)), 6, 2)
+def test_walks_equal_a_slow_walker_and_every_grounding_is_made_of_real_edges(triples, bodies):
+    walks = RandomWalks(np.array(sorted(triples)), 6, 2)
     found = {
-        (place, *divmod(int(cell), 6)): chance
-        for place, cells, chances in paths.walk(np.arange(6), bodies)
-        for cell, chance in zip(cells, chances, strict=True)
+        (index, *divmod(int(cell), 6)): probability
+        for index, cells, probabilities in walks.walk(np.arange(6), bodies)
+        for cell, probability in zip(cells, probabilities, strict=True)
     }
     assert found == {
-        (place, start, end): pytest.approx(chance, rel=1e-5)
-        for (place, body), start in itertools.product(enumerate(bodies), range(6))
-        for end, chance in slow_walk(triples, start, body).items()
+        (index, start, end): pytest.approx(probability, rel=1e-5)
+        for (index, body), start in itertools.product(enumerate(bodies), range(6))
+        for end, probability in slow_walk(triples, start, body).items()
     }
-    for place, start, end in found:
-        route = paths.route(start, bodies[place], end)
-        assert (route[0], route[-1]) == (start, end)
-        steps = zip(itertools.pairwise(route), bodies[place], strict=True)
-        assert all(target in neighbours(triples, source, role) for (source, target), role in steps)
+    for index, start, end in found:
+        path = walks.grounding(start, bodies[index], end)
+        assert (path[0], path[-1]) == (start, end)
+        steps = zip(itertools.pairwise(path), bodies[index], strict=True)
+        assert all(target in neighbours(triples, source, relation) for (source, target), relation in steps)
 
 
-def test_a_rule_is_tried_without_the_triples_that_it_should_find():
+def test_a_rule_is_evaluated_without_the_triples_that_it_should_find():
     triples = np.array([(0, 0, 1), (2, 0, 3), (0, 1, 1), (2, 1, 4), (5, 0, 3), (5, 0, 6), (2, 0, 6)])
-    paths = Paths(triples, 7, 2)
-    # Hiding (0, 0, 1) and (2, 0, 3). The role itself finds nothing; the other relation is right once in
-    # twice; and 2 -> 6 <- 5 -> 3 is right, while its other end, 6, is known and so no guess.
-    tally = _tally(paths, 0, np.array([0, 1]), [(0,), (2,), (0, 1, 0)])
-    assert tally[:, :2].tolist() == [[0, 0], [1, 2], [1, 1]]
-    assert paths.step(0).nnz == paths.step(1).nnz == 5
+    walks = RandomWalks(triples, 7, 2)
+    # Hiding (0, 0, 1) and (2, 0, 3). The relation itself finds nothing; the other relation is right once in
+    # twice; and 2 -> 6 <- 5 -> 3 is right, while its other end, 6, is known and so no prediction.
+    counts = _evaluate_bodies(walks, 0, np.array([0, 1]), [(0,), (2,), (0, 1, 0)])
+    assert counts[:, :2].tolist() == [[0, 0], [1, 2], [1, 1]]
+    assert walks.transition(0).nnz == walks.transition(1).nnz == 5
 
 
 def test_a_planted_rule_comes_first_and_a_candidate_takes_its_best_rule():
     people = range(10, 70)
     triples = [(town, 1, 8 + town % 2) for town in range(8)]
     triples += [fact for one in people for fact in ((one, 0, one % 8), (one, 2, 8 + one % 2))]
-    paths = Paths(np.array(triples), 70, 3)
-    rules = mine_rules(paths, 3, np.random.default_rng(0), lambda _: None)
-    best = next(rule for rule in rules if rule.role == 4)
-    assert (best.body, best.hits, best.guesses) == ((0, 2), 60, 60)
+    walks = RandomWalks(np.array(triples), 70, 3)
+    rules = mine_rules(walks, 3, np.random.default_rng(0), lambda _: None)
+    best = next(rule for rule in rules if rule.relation == 4)
+    assert (best.body, best.support, best.body_groundings) == ((0, 2), 60, 60)
 
-    fired = fire(paths, [Rule(4, (0, 2), 10, 15, 0.5), Rule(4, (4,), 1, 5, 0.1)], np.array([11]))
-    assert fired[:, 0, 9] == pytest.approx([0.5, 0.6, 0.5, 0.6])
-    assert np.count_nonzero(fired[0]) == 1
+    predicted = apply_rules(walks, [Rule(4, (0, 2), 10, 15, 0.5), Rule(4, (4,), 1, 5, 0.1)], np.array([11]))
+    assert predicted[:, 0, 9] == pytest.approx([0.5, 0.6, 0.5, 0.6])
+    assert np.count_nonzero(predicted[0]) == 1
 
 
 def test_a_path_does_not_fan_out_through_a_hub(monkeypatch):
-    monkeypatch.setattr(walking, "MAX_FAN_OUT", 3)
-    paths = Paths(np.array([*((one, 0, 0) for one in range(2, 7)), (7, 0, 1), (8, 0, 1)]), 9, 1)
-    [(_, cells, _)] = paths.walk(np.array([2, 7]), [(0, 1)])
+    monkeypatch.setattr(paths, "MAX_FAN_OUT", 3)
+    walks = RandomWalks(np.array([*((one, 0, 0) for one in range(2, 7)), (7, 0, 1), (8, 0, 1)]), 9, 1)
+    [(_, cells, _)] = walks.walk(np.array([2, 7]), [(0, 1)])
     assert cells.tolist() == [9 + 8]
-    assert len(next(paths.walk(np.array([0]), [(1,)]))[1]) == 5
+    assert len(next(walks.walk(np.array([0]), [(1,)]))[1]) == 5
 
 
 @torch.no_grad()
-def test_the_parts_lifts_are_shapley_values():
+def test_the_components_attributions_are_shapley_values():
     torch.manual_seed(0)
-    ranker, (features, typical) = Ranker(2), torch.randn(2, len(FEATURES))
+    ranker, (features, baseline) = Ranker(2), torch.randn(2, len(FEATURES))
     ranker.last += torch.randn_like(ranker.last)
     expected = Counter()
-    for order in itertools.permutations(PARTS):
-        shown = typical.clone()
-        for part in order:
+    for order in itertools.permutations(COMPONENTS):
+        shown = baseline.clone()
+        for component in order:
             before = ranker.scores(shown[:, None], 0).item()
-            shown[PLACES[part]] = features[PLACES[part]]
-            expected[part] += (ranker.scores(shown[:, None], 0).item() - before) / math.factorial(len(PARTS))
-    assert ranker.lifts(features, typical, 0) == pytest.approx(expected, abs=1e-4)
+            shown[COMPONENT_SLICES[component]] = features[COMPONENT_SLICES[component]]
+            expected[component] += (ranker.scores(shown[:, None], 0).item() - before) / math.factorial(
+                len(COMPONENTS)
+            )
+    assert ranker.shapley_values(features, baseline, 0) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_filled_one_valued_relation_has_no_gap_and_an_empty_one_has():
+def test_a_functional_relation_lacks_an_answer_only_where_it_has_none():
     triples = [(one, 0, 50 + one % 2) for one in range(1, 40)] + [(one, 1, 52) for one in range(40)]
-    gaps = Cardinality(np.array(triples), 53)
-    assert gaps.is_functional(np.arange(4)).tolist() == [True, False, True, False]
-    queries, _, _ = gaps.most_incomplete(100, relation=0)
+    cardinality = Cardinality(np.array(triples), 53)
+    assert cardinality.is_functional(np.arange(4)).tolist() == [True, False, True, False]
+    queries, _, _ = cardinality.most_incomplete(100, relation=0)
     assert queries.anchor[~queries.predicts_head].tolist() == [0]
-    assert gaps.answer_counts(Queries(np.array([50]), np.array([0]), np.array([True]))).tolist() == [19]
+    assert cardinality.answer_counts(Queries(np.array([50]), np.array([0]), np.array([True]))).tolist() == [
+        19
+    ]
 
 
 def fusion(graphs, encoders, tables, *assignments, **values):
@@ -125,7 +129,7 @@ def fusion(graphs, encoders, tables, *assignments, **values):
     return graphs.run(graphs.source(**tables), *assignments, encoder=str(encoders["bert"]), models=models)
 
 
-def test_e2_test_triples_change_no_weight_and_validation_triples_only_the_ranker(graphs, encoders):
+def test_test_triples_change_no_weight_and_validation_triples_only_the_ranker(graphs, encoders):
     triples = random_triples(200)
     entities = [(f"e{number}", TOWNS[number % 8], f"born in {number}") for number in range(12)]
 
@@ -145,7 +149,7 @@ def test_e2_test_triples_change_no_weight_and_validation_triples_only_the_ranker
     assert differing(first, weights(triples[160:], triples[150:160])) == {"ranker"}
 
 
-def test_it_trusts_the_one_part_that_knows(graphs, encoders):
+def test_it_trusts_the_one_component_that_knows(graphs, encoders):
     """Pairs that are joined both ways: only a rule can find the way back."""
     pairs = [(f"a{number}", f"b{number}") for number in random.Random(0).sample(range(1000), 150)]
     back = [(tail, "twin", head) for head, tail in pairs]
@@ -171,7 +175,7 @@ def test_any_two_components_find_a_planted_pattern_without_validation_data(graph
     metrics = run.metrics("link_prediction", "fusion")
     assert metrics["queries"] == 20
     kept = {"text", "rules", "embedding"} - {without}
-    assert {name for name in PARTS if f"{name}_mrr" in metrics} == kept
+    assert {name for name in COMPONENTS if f"{name}_mrr" in metrics} == kept
     # 16 of the 20 queries follow the pattern. Guessing among the 73 entities gives an MRR of .07.
     assert metrics["mrr"] > 0.75
     assert all(metrics[f"{name}_mrr"] > 0.5 for name in kept)
