@@ -1,6 +1,5 @@
 """The one error that is the user's to mend."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -8,10 +7,23 @@ class BadInput(Exception):
     """Bad input or settings. The message names the file, the cause and the mend; the exit status is 2."""
 
 
+def close_matches(word: str, choices: Iterable[str], limit: int, cutoff: float = 0.6) -> list[str]:
+    """Return up to `limit` choices whose similarity to the word is at least `cutoff`, the closest first."""
+    try:
+        from rapidfuzz import fuzz, process
+    except ImportError:
+        # A training node or a model server may lack it.
+        import difflib
+
+        return difflib.get_close_matches(word, choices, limit, cutoff)
+    found = process.extract(word, list(choices), scorer=fuzz.ratio, limit=limit, score_cutoff=100 * cutoff)
+    return [choice for choice, _, _ in found]
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that points from a wrong name to the right ones."""
     names = sorted(choices)
-    close = difflib.get_close_matches(word, names, n=1)
+    close = close_matches(word, names, 1)
     if not names:
         return "There is none to choose from."
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."
