@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmodels.errors import BadInput
+from kgmodels.runtime.durable import publish
 from tasks.core.database import bounded_database
 from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
@@ -51,7 +52,7 @@ def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> d
                     f"{folder / file} is of another graph or split. Remove it, or choose another folder."
                 )
         for file in lines:
-            Path(temporary, file).replace(folder / file)
+            publish(Path(temporary, file), folder / file)
     return lines
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgmodels.errors import BadInput
+from kgmodels.runtime.durable import publish_bytes
 from tasks.core.drops import Drops
 from tasks.graph.records import Columns, RecordFile
 from tasks.graph.settings import TRIPLE
@@ -115,13 +116,9 @@ def _encoded(sheet: UserTable, suffix: str) -> bytes:
 
 def write_user_table(sheet: UserTable, path: Path) -> None:
     """The file may be the one that was read, so it is replaced only when the new one is whole."""
-    temporary = path.with_name(f".{path.name}.partial")
     try:
-        temporary.write_bytes(_encoded(sheet, path.suffix.lower()))
-        temporary.replace(path)
+        publish_bytes(path, _encoded(sheet, path.suffix.lower()))
     except (pa.ArrowException, OverflowError) as error:
         raise BadInput(f"--out: a column does not fit Parquet ({error}). Choose .jsonl or .csv.") from error
     except OSError as error:
         raise BadInput(f"--out: {path} cannot be written: {error.strerror}. Choose another file.") from error
-    finally:
-        temporary.unlink(missing_ok=True)

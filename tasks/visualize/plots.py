@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from kgmodels.errors import BadInput
+from kgmodels.runtime.durable import publish_bytes
 
 if TYPE_CHECKING:  # They import torch, which checking a file's name does not need.
     from tasks.visualize.weights import Attention, Mask
@@ -72,7 +73,7 @@ def render(draw: Callable[[Shown], Figure], shown: Shown, file_format: str = "sv
 def save(draw: Callable[[Shown], Figure], shown: Shown, file: Path) -> None:
     picture = render(draw, shown, picture_format(file))
     try:
-        file.write_bytes(picture)
+        publish_bytes(file, picture)
     except OSError as error:
         raise BadInput(f"--out: {file} cannot be written: {error.strerror}. Choose another file.") from error
 
