@@ -21,6 +21,7 @@ import pyarrow.parquet as pq
 import kgmodels
 from kgmodels.data.graph import TRIPLE
 from kgmodels.data.parquet import parts, read_table
+from kgmodels.inference.integrity import write_checksums
 from kgmodels.inference.known_graph import ASSERTED
 
 TOP, QUERIES, STARTS, TEXTS = 100, 300, 5, 200
@@ -48,6 +49,7 @@ def hide_test_triples(export: Path) -> list[tuple[str, ...]]:
     hidden = test_triples(export)
     for part in (part for table in ASSERTED for part in parts(export / table)):
         pq.write_table(pq.read_table(part).filter(pc.field("split") != "test"), part)
+    write_checksums(export)
     return hidden
 
 

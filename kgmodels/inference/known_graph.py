@@ -21,6 +21,9 @@ from kgmodels.text.tokenization import load_tokenizer, token_ids
 
 ASSERTED = ("triples", "negatives")
 """A split's tables of ids, which an export also has. Training never gets them."""
+ALIASES = "entities"
+"""The split's table of entities. An export keeps its columns `id` and `aliases`."""
+SPLIT_TABLES = (*ASSERTED, ALIASES)
 
 NO_FOLD = -1
 # A small graph can afford more folds, each of which takes less evidence away.
@@ -30,11 +33,19 @@ HASH_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19
 log = logging.getLogger("kgloom")
 
 
+def read_aliases(folder: Path) -> pa.Table:
+    """Return the `id` and `aliases` of each entity that has any. A bare model folder has none."""
+    if not (folder / ALIASES).is_dir():
+        return pa.schema({"id": pa.string(), "aliases": pa.list_(pa.string())}).empty_table()
+    entities = read_table(folder / ALIASES, ["id", "aliases"])
+    return entities.filter(pc.greater(pc.list_value_length(entities["aliases"]), 0))
+
+
 class KnownGraph:
     def __init__(self, model: GraphModel, tokenizer: Path, stated: Path, train_only: bool = False) -> None:
         """Unless the folder `stated` has the STATED tables, only the training triples are known."""
         self.model, self.tokenizer, self.stated = model, tokenizer, stated
-        self.entities = Names(model.full_graph.entities.table, "entity")
+        self.entities = Names(model.full_graph.entities.table, "entity", lambda: read_aliases(stated))
         self.relations = Names(model.full_graph.relations.table, "relation")
         self.is_complete = all((stated / table).is_dir() for table in ASSERTED)
         self.train_only = train_only or not self.is_complete

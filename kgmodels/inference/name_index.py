@@ -1,13 +1,12 @@
 """Finding an entity or a relation by its id or its name."""
 
-import difflib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import pyarrow as pa
 
-from kgmodels.errors import BadInput
+from kgmodels.errors import BadInput, close_matches
 
 SHOWN = 5
 MAX_COMPARED_LENGTH = 200
@@ -26,12 +25,14 @@ def _rows_by(*spellings: Iterable[str]) -> dict[str, list[int]]:
 
 
 class Names:
-    def __init__(self, table: pa.Table, kind: str) -> None:
+    def __init__(
+        self, table: pa.Table, kind: str, read_aliases: Callable[[], pa.Table] | None = None
+    ) -> None:
         """`kind` is "entity" or "relation", for messages."""
         self.ids: list[str] = table["id"].to_pylist()
         self.names: list[str] = table["name"].to_pylist()
         self.numbers = {id: number for number, id in enumerate(self.ids)}
-        self.kind = kind
+        self.kind, self._read_aliases = kind, read_aliases
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -41,11 +42,28 @@ class Names:
     def _by_plain(self) -> dict[str, list[int]]:
         return _rows_by(map(_plain, self.ids), map(_plain, self.names))
 
+    @cached_property
+    def _aliases(self) -> dict[int, list[str]]:
+        rows = self._read_aliases().to_pylist() if self._read_aliases else []
+        return {self.numbers[row["id"]]: row["aliases"] for row in rows if row["id"] in self.numbers}
+
+    @cached_property
+    def _by_plain_alias(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, aliases in self._aliases.items():
+            for alias in set(map(_plain, aliases)):
+                rows[alias].append(row)
+        return dict(rows)
+
+    def _with_alias(self, text: str) -> list[int]:
+        rows = self._by_plain_alias.get(_plain(text), [])
+        return [row for row in rows if text in self._aliases[row]] or rows
+
     def matches(self, text: str) -> list[int]:
         """The node with this id; else those with this name; else any alike but for case or underscores."""
         if text in self.numbers:
             return [self.numbers[text]]
-        return self._by_name.get(text) or self._by_plain.get(_plain(text), [])
+        return self._by_name.get(text) or self._by_plain.get(_plain(text)) or self._with_alias(text)
 
     def find(self, text: str, hint: str = "") -> int:
         """The number of the one match. `hint` ends the error for no match."""
@@ -62,10 +80,10 @@ class Names:
         return f"There is no {self.kind} '{text}'.{nearest}"
 
     def _nearest(self, text: str) -> list[int]:
-        wanted, spellings = _plain(text)[:MAX_COMPARED_LENGTH], self._by_plain
-        close = difflib.get_close_matches(wanted, spellings, SHOWN)
+        wanted, spellings = _plain(text)[:MAX_COMPARED_LENGTH], self._by_plain_alias | self._by_plain
+        close = close_matches(wanted, spellings, SHOWN)
         close += sorted((spelling for spelling in spellings if wanted in spelling), key=len)[:SHOWN]
-        close = close or difflib.get_close_matches(wanted, spellings, SHOWN, cutoff=0)
+        close = close or close_matches(wanted, spellings, SHOWN, cutoff=0)
         return list(dict.fromkeys(row for spelling in close for row in spellings[spelling]))[:SHOWN]
 
     def _listed(self, rows: list[int]) -> str:

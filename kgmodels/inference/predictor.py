@@ -16,8 +16,9 @@ from kgmodels.data.queries import Queries
 from kgmodels.data.token_lists import TokenLists
 from kgmodels.errors import BadInput
 from kgmodels.inference.explanations import explain
-from kgmodels.inference.known_graph import NO_FOLD, KnownGraph
-from kgmodels.persistence import encoder_folder, load_model
+from kgmodels.inference.integrity import verify_folder
+from kgmodels.inference.known_graph import NO_FOLD, SPLIT_TABLES, KnownGraph
+from kgmodels.persistence import encoder_folder, load_model, read_card
 from kgmodels.runtime.devices import scoring_device
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
 from kgmodels.text.sequences import pooled_vectors
@@ -36,7 +37,13 @@ class Predictor:
     def __init__(self, folder: Path, split: Path | None = None, *, train_only: bool = False) -> None:
         """`split` is the folder of the run's held-out triples. An export has them itself."""
         try:
+            read_card(folder)  # A folder that is no model's, or is too new, is refused as that.
+            verify_folder(folder)
+            if split:
+                verify_folder(split, SPLIT_TABLES)
             self.model = load_model(folder)
+        except PermissionError as error:
+            raise BadInput(f"{error.filename} cannot be read. Ask its owner for read permission.") from error
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again.") from error
         self.model.to_device(scoring_device(self.model.settings))
@@ -58,6 +65,18 @@ class Predictor:
                 else "This model does not rank relations. Give a relation, and a head or a tail."
             )
         return model
+
+    def checked(self, scores: np.ndarray) -> np.ndarray:
+        """Return the scores, unless one is NaN or +inf. A score of -inf means that the model cannot tell."""
+        if not (scores < np.inf).all():
+            raise self._damaged("NaN or infinite scores")
+        return scores
+
+    def _damaged(self, symptom: str) -> BadInput:
+        return BadInput(
+            f"The model in {self.folder} gives {symptom}, so its weights are damaged or its training "
+            "diverged. Copy the folder again, or train with --rerun train and perhaps a lower learning_rate."
+        )
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -106,15 +125,18 @@ class Predictor:
             rank = scorer.for_candidates(everyone)
         query = Queries(np.array([given]), np.array([asked]), np.array([head is None]))
         is_trained = given < len(model.graph.entities) and asked < len(model.graph.relations)
-        if not is_trained and not np.isfinite(scorer.triples(query.to_triples(everyone[:1]))[0]):
+        if not is_trained and np.isneginf(scorer.triples(query.to_triples(everyone[:1]))[0]):
             raise BadInput(f"{UNTRAINED} A model that reads text can answer for such an entity.")
 
-        scores = rank(query)[0]
-        best = _best(scores, top)
+        scores = self.checked(rank(query)[0])
+        if not len(best := _best(scores, top)):
+            raise self._damaged("no candidate a score") if is_trained else BadInput(UNTRAINED)
         triples = query.take(np.zeros_like(best)).to_triples(best)
         answers = _answers(known.entities.ids, known.entities.names, best, scores, known.holds(triples))
         if probabilities:
-            triple_scores = self.scores(triples) if description is None else scorer.triples(triples)
+            triple_scores = (
+                self.scores(triples) if description is None else self.checked(scorer.triples(triples))
+            )
             for answer, probability in zip(answers, self.probabilities(triple_scores), strict=True):
                 answer["probability"] = probability
         if not reasons:
@@ -130,7 +152,7 @@ class Predictor:
         self.require("relation_prediction")
         known = self.known
         ends = np.array([known.entities.find(head), known.entities.find(tail)])
-        scores = self.scorer.relations(ends[:1], ends[1:], len(known.relations.ids))[0]
+        scores = self.checked(self.scorer.relations(ends[:1], ends[1:], len(known.relations.ids))[0])
         if not len(best := _best(scores, top)):
             raise BadInput(UNTRAINED)
         is_known = known.holds(np.stack(np.broadcast_arrays(ends[0], best, ends[1]), axis=1))
@@ -149,7 +171,7 @@ class Predictor:
             in_fold = order[folds == fold]
             for first in range(0, len(in_fold), TRIPLE_BATCH_SIZE):
                 rows = in_fold[first : first + TRIPLE_BATCH_SIZE]
-                scores[rows] = scorer.triples(triples[rows])
+                scores[rows] = self.checked(scorer.triples(triples[rows]))
                 advance(len(rows))
         return scores
 
@@ -221,7 +243,10 @@ class Predictor:
             )
             return masked_mean(encoder(words, mask), mask)
 
-        return encode_all(encode, np.arange(len(ids)), tokens.lengths).cpu().numpy()
+        vectors = encode_all(encode, np.arange(len(ids)), tokens.lengths).cpu().numpy()
+        if not np.isfinite(vectors).all():
+            raise self._damaged("NaN or infinite vectors")
+        return vectors
 
 
 def _best(scores: np.ndarray, top: int) -> np.ndarray:

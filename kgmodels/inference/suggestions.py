@@ -27,7 +27,7 @@ class Search:
     """Use it in inference mode."""
 
     def __init__(self, predictor: Predictor, relation: int | None, most_queries: int | None) -> None:
-        known = predictor.known
+        self.predictor, known = predictor, predictor.known
         self.known, self.graph, self.scorer = known, known.graph, predictor.scorer
         self.everyone = np.arange(len(self.graph.entities))
         self.gaps = Cardinality(known.facts, len(self.everyone))
@@ -45,7 +45,7 @@ class Search:
         rank, count = self.scorer.for_candidates(self.everyone), len(self.everyone)
         for rows in query_blocks(np.argsort(self.queries.directed_relation, kind="stable"), count, advance):
             queries = self.queries.take(rows)
-            scores = np.array(rank(queries))
+            scores = np.array(self.predictor.checked(rank(queries)))
             scores[barred.true_cells(queries, self.everyone)] = -np.inf
             scores[np.arange(len(rows)), queries.anchor] = -np.inf
             for role in np.unique(queries.directed_relation).tolist():
@@ -71,7 +71,7 @@ class Search:
         triples = self.queries.take(rows[order]).to_triples(answers[order])
         firsts = np.sort(np.unique(triples, axis=0, return_index=True)[1])[:count]
         order, triples = order[firsts], triples[firsts]
-        scores = self.scorer.triples(triples)
+        scores = self.predictor.checked(self.scorer.triples(triples))
 
         sides = Queries.of(triples)[0]
         keys = (

@@ -1,7 +1,6 @@
 """A model as one folder that stands alone: for transformers, for `kgmodels.load`, and as tables."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +11,38 @@ import torch
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.data.parquet import read_table
 from kgmodels.errors import BadInput
-from kgmodels.inference.known_graph import ASSERTED
+from kgmodels.inference.integrity import write_checksums
+from kgmodels.inference.known_graph import ALIASES, ASSERTED, read_aliases
 from kgmodels.inference.predictor import Predictor
 from kgmodels.persistence import encoder_folder
+from kgmodels.runtime.durable import publishing
 from tasks.core.progress import progress
 from tasks.core.step import MANIFEST
+from tasks.core.tables import write_table
 from tasks.core.workspace import Workspace
 from tasks.export.model_card import CARD, EMBEDDINGS, model_card
 from tasks.runs.trained_model import Trained
 
 
 def copy_asserted(source: Path, target: Path) -> None:
-    """The facts of every split, so that answers are marked and filtered as they are in the run."""
+    """Give a model folder its split's facts and aliases, so that it answers as it does in its run.
+
+    The checksums of all that the folder then holds are written too.
+    """
     for table in ASSERTED:
         if (source / table).is_dir():
-            shutil.copytree(source / table, target / table, dirs_exist_ok=True)
+            _copy_files(source / table, target / table)
+    if len(aliases := read_aliases(source)):
+        write_table(target / ALIASES, aliases)
+    write_checksums(target)
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """Copy a folder's content but not its modes, which may be owner-only or read-only."""
+    # Listed first, since the target may lie within the source.
+    for file in [file for file in source.rglob("*") if file.is_file() and file.name != MANIFEST]:
+        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 def _vectors(values: np.ndarray, rows: int) -> pa.Array:
@@ -64,20 +80,20 @@ def export(trained: Trained, workspace: Workspace, target: Path) -> list[str]:
     predictor, target = trained.predictor, target.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export") as temporary:
-            out = Path(temporary, "model")
-            shutil.copytree(predictor.folder, out, ignore=shutil.ignore_patterns(MANIFEST, ".export*"))
+        with publishing(target) as out:
+            _copy_files(predictor.folder, out)
             if (encoder := encoder_folder(out)) != out and (encoder / "config.json").is_file():
                 for file in encoder.iterdir():
                     file.rename(out / file.name)
                 encoder.rmdir()
             if isinstance(predictor.model, GraphModel):
                 copy_asserted(predictor.stated, out)
+            else:
+                write_checksums(out)
             if (embeddings := _embeddings(predictor)) is not None:
                 pq.write_table(embeddings, out / EMBEDDINGS)
             if trained.origin or not (out / CARD).exists():
                 (out / CARD).write_text(model_card(trained, workspace, out), encoding="utf-8")
-            out.replace(target)
     except OSError as error:
         raise BadInput(f"{target} cannot be written: {error.strerror}. Choose another folder.") from error
     return sorted(file.name for file in target.iterdir())

@@ -4,6 +4,8 @@ import csv
 import itertools
 import re
 import shutil
+import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 import kgmodels
 from kgmodels import BadInput
@@ -32,6 +35,7 @@ TRAIN = [*BORN, *CITIZEN[20:], *((town, "lies_in", f"land {n % 4}") for n, town 
 FACTS = {*TRAIN, *VALID, *TEST}
 NAMES = [*ODD_NAMES, "Twin", "Twin", *(f"Agent {number}" for number in range(5, 64))]
 ENTITIES = [(agent, name, f"born in {town}") for (agent, _, town), name in zip(BORN, NAMES, strict=True)]
+ALIASES = [("Q9", "The Ninth", "nine", "Spare"), ("Q10", "Spare", "Nine"), ("Q11", "Agent 12")]
 RANKERS = ["fusion", "frequency", "transe", "complex", "dkrl", "kepler", "conmask", "bagat", "kgbert"]
 READERS = ["fusion", "dkrl", "kepler", "conmask", "bagat", "kgbert"]
 
@@ -42,7 +46,9 @@ def world(tmp_path_factory, encoders):
     space = Workspace(folder / "wörk [1]")
 
     def run(models, **tables):
-        source = write_source(folder / str(len(models)), [], valid=VALID, entities=ENTITIES, **tables)
+        source = write_source(
+            folder / str(len(models)), [], valid=VALID, entities=ENTITIES, aliases=ALIASES, **tables
+        )
         settings = {
             name: on_cpu(name, max_steps=60 if name == "fusion" else 1, dimension=8) for name in models
         }
@@ -173,6 +179,21 @@ def test_a_false_fact_does_not_vouch_for_itself(world, tmp_path):
     assert abs(known["score"] - unknown["score"]) < abs(self_supported - unknown["score"]) / 2
 
 
+def test_an_alias_names_its_entity_in_the_run_and_in_an_export(kgloom):
+    kgloom("export", "--model", "transe", "out")
+    for model in ("transe", "out"):
+        asked = ("predict", "--model", model, "--relation", "born_in", "--head")
+        # A name comes before an alias, and an exact alias before one in another case.
+        for text, entity in {"the ninth": "Q9", "nine": "Q9", "Nine": "Q10", "Agent 12": "Q12"}.items():
+            assert kgloom(*asked, text) == kgloom(*asked, entity)
+
+
+def test_the_nearest_names_are_found_without_rapidfuzz_too(kgloom, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rapidfuzz", None)
+    with pytest.raises(BadInput, match="The nearest: 'Oslo'"):
+        kgloom("predict", "--model", "frequency", "--head", "Olso", "--relation", "born_in")
+
+
 def test_a_head_and_a_tail_rank_the_relations(kgloom):
     answers = kgloom("predict", "--model", "kgbert-relation", "--head", "Q9", "--tail", "lima")
     known = {"born_in": True, "citizen_of": False, "lies_in": False}
@@ -188,6 +209,8 @@ def test_a_head_and_a_tail_rank_the_relations(kgloom):
         ),
         ("predict --head twin --relation born_in", r"ambiguous.*'Q3' \(Twin\), 'Q4'"),
         ("predict --head Q1 --relation born", "no relation 'born'. The nearest: 'born_in'"),
+        ("predict --head spare --relation born_in", r"ambiguous.*'Q10' .*'Q9'"),
+        ("predict --head the_nineth --relation born_in", "The nearest: 'Q9'"),
         ("predict --head Q1", "Give --relation"),
         ("predict --head Q1 --tail Lima", "does not rank relations"),
         ("predict --head Q1 --relation born_in --model kgbert-relation", "give a head and a tail"),
@@ -322,3 +345,72 @@ def test_an_export_answers_as_the_run_does_and_its_cards_code_runs(kgloom, tmp_p
     if "vectors" in scope:
         assert dict(zip(table["id"], table["name"], strict=True))["Q2"] == "=1+1"
         np.testing.assert_allclose(scope["vectors"].detach(), table["vector"], atol=1e-4)
+
+
+def test_an_exports_files_have_the_users_normal_mode(kgloom, tmp_path):
+    kgloom("export", "out")
+    (tmp_path / "plain").touch()
+    modes = {file.stat().st_mode for file in (tmp_path / "out").rglob("*") if file.is_file()}
+    assert modes == {(tmp_path / "plain").stat().st_mode}
+
+
+@contextmanager
+def overwritten(file, start, stop=None):
+    """Zeros some of the file's bytes for a while. Its size stays."""
+    content = file.read_bytes()
+    damaged = bytearray(content)
+    damaged[start:stop] = bytes(len(content[start:stop]))
+    assert damaged != content
+    file.write_bytes(damaged)
+    try:
+        yield
+    finally:
+        file.write_bytes(content)
+
+
+def test_a_damaged_file_of_the_same_size_is_named_in_a_run_and_in_an_export(kgloom, world, tmp_path):
+    kgloom("export", "out")
+    trained, export = open_trained(world.space, "fusion"), tmp_path / "out"
+    in_run = ["heads.safetensors", "encoder/tokenizer.json", "numbered_triples/part-000000.parquet"]
+    exported = ["heads.safetensors", "model.safetensors", "tokenizer.json", "triples/part-000000.parquet"]
+    for model, remedy, files in (
+        ("fusion", "Run the recipe again", [trained.predictor.folder / name for name in in_run]),
+        ("fusion", "Run the recipe again", [trained.origin.split.path / "triples/part-000000.parquet"]),
+        (export, "export the model again", [export / name for name in [*exported, "checksums.json"]]),
+    ):
+        for file in files:
+            middle = file.stat().st_size // 2
+            message = f"{re.escape(str(file))} is missing or damaged.*{remedy}"
+            with overwritten(file, middle, middle + 64), pytest.raises(BadInput, match=message):
+                kgloom("predict", "--model", model, "--head", "Q1", "--relation", "born_in")
+    (export / "embeddings.parquet").unlink()
+    assert kgloom("predict", "--model", export, "--head", "Q1", "--relation", "born_in")
+
+
+def test_a_folder_without_checksums_opens_and_its_zeroed_files_are_named(kgloom, tmp_path):
+    kgloom("export", "--model", "kepler", export := tmp_path / "out")
+    (export / "checksums.json").unlink()
+    assert kgmodels.load(export).predict(head="Q1", relation="born_in")
+    header = 8 + int.from_bytes((export / "heads.safetensors").read_bytes()[:8], "little")
+    for name, start in (
+        ("heads.safetensors", header),
+        ("model.safetensors", 0),
+        ("tokenizer.json", 0),
+        ("triples/part-000000.parquet", 0),
+    ):
+        with overwritten(export / name, start), pytest.raises(BadInput, match=f"{name} is damaged"):
+            kgmodels.load(export)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("model", ["fusion", "transe", "kgbert"])
+def test_nan_scores_are_an_error(kgloom, tmp_path, model):
+    kgloom("export", "--model", model, export := tmp_path / "out")
+    (export / "checksums.json").unlink()
+    weights = load_file(export / "heads.safetensors")
+    weights |= {name: value * np.nan for name, value in weights.items() if value.dtype == torch.float32}
+    save_file(weights, export / "heads.safetensors")
+    (tmp_path / "in.tsv").write_text("Q1\tborn_in\tOslo\n")
+    for arguments in ("predict --head Q1 --relation born_in", "score in.tsv", "suggest"):
+        with pytest.raises(BadInput, match="NaN or infinite scores"):
+            kgloom(*arguments.split(), "--model", export)
