@@ -11,7 +11,7 @@ from msgspec import Struct
 from kgmodels.errors import BadInput
 from tasks.core.drops import Drops
 from tasks.fetch.local import list_files
-from tasks.probes.records import json_lines, json_value, text_lines
+from tasks.probes.records import RAGGED_ROW, UNANSWERED, json_lines, json_value, text_lines
 from tasks.probes.splits import Example
 from tasks.readers.compressed import plain_name
 
@@ -187,7 +187,7 @@ def read_glue(file: Path, drops: Drops) -> Iterator[Example]:
         if layout and line.strip() and (number > 1 or header is COLA_COLUMNS):
             if len(cells := line.split("\t")) != len(header):
                 # The published QQP has a few.
-                drops.add("row with too few or too many cells", f"{file.name}, line {number}")
+                drops.add(RAGGED_ROW, f"{file.name}, line {number}")
                 continue
             row = dict(zip(header, cells, strict=True))
             label: Any = row[layout.label].strip()
@@ -254,4 +254,4 @@ def read_squad(file: Path, drops: Drops) -> Iterator[Example]:
         if example.label:
             yield example
         else:
-            drops.add("question without an answer", example.text)
+            drops.add(UNANSWERED, example.text)

@@ -9,6 +9,12 @@ import msgspec
 from kgmodels.errors import BadInput
 from tasks.readers.compressed import decode_lines, open_unpacked
 
+# Why a probe's reader may skip input. The report lists these apart from an evaluation's other counts.
+UNNAMED_FILE = "file whose name has none of train, dev, val and test"
+RAGGED_ROW = "row with too few or too many cells"
+UNANSWERED = "question without an answer"
+SKIPPED_INPUT = (UNNAMED_FILE, RAGGED_ROW, UNANSWERED)
+
 
 def text_lines(file: Path) -> Iterator[tuple[int, str]]:
     with open_unpacked(file) as (stream, _):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from kgmodels.errors import BadInput
 from tasks.probes.context import ProbeContext, drawn
+from tasks.probes.records import UNNAMED_FILE
 from tasks.readers.compressed import plain_name
 
 _SPLIT = re.compile(r"(?<![a-z])(?:(train)|(dev|val)|(test))")
@@ -37,7 +38,7 @@ def files_by_split(evaluation: ProbeContext) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for file in evaluation.files:
         if not (match := _SPLIT.search(plain_name(file).name)):
-            evaluation.step.drops.add("file whose name has none of train, dev, val and test", file.name)
+            evaluation.step.drops.add(UNNAMED_FILE, file.name)
             continue
         split = ("train", "valid", "test")[(match.lastindex or 1) - 1]
         if split in found:

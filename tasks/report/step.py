@@ -1,15 +1,16 @@
-"""The `report` stage: one self-contained HTML page. It depends on the run's outputs alone."""
+"""The `report` stage: one self-contained HTML page. It names the run that built it."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tasks.core.code_version import code_version
 from tasks.core.database import open_database
 from tasks.core.step import Step, StepContext, hash_json
 from tasks.probes.comparisons import gains
-from tasks.report import samples, statistics
+from tasks.report import counts, samples, scores, statistics
 from tasks.report.statistics import Done
 from tasks.runs.records import REPORT, step_label
 from tasks.runs.results import format_metric, signed
@@ -32,19 +33,30 @@ def report_step(
     return Step(
         "report",
         "report",
-        1,
+        2,
         {"settings": shown, "controls": list(controls)},
         inputs,
         partial(_build, roles, controls),
     )
 
 
+def _origin(origin: Mapping[str, str]) -> dict[str, str | None]:
+    """Return the run, recipe and date that the page names. Outside a recorded run there is only the date."""
+    started = datetime.fromisoformat(origin["started"]) if origin.get("started") else datetime.now(UTC)
+    return {
+        "run": origin.get("run"),
+        "recipe": origin.get("recipe"),
+        "date": f"{started.astimezone(UTC):%Y-%m-%d at %H:%M} UTC",
+        "version": code_version(),
+    }
+
+
 def _build(roles: Roles, controls: Sequence[str], context: StepContext) -> None:
     done = [Done(output, *roles[role]) for role, output in context.inputs.items()]
-    with open_database(context) as database:
-        sections = statistics.sections(done, database) | samples.sections(done, database)
     found = context.facts["gains"] = gains(((str(one.model), one.output) for one in done), controls)
-    sections["gains"] = statistics.gain_tables(found)
+    sections = statistics.sections(done) | counts.sections(done) | _origin(context.origin)
+    with open_database(context) as database:
+        sections |= scores.sections(done, database, found) | samples.sections(done, database)
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -52,6 +64,6 @@ def _build(roles: Roles, controls: Sequence[str], context: StepContext) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"figure": format_metric, "signed": signed, "count": "{:,}".format}
-    page = templates.get_template("page.html").render(sections, version=version("kgloom"))
+    templates.filters |= {"figure": format_metric, "signed": signed, "count": "{:,.0f}".format}
+    page = templates.get_template("page.html").render(sections)
     (context.out / REPORT).write_text(page, encoding="utf-8")

@@ -85,7 +85,7 @@ def reverse_leak(metrics: Mapping[str, Any]) -> str:
     if not (leaked := metrics.get("with_reverse_queries")):
         return ""
     counts = f"{leaked:,.0f} of {metrics['queries']:,.0f} queries"
-    return f"{counts} are in training reversed (a mirror or an inverse)"
+    return f"{counts} ask for a fact that training has reversed (a mirror or an inverse)"
 
 
 def score_without_reverses(main: str, metrics: Mapping[str, Any]) -> float | None:
@@ -113,7 +113,7 @@ def run_notes(results: Results) -> list[str]:
             if note := result["reason"] or caveat(result["main"], result["metrics"]):
                 models[task, note].append(model)
             if leak := reverse_leak(result["metrics"]):
-                leaks[f"{task}: {leak}, which makes them easy"] = None
+                leaks[f"{task}: {leak}"] = None
     return [*(f"{', '.join(names)} {task}: {note}" for (task, note), names in models.items()), *leaks]
 
 

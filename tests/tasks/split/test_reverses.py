@@ -138,7 +138,7 @@ def test_a_given_split_is_kept_and_reported_with_and_without_its_reverses(graphs
     both = [format_metric(metrics[name]) for name in ("mrr", "without_reverse_mrr")]
     row = next(line for line in printed(results).splitlines() if line.startswith("frequency")).split()
     assert [row[3], row[-1]] == both
-    assert f"{2 * len(leaked)} of 200 queries are in training reversed" in printed(results)
+    assert f"{2 * len(leaked)} of 200 queries ask for a fact that training has reversed" in printed(results)
     assert result_rows(results)[0]["note"].endswith(f"the rest score {both[1]}")
 
 
