@@ -24,6 +24,7 @@ from flows.cli.options import (
     model_names,
     print_json,
 )
+from flows.cli.terminal import protect_terminal
 from flows.environment import set_defaults
 from kgmodels.errors import BadInput
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
@@ -224,6 +225,7 @@ for command in (
 def main() -> None:
     collect_garbage_rarely()
     set_defaults()
+    protect_terminal()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     log = logging.getLogger("kgloom")

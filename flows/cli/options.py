@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+from flows.cli.terminal import printable_json
+
 ROWS_SHOWN = 200
 WorkspaceOption = Annotated[
     Path, typer.Option("--workspace", envvar="KGLOOM_WORKSPACE", metavar="DIR", help="Where runs are kept.")
@@ -43,4 +45,6 @@ def text_option(metavar: str, meaning: str) -> Any:
 
 
 def print_json(value: Any) -> None:
-    sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")
+    """Print one JSON value, in UTF-8 whatever the locale."""
+    encoder = msgspec.json.Encoder(enc_hook=lambda other: valid_text(str(other)), decimal_format="number")
+    sys.stdout.buffer.write(printable_json(encoder.encode(value).decode()).encode() + b"\n")

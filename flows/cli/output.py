@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from flows.cli.terminal import printable
 from tasks.runs.records import RunRecord
 from tasks.runs.results import gain_row, result_rows, run_notes
 
@@ -17,9 +18,9 @@ TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], target: Console | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for column in columns:
-        table.add_column(Text(column), overflow="fold")
+        table.add_column(Text(printable(column)), overflow="fold")
     for row in rows:
-        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
+        table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     target = target or Console()
     if target.is_terminal:
         target.print(table)
@@ -52,7 +53,7 @@ def show_results(record: RunRecord, target: Console) -> None:
     rows = result_rows(record.results)
     unused = [name for name in ("lookup", "without reverses") if all(row[name] == "-" for row in rows)]
     rows = [{name: cell for name, cell in row.items() if name not in ("note", *unused)} for row in rows]
-    notes = [f"  {note}" for note in run_notes(record.results)]
+    notes = [f"  {printable(note)}" for note in run_notes(record.results)]
     if rows:
         target.print(f"\nOn {record.settings['evaluate']['split']} data:")
         show_table(list(rows[0]), (list(row.values()) for row in rows), target)
