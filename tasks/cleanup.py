@@ -8,9 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasks.core.step import FREED, MANIFEST, Output
-from tasks.core.workspace import Workspace, read_json
-from tasks.runs.records import RunRecord, list_runs
+from kgmodels.errors import BadInput
+from tasks.core.cache import forget
+from tasks.core.integrity import status_file
+from tasks.core.step import FREED, MANIFEST, DamagedOutput, Output
+from tasks.core.workspace import Workspace
+from tasks.runs.records import RunRecord, damaged_record_message, read_runs
 from tasks.tracking.tracker import Tracker
 
 RESUMABLE_SECONDS = 7 * 24 * 3600
@@ -30,6 +33,15 @@ class Collector:
         self.workspace, self.keep = workspace, keep
         self.tracker = Tracker(workspace)
         self.registered = self.tracker.registered_models()
+
+    def _records(self) -> list[RunRecord]:
+        records, damaged = read_runs(self.workspace)
+        if damaged:
+            raise BadInput(
+                f"{damaged_record_message(damaged[0])} Until then `kgloom gc` frees nothing, since it "
+                "cannot tell which outputs that run uses."
+            )
+        return records
 
     def _kept(self, records: list[RunRecord]) -> Iterator[RunRecord]:
         """Only a finished run with the same steps pushes another out, so `--models` costs no other model."""
@@ -55,7 +67,7 @@ class Collector:
         )
 
     def find(self) -> list[Garbage]:
-        root, records = self.workspace.root, list_runs(self.workspace)
+        root, records = self.workspace.root, self._records()
         labels = {root / stage.path: stage.label for record in records for stage in record.stages}
         spared = self._logged(list(self._kept(records)))
         found = []
@@ -79,19 +91,19 @@ class Collector:
     def free(self, garbage: Garbage) -> bool:
         """Unless a run has taken it up since it was found."""
         workspace, folder = self.workspace, garbage.folder
+        workspace.folder()  # Refuses a read-only workspace.
         with workspace.unheld(garbage.key) as is_idle:
-            if not is_idle or folder in self._used(list_runs(workspace)) or not folder.exists():
+            if not is_idle or folder in self._used(self._records()) or not folder.exists():
                 return False
             path = folder.relative_to(workspace.root)
-            pointer = workspace.root / "keys" / f"{garbage.key}.json"
-            if pointer.is_file() and read_json(pointer)["path"] == path.as_posix():
-                pointer.unlink()
+            forget(workspace, garbage.key, folder)
             # The manifest stays, and so does the lineage of old runs.
             if (folder / MANIFEST).is_file():
                 (folder / MANIFEST).replace(workspace.folder(FREED, *path.parts) / MANIFEST)
             for model in garbage.logged_models:
                 self.tracker.delete_model(model)
             shutil.rmtree(folder)
+            status_file(workspace, folder).unlink(missing_ok=True)
         return True
 
 
@@ -99,7 +111,7 @@ def _key(folder: Path) -> str:
     """No run can be using an output whose manifest is damaged."""
     try:
         return Output.open(folder).manifest.key
-    except (FileNotFoundError, ValueError):
+    except DamagedOutput:
         return folder.name
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from kgmodels.runtime.disk_full import disk_full_error
 from tasks.core.step import STAGES, Resources, ResumableError, StepContext
 from tasks.core.tables import part_path, write_part
 
@@ -89,6 +90,9 @@ def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
     try:
         yield database
     except duckdb.OutOfMemoryException as error:
+        # DuckDB limits its spill folder to the disk's free space, and reports that limit as memory.
+        if "max_temp_directory_size" in str(error):
+            raise disk_full_error(spill) from error
         raise ResumableError(
             f"DuckDB needs more than its {resources.memory_mb} MB here. Raise resources.memory_mb."
         ) from error

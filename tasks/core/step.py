@@ -4,10 +4,8 @@ A step turns input folders and settings into one immutable folder. Its cache key
 version, its settings and its inputs' digests. `tasks.core.cache` runs steps and stores their outputs.
 """
 
-import hashlib
-import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,18 +14,29 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from kgmodels.errors import BadInput
+from tasks.core.checksums import hash_json
 from tasks.core.drops import Drops
+from tasks.core.local_files import LocalFiles
 from tasks.core.settings import Section
-from tasks.core.workspace import read_json
+from tasks.core.workspace import read_intact
 
 STAGES = ("fetch", "parse", "graph", "split", "link", "examples", "train", "evaluate", "report")
 MANIFEST = "manifest.json"
 FREED = "freed"
-"""Holds the manifests of outputs that `gc` has removed, under their old paths."""
+"""The folder that holds the manifests of outputs that `gc` has removed, under their old paths."""
 
 
 class ResumableError(BadInput):
-    """One that is mended outside the step's key, so the step's finished shards and downloads are kept."""
+    """Bad input whose fix leaves the step's key unchanged, so its finished shards and downloads are kept."""
+
+
+class DamagedOutput(BadInput):
+    """A file of a published output is missing or has changed."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"{file} is missing or damaged. Run the recipe again to rebuild it, and use that run."
+        )
 
 
 class Cluster(Protocol):
@@ -39,7 +48,7 @@ class Cluster(Protocol):
 
 
 class Resources(Section):
-    """How much of the machine to use. These never enter a key, and never change a table."""
+    """How much of the machine to use. These settings never enter a key, and never change a table."""
 
     workers: int | None = Field(default=None, ge=1)
     memory_mb: int = Field(default=1024, ge=128)
@@ -49,6 +58,7 @@ class Resources(Section):
 
     @property
     def worker_count(self) -> int:
+        """The `workers` setting, by default the number of cores that this process may use."""
         if self.workers:
             return self.workers
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -56,20 +66,28 @@ class Resources(Section):
 
 @dataclass(frozen=True)
 class Manifest:
+    """The content of an output's `manifest.json`: what it was made from, and what it holds."""
+
     format: int
     package_version: str
     stage: str
     name: str
     key: str
     digest: str
+    """A hash of `files` and `facts`. It goes into the keys of the steps that read this output."""
     settings: dict[str, Any]
-    inputs: dict[str, dict[str, str]]
+    inputs: dict[str, dict[str, Any]]
+    """The `digest` and `path` of each input, by its role."""
     files: dict[str, dict[str, Any]]
+    """The `bytes` and `sha256` of each file."""
     rows: dict[str, int]
     drops: list[dict[str, Any]]
+    """Counts of the skipped records, by reason."""
     facts: dict[str, Any]
+    """The step's metadata and statistics."""
     seconds: float
-    origin: dict[str, str]
+    origin: dict[str, Any]
+    """The run that built it."""
 
 
 @dataclass(frozen=True)
@@ -81,19 +99,10 @@ class Output:
 
     @classmethod
     def open(cls, path: Path) -> "Output":
-        return cls(path, Manifest(**read_json(path / MANIFEST)))
-
-    @classmethod
-    def damage(cls, path: Path) -> Path | None:
-        """A file of the folder that is missing or has changed its size, if there is one."""
-        try:
-            files = cls.open(path).manifest.files
-        except (FileNotFoundError, json.JSONDecodeError):
-            return path / MANIFEST
-        for name, recorded in files.items():
-            if not (path / name).is_file() or (path / name).stat().st_size != recorded["bytes"]:
-                return path / name
-        return None
+        """Read a folder's manifest, ignoring unknown fields. Raises `DamagedOutput` if that fails."""
+        if not (manifest := read_intact(path / MANIFEST, Manifest)):
+            raise DamagedOutput(path / MANIFEST)
+        return cls(path, manifest)
 
 
 @dataclass
@@ -102,8 +111,9 @@ class StepContext:
 
     inputs: Mapping[str, Output]
     out: Path
+    """The folder to fill. It is published when the function returns."""
     scratch: Path
-    """Outlives a crash, so finished shards and checkpoints are found again. Removed on success."""
+    """A folder that outlives a crash, so finished shards and checkpoints are found again."""
     resources: Resources
     log_metrics: Callable[[dict[str, float], int], None]
     cluster: Cluster | None = None
@@ -111,11 +121,13 @@ class StepContext:
     """The run that builds the step: `run`, `recipe`, `started` and `code`. Empty outside a recorded run."""
     drops: Drops = field(default_factory=Drops)
     facts: dict[str, Any] = field(default_factory=dict)
-    """Small findings for the manifest and for later steps. They are part of the digest."""
+    """Metadata and statistics for the manifest and for later steps. They are part of the digest."""
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """A unit of cached work: a function, its settings, and the steps whose outputs it reads."""
+
     stage: str
     name: str
     """Tells the steps of one stage apart: a source's role, a kind of examples, a model, a task."""
@@ -124,16 +136,17 @@ class Step:
     settings: dict[str, Any]
     inputs: Mapping[str, "Step"]
     function: Callable[[StepContext], None]
+    reads: Sequence[LocalFiles] = ()
+    """Local files that the function reads. Nothing is published if they change."""
+    stands_for: Sequence[LocalFiles] = ()
+    """Local files that are not copied into the output. The steps that take it as an input read them."""
 
     def key(self, inputs: Mapping[str, Output]) -> str:
+        """Return the cache key, given the outputs of the input steps."""
         digests = {role: output.manifest.digest for role, output in inputs.items()}
         return hash_json([self.stage, self.name, self.version, self.settings, digests])
 
-
-def hash_json(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    @property
+    def local_files(self) -> list[LocalFiles]:
+        """All the local files that the function reads, directly or through an input."""
+        return [*self.reads, *(files for source in self.inputs.values() for files in source.stands_for)]

@@ -11,8 +11,9 @@ from typing import Any
 from rich.filesize import decimal
 
 from kgmodels.errors import BadInput
+from tasks.core.checksums import hash_file
 from tasks.core.progress import INDENT, console, progress
-from tasks.core.step import ResumableError, hash_file
+from tasks.core.step import ResumableError
 from tasks.fetch.archives import is_archive, unpack
 from tasks.fetch.http import Interrupted, Web, read_some
 from tasks.fetch.local import require_room

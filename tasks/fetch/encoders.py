@@ -1,19 +1,16 @@
-"""Fetching an encoder: its revision, its weights, and a tokenizer that workers load without transformers."""
+"""Fetches an encoder: its revision, its weights, and a tokenizer that workers load without transformers."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, snapshot_download
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
-from huggingface_hub.utils import disable_progress_bars
-
 from kgmodels.errors import BadInput
 from kgmodels.text.encoder_files import POOLING_FILE, first_position, read_config, read_tokenizer
-from tasks.core.step import Step, StepContext, hash_json
+from tasks.core.checksums import hash_json
+from tasks.core.local_files import LocalFiles
+from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
-from tasks.fetch.local import fingerprint
 
 WEIGHTS = "model*.safetensors"
 PATTERNS = ["*.json", "*.txt", "*.model", POOLING_FILE, WEIGHTS]
@@ -21,21 +18,36 @@ PATTERNS = ["*.json", "*.txt", "*.model", POOLING_FILE, WEIGHTS]
 
 @dataclass(frozen=True)
 class EncoderSource:
+    """An encoder's files at one revision."""
+
     name: str
+    """As the recipe gives it: a folder, or a name on the Hub, perhaps with `@revision`."""
     revision: str
-    """The hub's commit, or a hash of a local folder's files."""
+    """The Hub's commit, or a hash of a local folder's files."""
     folder: Path
     on_hub: bool
+    local_files: tuple[LocalFiles, ...] = ()
+    """For the `reads` of each step that opens the folder."""
+
+    @property
+    def repository(self) -> str | None:
+        """The name on the Hub, without a revision."""
+        return self.name.partition("@")[0] if self.on_hub else None
 
     @property
     def has_weights(self) -> bool:
+        """Whether the weights are on this machine."""
         return any(self.folder.glob(WEIGHTS))
 
     def download(self) -> Path:
+        """Fetch whichever files are not here yet, and return the encoder's folder."""
         # Even with the weights at hand: another program may have fetched them without the tokenizer.
-        if self.on_hub:
+        if self.repository:
+            from huggingface_hub import snapshot_download
+            from huggingface_hub.utils import disable_progress_bars
+
             with disable_progress_bars() if self.has_weights else nullcontext():
-                snapshot_download(self.name, revision=self.revision, allow_patterns=PATTERNS)
+                snapshot_download(self.repository, revision=self.revision, allow_patterns=PATTERNS)
         if not self.has_weights:
             raise BadInput(
                 f"The encoder {self.name} has no model.safetensors, and pickled weights are never loaded. "
@@ -44,13 +56,22 @@ class EncoderSource:
         return self.folder
 
 
+def encoder_files(folder: Path) -> list[Path]:
+    """Return the files of an encoder's folder that are fingerprinted and copied."""
+    return sorted(file for pattern in PATTERNS for file in folder.glob(pattern))
+
+
 def resolve_encoder(name: str, workspace: Workspace) -> EncoderSource:
+    """Find the revision of an encoder, given as an absolute folder, a Hub name or `name@revision`."""
     folder = Path(name)
     if folder.is_absolute():
         if not (folder / "config.json").is_file():
             raise BadInput(f"encoder: {name} has no config.json. Name a folder written by save_pretrained.")
-        files = sorted(file for pattern in PATTERNS for file in folder.glob(pattern))
-        return EncoderSource(name, hash_json([fingerprint(file, workspace) for file in files]), folder, False)
+        files = LocalFiles(partial(encoder_files, folder), workspace)
+        return EncoderSource(name, hash_json(files.listing), folder, False, (files,))
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+
     try:
         snapshot = Path(hf_hub_download(name, "config.json")).parent
     except (EntryNotFoundError, HfHubHTTPError, HFValidationError) as error:
@@ -62,8 +83,9 @@ def resolve_encoder(name: str, workspace: Workspace) -> EncoderSource:
 
 
 def encoder_step(source: EncoderSource) -> Step:
-    settings = {"name": source.name if source.on_hub else None, "revision": source.revision}
-    return Step("fetch", "encoder", 1, settings, {}, partial(_build, source))
+    """Return the step that checks an encoder and stores its tokenizer."""
+    settings = {"name": source.repository, "revision": source.revision}
+    return Step("fetch", "encoder", 1, settings, {}, partial(_build, source), reads=source.local_files)
 
 
 def _build(source: EncoderSource, context: StepContext) -> None:

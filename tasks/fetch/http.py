@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from kgmodels.errors import BadInput
+from tasks.core.checksums import hash_json
 from tasks.core.settings import Section
-from tasks.core.step import ResumableError, hash_json
-from tasks.core.workspace import Workspace, read_json, write_json
+from tasks.core.step import ResumableError
+from tasks.core.workspace import Workspace, read_intact, write_json
 
 PAUSES_SECONDS = (1, 2, 5, 15, 60)
 MAX_WAIT_SECONDS = 3600
@@ -26,6 +27,7 @@ MAX_LISTING_BYTES = 32 << 20
 PASSING = (408, 429, 500, 502, 503, 504)
 URL = r"^https?://[^/\s]+\S*$"
 
+Listed = dict[str, Any]
 Result = TypeVar("Result")
 log = logging.getLogger("kgloom")
 
@@ -109,15 +111,14 @@ class Web:
         with self.with_retries(url, lambda: self.open(url, method="HEAD")) as response:
             return response.headers
 
-    def remembered(self, name: Any, resolve: Callable[[], Result]) -> Result:
+    def remembered(self, name: Any, resolve: Callable[[], list[Listed]]) -> list[Listed]:
         """For what cannot change. A dated dump leaves the server within months, but stays here."""
         memo = self.workspace.root / "listings" / f"{hash_json(name)}.json"
-        if not memo.exists():
+        if not (found := read_intact(memo, list[Listed])):
             found = resolve()
-            if not found:
-                return found
-            write_json(self.workspace.folder("listings") / memo.name, found)
-        return read_json(memo)
+            if found and self.workspace.is_writable:
+                write_json(self.workspace.folder("listings") / memo.name, found)
+        return found
 
 
 def read_some(response: Any, most: int) -> bytes:

@@ -1,18 +1,15 @@
-"""Local source files: finding them, and their fingerprints."""
+"""Local source files: finding them, and the step that records their checksums."""
 
 import glob
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from rich.filesize import decimal
 
 from kgmodels.errors import BadInput
-from tasks.core.step import ResumableError, Step, StepContext, hash_file, hash_json
-from tasks.core.workspace import MARKER, Workspace, read_json, write_json
-
-# Below this size a file is simply hashed again: its timestamps could miss a quick rewrite.
-REMEMBER_FROM_BYTES = 64 << 20
+from tasks.core.local_files import Files, LocalFiles
+from tasks.core.step import ResumableError, Step, StepContext
+from tasks.core.workspace import MARKER, Workspace
 
 
 def is_url(location: str) -> bool:
@@ -45,29 +42,15 @@ def list_files(location: str, setting: str) -> list[Path]:
     return found
 
 
-def local_step(role: str, files: Sequence[Path], workspace: Workspace) -> Step:
-    """Where the files lie stays out of the key, so a moved or touched source reruns nothing."""
-    listing = [fingerprint(file, workspace) for file in files]
+def local_step(role: str, files: Files, workspace: Workspace) -> Step:
+    """Return a step that records the checksums of files, which the steps after it read in place.
+
+    Where the files lie stays out of the key, so a moved or touched source reruns nothing.
+    """
+    source = LocalFiles(files, workspace)
+    listing = source.listing
 
     def record(context: StepContext) -> None:
         context.facts["files"] = listing
 
-    return Step("fetch", role, 1, {"files": listing}, {}, record)
-
-
-def fingerprint(file: Path, workspace: Workspace) -> dict[str, str | int]:
-    status = file.stat()
-    try:
-        if status.st_size < REMEMBER_FROM_BYTES:
-            checksum = hash_file(file)
-        else:
-            identity = hash_json(
-                [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-            )
-            memo = workspace.folder("checksums") / f"{identity}.json"
-            if not memo.exists():
-                write_json(memo, hash_file(file))
-            checksum = read_json(memo)
-    except PermissionError as error:
-        raise BadInput(f"{file} cannot be read: permission denied. Make it readable.") from error
-    return {"name": file.name, "bytes": status.st_size, "sha256": checksum}
+    return Step("fetch", role, 1, {"files": listing}, {}, record, stands_for=[source])

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
 
+from tasks.core.local_files import Files
 from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.download import Remote, download_all
@@ -24,7 +24,7 @@ class Source:
     """Where it lies, unless it is downloaded."""
 
     @classmethod
-    def local(cls, role: str, path: str, files: Sequence[Path], workspace: Workspace) -> "Source":
+    def local(cls, role: str, path: str, files: Files, workspace: Workspace) -> "Source":
         return cls(role, local_step(role, files, workspace), path)
 
     @classmethod

@@ -13,10 +13,10 @@ from kgmodels.text.tokenization import UNKNOWN_WORD
 from kgmodels.text.transformer import Encoder
 from kgmodels.text.word_vectors import TOKENIZER, VECTORS
 from tasks.core.drops import Drops
+from tasks.core.local_files import LocalFiles
 from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.encoders import EncoderSource
-from tasks.fetch.local import fingerprint
 from tasks.readers.compressed import decode_lines, open_unpacked
 
 MAX_WORDS = 400_000
@@ -24,7 +24,15 @@ NUMBER = re.compile(r"-?\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def encoder_words_step(source: EncoderSource, encoder: Step) -> Step:
-    return Step("fetch", "words", 1, {}, {"encoder": encoder}, partial(_from_encoder, source))
+    return Step(
+        "fetch",
+        "words",
+        1,
+        {},
+        {"encoder": encoder},
+        partial(_from_encoder, source),
+        reads=source.local_files,
+    )
 
 
 def file_words_step(path: str, workspace: Workspace) -> Step:
@@ -33,7 +41,8 @@ def file_words_step(path: str, workspace: Workspace) -> Step:
         raise BadInput(
             f"word_vectors: {path} is not a file. Name one with a word and its numbers on each line."
         )
-    return Step("fetch", "words", 1, {"files": [fingerprint(file, workspace)]}, {}, partial(_from_file, file))
+    source = LocalFiles([file], workspace)
+    return Step("fetch", "words", 1, {"files": source.listing}, {}, partial(_from_file, file), reads=[source])
 
 
 def _from_encoder(source: EncoderSource, context: StepContext) -> None:

@@ -53,7 +53,7 @@ def wikidata_of(
     elif is_url(settings.path):
         source = Source.remote("graph", [at_url(settings.path, web)], web)
     else:
-        source = Source.local("graph", settings.path, dump_files(settings.path), workspace)
+        source = Source.local("graph", settings.path, partial(dump_files, settings.path), workspace)
     selection = Selection(settings.language_code, settings.wiki_name, settings.items != "all")
     return wikidata_step(source, selection)
 
@@ -78,7 +78,9 @@ def graph_step(
     elif settings.path and not is_url(settings.path):
         files = find_files(settings).by_role
         source, keyed["roles"] = (
-            Source.local("graph", settings.path, list(files.values()), workspace),
+            Source.local(
+                "graph", settings.path, lambda: list(find_files(settings).by_role.values()), workspace
+            ),
             list(files),
         )
     elif settings.path:

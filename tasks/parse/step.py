@@ -87,7 +87,7 @@ def _corpus(settings: CorpusSettings, title_files: list[Path], web: Web) -> Sour
     if path := settings.path:
         if is_url(path):
             return Source.remote("corpus", [at_url(path, web)], web)
-        return Source.local("corpus", path, _files(path, title_files)[0], web.workspace)
+        return Source.local("corpus", path, lambda: _files(path, title_files)[0], web.workspace)
     if not settings.wiki:
         raise BadInput(
             "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files "
@@ -102,7 +102,7 @@ def _titles(settings: CorpusSettings, web: Web) -> Source | None:
     if path := settings.titles:
         if is_url(path):
             return Source.remote("titles", [at_url(path, web)], web)
-        return Source.local("titles", path, _title_files(path), web.workspace)
+        return Source.local("titles", path, lambda: _title_files(path), web.workspace)
     if not settings.sql_titles:
         return None
     if not settings.wiki:

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from kgmodels.errors import BadInput
 from tasks.core.drops import Drops
+from tasks.core.local_files import LocalFiles
 from tasks.core.step import Step, StepContext
 from tasks.core.tables import write_rows
 from tasks.core.workspace import Workspace
-from tasks.fetch.local import fingerprint, list_files
+from tasks.fetch.local import list_files
 from tasks.probes.datasets import RELATION_FILES, labelled_files, read_relations
 from tasks.probes.records import json_lines
 from tasks.probes.splits import Example
@@ -60,8 +61,10 @@ def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
         )
     beside = [folder / TEMPLATES for file in files for folder in (file.parent, file.parent.parent)]
     templates = list(dict.fromkeys(filter(Path.is_file, beside)))
-    listing = [fingerprint(file, workspace) for file in [*templates, *files]]
-    return Step("fetch", "facts", 1, {"files": listing}, {}, partial(_build, templates, files))
+    source = LocalFiles([*templates, *files], workspace)
+    return Step(
+        "fetch", "facts", 1, {"files": source.listing}, {}, partial(_build, templates, files), reads=[source]
+    )
 
 
 def related_facts_step(files: Sequence[Path], workspace: Workspace) -> Step:
@@ -71,7 +74,8 @@ def related_facts_step(files: Sequence[Path], workspace: Workspace) -> Step:
         examples = (example for file in files for example in read_relations(file))
         _write(context, list(dict.fromkeys(("related", *stated_fact(example)) for example in examples)))
 
-    return Step("fetch", "facts", 1, {"files": [fingerprint(file, workspace) for file in files]}, {}, write)
+    source = LocalFiles(files, workspace)
+    return Step("fetch", "facts", 1, {"files": source.listing}, {}, write, reads=[source])
 
 
 def stated_fact(example: Example) -> tuple[str, None, str, str | None, str, str | None]:

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tasks.core.local_files import LocalFiles
 from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
-from tasks.fetch.local import fingerprint, list_files
+from tasks.fetch.local import list_files
 from tasks.probes import classification, cloze, question_answering
 from tasks.probes.context import ProbeContext
 from tasks.probes.datasets import RELATION_FILES, labelled_files
@@ -36,12 +37,16 @@ def probe_step(
 ) -> Step:
     """`inputs` are `model`; and `data`, or `facts`, perhaps `exposure`, and for LAMA each `encoder N`."""
     keyed: dict[str, Any] = asdict(probe.settings) | {"task": probe.task, "split": split, "seed": seed}
+    reads = []
     if keyed.get("vocabulary"):
-        keyed["vocabulary"] = fingerprint(
-            list_files(keyed["vocabulary"], f"probes.{probe.name}.vocabulary")[0], workspace
-        )
+        reads = [
+            LocalFiles(list_files(keyed["vocabulary"], f"probes.{probe.name}.vocabulary")[:1], workspace)
+        ]
+        keyed["vocabulary"] = reads[0].listing[0]
     version = 1 if probe.task in FACT_TASKS else 2
-    return Step("evaluate", probe.name, version, keyed, inputs, partial(_build, probe, files, split, seed))
+    return Step(
+        "evaluate", probe.name, version, keyed, inputs, partial(_build, probe, files, split, seed), reads
+    )
 
 
 def _build(probe: Probe, files: Sequence[Path], split: str, seed: int, context: StepContext) -> None:

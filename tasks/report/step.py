@@ -6,9 +6,10 @@ from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tasks.core.checksums import hash_json
 from tasks.core.code_version import code_version
 from tasks.core.database import open_database
-from tasks.core.step import Step, StepContext, hash_json
+from tasks.core.step import Step, StepContext
 from tasks.probes.comparisons import gains
 from tasks.report import counts, samples, scores, statistics
 from tasks.report.statistics import Done

@@ -1,22 +1,29 @@
 """The record of a run: which output served each of its steps."""
 
+import logging
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
+import msgspec
 
 from kgmodels.errors import BadInput
-from tasks.core.step import FREED, MANIFEST, Manifest, Output
-from tasks.core.workspace import Workspace, read_json, write_json
+from tasks.core.integrity import damaged_file
+from tasks.core.step import FREED, DamagedOutput, Manifest, Output
+from tasks.core.workspace import Workspace, read_intact, write_json
 from tasks.runs.results import Results
 
 REPORT = "report.html"
+_STORED = "_stored"
+"""The attribute under which a record that was read keeps its file's content, unknown fields included."""
+
+log = logging.getLogger("kgloom")
 
 
 def step_label(stage: str, name: str, model: str | None, seed: int | None = None) -> str:
@@ -43,24 +50,30 @@ class StepRecord:
     def label(self) -> str:
         return step_label(self.stage, self.name, self.model, self.seed)
 
-    def output(self, workspace: Workspace) -> Output:
-        folder = workspace.root / self.path
+    def output(self, workspace: Workspace, *, thorough: bool = False) -> Output:
+        """Open the step's output, after checking its files against the manifest.
+
+        Args:
+            workspace: The run's workspace.
+            thorough: Hash even large files that seem untouched. Use it to explain a file that failed to load.
+
+        Raises:
+            BadInput: `gc` has freed the output, or a file of it is missing or damaged.
+        """
         if (workspace.root / FREED / self.path).is_dir():
             raise BadInput(
                 f"`kgloom gc` has freed this run's {self.label}. Run the recipe again to rebuild it."
             )
-        if damaged := Output.damage(folder):
-            raise BadInput(f"{damaged} is missing or damaged. Run the recipe again to rebuild it.")
-        return Output.open(folder)
+        output = Output.open(workspace.root / self.path)
+        if damaged := damaged_file(output, workspace, thorough=thorough):
+            raise DamagedOutput(damaged)
+        return output
 
     def manifest(self, workspace: Workspace) -> Manifest:
-        """It outlasts the output's other files."""
-        for folder in (workspace.root / self.path, workspace.root / FREED / self.path):
-            with suppress(FileNotFoundError, ValueError):
-                return Output.open(folder).manifest
-        raise BadInput(
-            f"{workspace.root / self.path / MANIFEST} is missing or damaged. Run the recipe again."
-        )
+        """Read the output's manifest, which `gc` keeps when it frees the other files."""
+        with suppress(DamagedOutput):
+            return Output.open(workspace.root / FREED / self.path).manifest
+        return Output.open(workspace.root / self.path).manifest
 
 
 @dataclass(frozen=True)
@@ -123,9 +136,14 @@ class RunRecord:
         return next(filter(Path.is_file, pages), None)
 
     def save(self, workspace: Workspace) -> None:
-        """After every step, so it spares deep copies and the slow indenting encoder."""
-        lists = {name: list(map(vars, getattr(self, name))) for name in ("stages", "failures")}
-        write_json(workspace.folder("runs") / f"{self.run}.json", vars(self) | lists, indent=None)
+        """Write the record. Fields that a later release stored in it are kept."""
+        # This runs after every step, so it avoids deep copies and the slow indenting encoder.
+        values = dict(vars(self))
+        stored = values.pop(_STORED, {})
+        for name, identity in (("stages", "path"), ("failures", "step")):
+            earlier = {entry[identity]: entry for entry in stored.get(name, ())}
+            values[name] = [earlier.get(getattr(entry, identity), {}) | vars(entry) for entry in values[name]]
+        write_json(workspace.folder("runs") / f"{self.run}.json", stored | values, indent=None)
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[None]:
@@ -144,37 +162,75 @@ class RunRecord:
                 self.save(workspace)
 
 
-def _read(file: Path) -> RunRecord:
-    values = read_json(file)
-    values["stages"] = [StepRecord(**stage) for stage in values["stages"]]
-    values["failures"] = [Failure(**failure) for failure in values.get("failures", ())]
-    return RunRecord(**values)
+def _read(file: Path) -> RunRecord | None:
+    stored = read_intact(file, dict[str, Any]) or {}
+    # Without these, the defaults would make up a run, and `gc` would think that it uses nothing.
+    if not stored.keys() >= {"run", "started", "status", "stages"}:
+        return None
+    try:
+        record = msgspec.convert(stored, RunRecord)
+    except msgspec.ValidationError:
+        return None
+    vars(record)[_STORED] = stored
+    return record
+
+
+def read_runs(workspace: Workspace) -> tuple[list[RunRecord], list[Path]]:
+    """Return the workspace's runs, newest first, and the record files that cannot be read."""
+    records, damaged = [], []
+    for file in (workspace.root / "runs").glob("[!.]*.json"):
+        record = _read(file)
+        if record and record.status == "running" and not workspace.is_locked(f"run-{record.run}"):
+            # It may have ended just now.
+            record = _read(file)
+            if record and record.status == "running":
+                record.status = "killed"
+        if record:
+            records.append(record)
+        else:
+            damaged.append(file)
+    return sorted(records, key=lambda record: record.started, reverse=True), sorted(damaged)
 
 
 def list_runs(workspace: Workspace) -> list[RunRecord]:
-    """Newest first."""
-    records = []
-    for file in (workspace.root / "runs").glob("*.json"):
-        if (record := _read(file)).status == "running":
-            with suppress(Timeout, PermissionError), workspace.lock(f"run-{record.run}").acquire(timeout=0):
-                # It may have ended just now.
-                if (record := _read(file)).status == "running":
-                    record.status = "killed"
-        records.append(record)
-    return sorted(records, key=lambda record: record.started, reverse=True)
+    """Return the workspace's runs, newest first. A damaged record is skipped with a warning."""
+    records, damaged = read_runs(workspace)
+    for file in damaged:
+        _warn_once(file)
+    return records
+
+
+def damaged_record_message(file: Path) -> str:
+    """Return what to tell the user about a run record that cannot be read."""
+    return (
+        f"The run record {file} is damaged. Restore it, or delete it and run its recipe again, which reuses "
+        "the cached steps."
+    )
+
+
+@cache
+def _warn_once(file: Path) -> None:
+    log.warning("%s", damaged_record_message(file))
 
 
 def find_run(workspace: Workspace, prefix: str | None) -> RunRecord:
-    """The run whose id starts with the prefix, by default the latest."""
-    records = list_runs(workspace)
+    """Return the run whose id starts with the prefix, by default the latest.
+
+    Raises:
+        BadInput: No run matches, several do, or the matching record is damaged.
+    """
+    records, damaged = read_runs(workspace)
+    matches = [record for record in records if record.run.startswith(prefix or "")]
+    unreadable = [file for file in damaged if file.name.startswith(prefix or "")]
+    if unreadable and not matches:
+        raise BadInput(damaged_record_message(unreadable[0]))
+    for file in unreadable:
+        _warn_once(file)
     if not records:
         raise BadInput(
             f"{workspace.root} holds no run. Start one with `kgloom run`, or name another --workspace."
         )
-    if not prefix:
-        return records[0]
-    matches = [record for record in records if record.run.startswith(prefix)]
-    if len(matches) != 1:
+    if prefix and len(matches) != 1:
         cause = f"{len(matches)} runs have ids that start" if matches else "No run has an id that starts"
         raise BadInput(f"{cause} with '{prefix}'. `kgloom runs` lists them.")
     return matches[0]

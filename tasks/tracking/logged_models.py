@@ -15,7 +15,8 @@ import kgmodels
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.pyfunc import ANSWER, QUERY, TOP
 from kgmodels.registry import model_class
-from tasks.core.step import Output, hash_json
+from tasks.core.checksums import hash_json
+from tasks.core.step import Output
 from tasks.export.model import copy_asserted
 from tasks.tracking.tracker import MAX_VALUE_LENGTH
 

@@ -6,23 +6,33 @@ from pathlib import Path
 
 from kgmodels.errors import BadInput
 from kgmodels.persistence import read_card
+from tasks.core.local_files import LocalFiles
 from tasks.core.step import MANIFEST, Step, StepContext
 from tasks.core.workspace import Workspace
-from tasks.fetch.local import fingerprint, list_files
+from tasks.fetch.local import list_files
 
 MODEL_FILES = (".json", ".safetensors", ".parquet", ".txt", ".model")
 
 
 def folder_step(model: str, folder: str, workspace: Workspace, examples: Step | None) -> Step:
-    """Stands in for a training. With `examples`, the model must have been trained on exactly those."""
+    """Return a step that copies a model folder into the workspace, in place of a training.
+
+    If `examples` is given, the model must have been trained on exactly those.
+    """
     found = list_files(folder, "folder")
-    files = [file for file in found if file.suffix in MODEL_FILES and file.name != MANIFEST]
-    listing = [fingerprint(file, workspace) | {"name": file.relative_to(folder).as_posix()} for file in files]
+    files = LocalFiles(
+        [file for file in found if file.suffix in MODEL_FILES and file.name != MANIFEST], workspace
+    )
+    listing = [
+        entry | {"name": file.relative_to(folder).as_posix()}
+        for file, entry in zip(files.paths, files.listing, strict=True)
+    ]
     inputs = {"examples": examples} if examples else {}
-    return Step("train", model, 1, {"files": listing}, inputs, partial(_take_back, Path(folder), files))
+    copy = partial(_copy, Path(folder), files.paths)
+    return Step("train", model, 1, {"files": listing}, inputs, copy, reads=[files])
 
 
-def _take_back(folder: Path, files: list[Path], context: StepContext) -> None:
+def _copy(folder: Path, files: list[Path], context: StepContext) -> None:
     card = read_card(folder)
     if (
         "examples" in context.inputs

@@ -26,7 +26,8 @@ def train_step(
         keyed["encoder"] = encoder.revision if encoder else None
     function = partial(_build, model, settings, seed, encoder)
     inputs = ({"examples": examples} if examples else {}) | others
-    return Step("train", model, VERSIONS.get(model, 2), keyed | {"seed": seed}, inputs, function)
+    reads = encoder.local_files if encoder and "words" not in others else ()
+    return Step("train", model, VERSIONS.get(model, 2), keyed | {"seed": seed}, inputs, function, reads=reads)
 
 
 def _build(model: str, settings: Any, seed: int, encoder: EncoderSource | None, context: StepContext) -> None:

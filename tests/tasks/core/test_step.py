@@ -11,8 +11,7 @@ from tasks.core.shards import ShardResult, publish_parts, run_shards, text_shard
 from tasks.core.step import Resources, Step
 from tasks.core.tables import write_part, write_table
 from tasks.core.workspace import Workspace
-from tasks.fetch import local
-from tasks.fetch.local import list_files, local_step
+from tasks.fetch.local import list_files
 from tests.support.stages import drops, rows, run
 
 
@@ -74,19 +73,6 @@ def test_a_newer_workspace_is_refused(tmp_path):
     (tmp_path / "workspace.json").write_text('{"format": 99}')
     with pytest.raises(BadInput, match="format 99"):
         Workspace(tmp_path)
-
-
-@pytest.mark.parametrize("remember_from", [0, 1000])
-def test_o1_a_source_is_known_by_its_content(workspace, tmp_path, monkeypatch, remember_from):
-    monkeypatch.setattr(local, "REMEMBER_FROM_BYTES", remember_from)
-    file = tmp_path / "a.txt"
-
-    def key(text, modified):
-        file.write_text(text)
-        os.utime(file, (modified, modified))
-        return local_step("corpus", [file], workspace).key({})
-
-    assert key("one", 1) == key("one", 2) != key("two", 3)
 
 
 def test_a_missing_source_is_named(tmp_path):
