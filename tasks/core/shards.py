@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -19,12 +18,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kgmodels.data.parquet import parts
+from kgmodels.runtime.disk_full import reporting_full_disk
+from kgmodels.runtime.durable import publishing
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
+from tasks.core.checksums import hash_file
 from tasks.core.drops import Drops
 from tasks.core.progress import progress
 from tasks.core.step import Cluster, StepContext
 from tasks.core.tables import ROW_GROUP_ROWS, part_path, regroup, write_part
-from tasks.core.workspace import read_json, write_json
+from tasks.core.workspace import read_intact, write_json
 
 Shard = TypeVar("Shard")
 
@@ -54,24 +56,26 @@ def run_shards(
     shards = iter(shards)
     first = list(itertools.islice(shards, 2))
     pending: deque[tuple[int, float, Future[Drops] | None]] = deque()
+    committed: dict[int, Drops] = {}
 
     # Starting a pool costs more than a single shard does.
     with _workers(context, len(first) > 1) as workers, progress(name, total, unit) as advance:
 
         def collect() -> None:
             number, size, future = pending[0]
-            # Over NFS, a receipt that another machine has just written may not show yet.
-            context.drops.merge(future.result() if future else Drops(**read_json(_receipt(folder, number))))
+            context.drops.merge(future.result() if future else committed.pop(number))
             pending.popleft()
             advance(size)
 
         try:
             for number, (shard, size) in enumerate(itertools.chain(first, shards)):
                 future = None
-                if workers and not _receipt(folder, number).exists():
+                if drops := _committed(folder, number):
+                    committed[number] = drops
+                elif workers:
                     future = workers.submit(_commit, work, shard, folder, number)
                 else:
-                    _commit(work, shard, folder, number)
+                    committed[number] = _commit(work, shard, folder, number)
                 pending.append((number, size, future))
                 while len(pending) > (2 * workers.size() if workers and future else 0):
                     collect()
@@ -141,19 +145,43 @@ def _joined(pieces: list[pa.Table]) -> tuple[pa.Table, float]:
     return table, table.num_rows
 
 
-def _receipt(folder: Path, number: int) -> Path:
+@dataclass(frozen=True)
+class _Marker:
+    """A shard's completion marker: its skipped records, and the SHA-256 of its part of each table."""
+
+    counts: dict[str, int]
+    examples: dict[str, str]
+    parts: dict[str, str] = field(default_factory=dict)
+
+
+def _marker_file(folder: Path, number: int) -> Path:
     return folder / f"done-{number:06d}.json"
 
 
+def _committed(folder: Path, number: int) -> Drops | None:
+    """Return a finished shard's skipped records, or None if its marker or a part is missing or damaged."""
+    if not (marker := read_intact(_marker_file(folder, number), _Marker)):
+        return None
+    for table, checksum in marker.parts.items():
+        if not (part := part_path(folder / table, number)).is_file() or hash_file(part) != checksum:
+            return None
+    return Drops(marker.counts, marker.examples)
+
+
 def _commit(work: Callable[[Shard], ShardResult], shard: Shard, folder: Path, number: int) -> Drops:
-    """A cluster may give a shard to a second worker, if it has lost touch with the first."""
-    if _receipt(folder, number).exists():
-        return Drops(**read_json(_receipt(folder, number)))
-    result, temporary = work(shard), folder / f".{uuid.uuid4().hex}"
-    for name, table in result.tables.items():
-        write_part(temporary, table.schema, table.to_batches(), result.group_rows)
-        temporary.replace(part_path(folder / name, number))
-    write_json(_receipt(folder, number), asdict(result.drops))
+    """Run one shard, and publish its parts and then its marker."""
+    # A cluster may give a shard to a second worker, if it has lost touch with the first.
+    if drops := _committed(folder, number):
+        return drops
+    # An error's causes do not survive the way back from a worker.
+    with reporting_full_disk(folder):
+        result, checksums = work(shard), {}
+        for name, table in result.tables.items():
+            with publishing(part_path(folder / name, number)) as part:
+                write_part(part, table.schema, table.to_batches(), result.group_rows)
+                checksums[name] = hash_file(part)
+        marker = _Marker(result.drops.counts, result.drops.examples, checksums)
+        write_json(_marker_file(folder, number), asdict(marker))
     return result.drops
 
 
