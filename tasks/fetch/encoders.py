@@ -69,16 +69,9 @@ def resolve_encoder(name: str, workspace: Workspace) -> EncoderSource:
             raise BadInput(f"encoder: {name} has no config.json. Name a folder written by save_pretrained.")
         files = LocalFiles(partial(encoder_files, folder), workspace)
         return EncoderSource(name, hash_json(files.listing), folder, False, (files,))
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+    from tasks.fetch.hub import find_snapshot  # The Hub's client is slow to import.
 
-    try:
-        snapshot = Path(hf_hub_download(name, "config.json")).parent
-    except (EntryNotFoundError, HfHubHTTPError, HFValidationError) as error:
-        raise BadInput(
-            f"encoder: '{name}' is not a local folder, and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}). Check the spelling and the connection."
-        ) from error
+    snapshot = find_snapshot(name, workspace)
     return EncoderSource(name, snapshot.name, snapshot, True)
 
 
