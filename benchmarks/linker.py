@@ -5,8 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import data_folder
-from tasks.core.cache import produce_with_inputs
-from tasks.core.step import Resources
+from flows.execution.runner import Runner
 from tasks.core.workspace import Workspace
 from tasks.graph.settings import GraphSettings
 from tasks.graph.step import graph_step
@@ -30,8 +29,8 @@ def measure(name: str, data: Path, split_name: str, workspace: Workspace) -> Non
     split = split_step(SplitSettings(), SEED, graph, parse)
     link = link_step(LinkSettings(), parse, graph, split)
     evaluation = linking_evaluation_step(LinkSettings(), split_name, SEED, link, parse, graph, split)
-    linked = produce_with_inputs(link, workspace, Resources()).manifest
-    facts = produce_with_inputs(evaluation, workspace, Resources()).manifest.facts
+    linked = Runner(workspace).output(link).manifest
+    facts = Runner(workspace).output(evaluation).manifest.facts
     metrics = facts["result"]["metrics"]
     sources = ", ".join(f"{count:,} {source}" for source, count in linked.facts["mentions"].items())
     print(f"{name}: linked in {linked.seconds:.0f} s; mentions: {sources}")

@@ -11,8 +11,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.measure import data_folder
-from tasks.core.cache import produce_with_inputs
-from tasks.core.step import Output, Resources
+from flows.execution.runner import Runner
+from tasks.core.step import Output
 from tasks.core.workspace import Workspace
 from tasks.parse.step import CorpusSettings, parse_step
 
@@ -60,7 +60,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             workspace = Workspace(Path(folder))
             settings = CorpusSettings(path=str(data / "enwiki" / dump))
-            output = produce_with_inputs(parse_step(settings, workspace), workspace, Resources())
+            output = Runner(workspace).output(parse_step(settings, workspace))
             paragraphs = paragraphs_of(output)
         rows = output.manifest.rows
         dropped = sum(row["count"] for row in output.manifest.drops if row["reason"] in DROPPED_ARTICLES)

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
+from flows.execution.runner import Runner
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
-from tasks.core.cache import produce_with_inputs, run_step
 from tasks.core.step import Resources, Step
 from tasks.core.workspace import Workspace
 from tasks.graph.settings import GraphSettings
@@ -46,9 +46,12 @@ def main() -> None:
     collect_garbage_rarely()
     name, source, folder, *only_inputs = sys.argv[1:]
     step = named_step(name, source, workspace := Workspace(Path(folder)))
-    inputs = {role: produce_with_inputs(needed, workspace, RESOURCES) for role, needed in step.inputs.items()}
+    runner = Runner(workspace, RESOURCES)
+    for needed in step.inputs.values():
+        runner.output(needed)
     if not only_inputs:
-        print(run_step(step, inputs, workspace, RESOURCES, rerun=True)[0].path)
+        runner.rerun = step.stage
+        print(runner.output(step).path)
 
 
 if __name__ == "__main__":

@@ -17,13 +17,13 @@ from typing import Any
 
 import torch
 
+from flows.execution.runner import Runner
 from flows.planning.plan import make_plan
 from flows.recipes.loader import load_recipe
 from kgmodels.base.model import Model
 from kgmodels.jobs import train as jobs
 from kgmodels.training import trainer
 from kgmodels.training.batching import prefetched
-from tasks.core.cache import produce_with_inputs
 from tasks.core.workspace import Workspace, write_json
 from tasks.train import step as train
 
@@ -91,8 +91,9 @@ def measure_model(name: str, device: str, workspace: Workspace, assignments: lis
         for step, model in make_plan(recipe, workspace, [name], "train").steps.items()
         if (step.stage, model) == ("train", name)
     )
+    runner = Runner(workspace, recipe.resources)
     for needed in step.inputs.values():
-        produce_with_inputs(needed, workspace, recipe.resources)
+        runner.output(needed)
 
     def run_here(context: Any, job: jobs.TrainingJob, description: str) -> None:
         write_json(context.scratch / jobs.JOB_FILE, vars(job))
@@ -103,7 +104,7 @@ def measure_model(name: str, device: str, workspace: Workspace, assignments: lis
 
     train.run_job, jobs.JobTraining.run = run_here, timed  # type: ignore[assignment]
     try:
-        produce_with_inputs(replace(step, version=0), workspace, recipe.resources)
+        runner.output(replace(step, version=0))
     except Measured as measured:
         figures = ", ".join(f"{key} {value:.4g}" for key, value in measured.args[0].items())
         print(f"{name} on {device}: {figures}")

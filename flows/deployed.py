@@ -44,8 +44,8 @@ def run_recipe(
     """
     set_defaults()
     collect_garbage_rarely()
+    from flows.execution.recipe_run import RecipeRun
     from flows.orchestration.flow import Pipeline
-    from flows.orchestration.launch import recorded
     from flows.orchestration.prefect_client import name_flow_run
     from flows.planning.plan import check_rerun, make_plan, stage_number
     from flows.recipes.loader import load_recipe
@@ -63,10 +63,10 @@ def run_recipe(
         loaded = load_recipe(recipe, settings or [])
 
     def run_until(last: str, again: str | None) -> None:
-        plan = make_plan(loaded, space, models or None, last)
-        with recorded(recipe, loaded, plan, space) as record:
-            name_flow_run(flow_run.id, record.title)
-            Pipeline(plan, loaded, space, record, Tracker(space), again).run()
+        run = RecipeRun.of(recipe, loaded, make_plan(loaded, space, models or None, last), space, again)
+        with run.recording():
+            name_flow_run(flow_run.id, run.record.title)
+            Pipeline(run, Tracker(space)).execute()
 
     def reached(stage: str | None, goal: str) -> bool:
         return stage is not None and stage_number(stage, "") >= stage_number(goal, "")

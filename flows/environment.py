@@ -2,6 +2,8 @@
 
 import os
 
+from tasks.core.settings import HOST
+
 DEFAULTS = {
     "DO_NOT_TRACK": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -17,5 +19,9 @@ DEFAULTS = {
 
 
 def set_defaults() -> None:
+    """Sets those that the user has not, and keeps a proxy out of the way to our own servers."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    if exempt != "*" and HOST not in exempt.split(","):
+        os.environ["no_proxy"] = f"{exempt},{HOST}".lstrip(",")

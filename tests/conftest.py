@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from flows.environment import set_defaults
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
 from tasks.core.workspace import Workspace
 
 collect_garbage_rarely()
+set_defaults()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
@@ -54,16 +56,25 @@ def make_examples(tmp_path, workspace, encoders):
 
 
 @pytest.fixture
-def graphs(tmp_path, workspace, monkeypatch):
-    """Runs graph recipes in this process."""
-    from tests.support.graph_runs import make_graphs
+def in_process():
+    """Trainings and probes run in this process."""
+    from tests.support.jobs import jobs_in_process
 
-    return make_graphs(tmp_path, workspace, monkeypatch)
+    with jobs_in_process():
+        yield
 
 
 @pytest.fixture
-def probed(tmp_path, workspace, monkeypatch):
+def graphs(tmp_path, workspace, in_process):
+    """Runs graph recipes in this process."""
+    from tests.support.graph_runs import Graphs
+
+    return Graphs(tmp_path, workspace)
+
+
+@pytest.fixture
+def probed(tmp_path, workspace, in_process):
     """Runs recipes with probes in this process."""
     from tests.support.probe_runs import make_probed
 
-    return make_probed(tmp_path, workspace, monkeypatch)
+    return make_probed(tmp_path, workspace)

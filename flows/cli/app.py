@@ -1,9 +1,8 @@
 """The `kgloom` command. Each subcommand imports only what it uses, since the libraries are slow to load."""
 
-import errno
 import logging
 import sys
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +25,7 @@ from flows.cli.options import (
 )
 from flows.cli.terminal import protect_terminal
 from flows.environment import set_defaults
+from flows.execution.failures import is_disk_full
 from kgmodels.errors import BadInput
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
 from tasks.core.workspace import DEFAULT_WORKSPACE
@@ -54,27 +54,35 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, evaluate, report."""
-    from tasks.tracking.server_urls import require_team_servers
-
-    # Before the slow imports.
-    if not plan:
-        require_team_servers()
-    from rich.console import Console
-
-    from flows.cli import json_output
-    from flows.cli.output import show_results
-    from flows.orchestration.launch import launch
-    from flows.planning.plan import check_rerun, make_plan
-    from flows.recipes.loader import load_recipe
+    from flows.orchestration.prefect_server import head_start
     from tasks.core.workspace import Workspace
+    from tasks.tracking.server_urls import require_team_servers
 
     space = Workspace(workspace)
     # Libraries that print must not spoil --json.
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
+        # Before the slow imports.
+        if not plan:
+            require_team_servers()
+            stack.enter_context(head_start(space))
+        from rich.console import Console
+
+        from flows.cli import json_output
+        from flows.cli.output import show_results
+        from flows.execution.recipe_run import RecipeRun
+        from flows.orchestration.launch import launch
+        from flows.planning.plan import check_rerun, make_plan
+        from flows.recipes.loader import load_recipe
+
         check_rerun(rerun, until)
         loaded = load_recipe(recipe, assignments or [])
-        steps = make_plan(loaded, space, model_names(models), until)
-        record = None if plan else launch(recipe, loaded, steps, space, rerun)
+        steps = make_plan(loaded, space, chosen := model_names(models), until)
+        given = {"recipe": recipe, "folder": str(Path.cwd()), "settings": assignments, "models": chosen}
+        record = None
+        if not plan:
+            record = launch(
+                RecipeRun.of(recipe, loaded, steps, space, rerun), **given, until=until, rerun=rerun
+            )
     if record is None:
         answer = json_output.plan_answer(steps, space, rerun)
         (print_json if as_json else json_output.show_plan)(answer)
@@ -140,19 +148,21 @@ def runs(workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = F
     from flows.cli.output import show_table
     from tasks.core.workspace import Workspace
     from tasks.runs.records import list_runs
+    from tasks.runs.summary import headline, sources
 
     space = Workspace(workspace)
-    records = list_runs(space)
+    records = list_runs(space, with_folds=True)
     if as_json:
         print_json([run_answer(record, space) for record in records])
         return
     show_table(
-        ["run", "started (UTC)", "recipe", "status", "seconds", "ran", "cached", "evaluated"],
+        ["run", "started (UTC)", "recipe", "source", "status", "seconds", "ran", "cached", "best"],
         (
-            [record.run, record.started[:19].replace("T", " "), record.recipe, record.status]
+            [record.run, record.started[:16].replace("T", " "), record.recipe]
+            + [", ".join(Path(source).name for source in sources(record)), record.status]
             + [record.seconds and round(record.seconds)]
             + [sum(stage.status == status for stage in record.stages) for status in ("ran", "cached")]
-            + [", ".join(record.results)]
+            + [headline(record)]
             for record in records
         ),
     )
@@ -220,6 +230,8 @@ for command in (
     operation_commands.schedule,
 ):
     app.command()(command)
+app.command("export-bundle", short_help="The same as `job`.")(export_commands.job)
+app.command("export-dataset", short_help="The same as `dataset`.")(export_commands.dataset)
 
 
 def main() -> None:
@@ -236,8 +248,8 @@ def main() -> None:
     except BadInput as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+    except Exception as error:
+        if not is_disk_full(error):
             raise
         sys.exit(
             "Error: the disk is full. Make room, perhaps with `kgloom gc`, and run the same command again."

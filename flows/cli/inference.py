@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -102,8 +103,13 @@ def score(
         _deliver(score_file(trained, file, named), out, as_json)
         return
     from flows.execution.cross_validation import least_plausible
+    from flows.orchestration.launch import launch
+    from tasks.tracking.server_urls import require_team_servers
 
-    _deliver(least_plausible(trained, space, folds, top), out, as_json, [*NAMES, "likelier_tail_name"])
+    require_team_servers()
+    with redirect_stdout(sys.stderr):
+        table = least_plausible(trained, space, folds, top, launch)
+    _deliver(table, out, as_json, [*NAMES, "likelier_tail_name"])
 
 
 def suggest(

@@ -7,6 +7,7 @@ from flows.cli.output import show_table
 from tasks.core.workspace import Workspace
 from tasks.runs.records import RunRecord, step_label
 from tasks.runs.results import ENOUGH_QUERIES
+from tasks.runs.summary import sources
 
 if TYPE_CHECKING:
     from flows.planning.plan import Plan
@@ -32,9 +33,11 @@ def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
         "code",
         "registered",
         "gains",
+        "parent",
     )
     return {name: getattr(record, name) for name in fields} | {
         "stages": [asdict(stage) | {"path": str(workspace.root / stage.path)} for stage in record.stages],
+        "sources": sources(record),
         "metrics": record.metrics,
         "notes": notes,
         "failures": [asdict(failure) for failure in record.failures],

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,12 +15,9 @@ from flows.cli.options import (
     model_names,
     print_json,
 )
-from kgmodels.errors import BadInput
+from kgmodels.errors import BadInput, nearest
 from tasks.core.workspace import DEFAULT_WORKSPACE
 from tasks.tracking.server_urls import MLFLOW_PORT, PREFECT_PORT
-
-if TYPE_CHECKING:
-    from tasks.tracking.server_urls import ServerUrls
 
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="If it is taken, a free one is used.")]
 
@@ -120,7 +117,8 @@ def ui(
 
 def schedule(
     recipe: RecipeArgument,
-    cron: Annotated[str, typer.Option(metavar="WHEN", help='In UTC. "0 3 * * 1" is each Monday at 03:00.')],
+    cron: Annotated[str, typer.Option(metavar="WHEN", help='"0 3 * * 1" is each Monday at 03:00.')],
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="For --cron, such as Europe/Paris.")] = "UTC",
     assignments: SetOption = None,
     models: ModelsOption = None,
     prefect_port: PortOption = PREFECT_PORT,
@@ -129,6 +127,7 @@ def schedule(
     as_json: JsonOption = False,
 ) -> None:
     """Run a recipe on a schedule, and serve both UIs, until Ctrl-C."""
+    when = _parse_schedule(cron, timezone)
     from contextlib import chdir, redirect_stdout
     from tempfile import TemporaryDirectory
 
@@ -144,15 +143,10 @@ def schedule(
     make_plan(load_recipe(recipe, assignments or []), space, chosen)
     parameters = {"recipe": recipe, "folder": str(Path.cwd()), "workspace": str(space.root)}
     with serving(space, prefect_port, mlflow_port) as urls, TemporaryDirectory() as empty, chdir(empty):
-        from prefect.schedules import Cron
         from prefect.types.entrypoint import EntrypointType
 
         from flows.deployed import run_recipe
 
-        try:
-            when = Cron(cron, timezone="UTC")
-        except ValueError as error:
-            raise BadInput(f"--cron: {error} Give five fields: minute, hour, day, month, weekday.") from error
         _announce(urls, as_json)
         with redirect_stdout(sys.stderr):
             run_recipe.serve(
@@ -165,9 +159,23 @@ def schedule(
             )
 
 
-def _announce(urls: "ServerUrls", as_json: bool) -> None:
+def _parse_schedule(cron: str, timezone: str) -> Any:
+    """Returns Prefect's schedule, or refuses a mistake before any server starts."""
+    from zoneinfo import available_timezones
+
+    if timezone not in (known := available_timezones()):
+        raise BadInput(f"--timezone: there is no time zone '{timezone}'. {nearest(timezone, sorted(known))}")
+    from prefect.schedules import Cron
+
+    try:
+        return Cron(cron, timezone=timezone)
+    except ValueError as error:
+        raise BadInput(f"--cron: {error}. Give five fields: minute, hour, day, month, weekday.") from error
+
+
+def _announce(urls: dict[str, str], as_json: bool) -> None:
     if as_json:
-        print_json({"prefect": urls.prefect, "mlflow": urls.mlflow})
+        print_json(urls)
     else:
-        print(f"Prefect: {urls.prefect}\nMLflow:  {urls.mlflow}\nCtrl-C stops them.")
+        print(f"Prefect: {urls['prefect_runs']}\nMLflow:  {urls['mlflow_runs']}\nCtrl-C stops them.")
     sys.stdout.flush()

@@ -1,22 +1,28 @@
-"""Cross-validation over a run's whole graph, to find its least plausible facts."""
+"""Error detection: finds a graph's least plausible facts by cross-validation."""
 
 import logging
+from collections.abc import Callable
 
-from flows.planning.plan import ModelPlanner, Plan
+from flows.execution.recipe_run import RecipeRun
+from flows.planning.cross_validation import plan_folds
 from flows.recipes.schema import Recipe
 from kgmodels.errors import BadInput
-from tasks.core.cache import run_step
 from tasks.core.progress import console
 from tasks.core.workspace import Workspace
-from tasks.inference.error_detection import DOUBTED, doubts, fold_step
+from tasks.inference.error_detection import DOUBTED, doubts
 from tasks.inference.user_tables import Row, UserTable
 from tasks.runs.trained_model import Trained
 
 log = logging.getLogger("kgloom")
 
 
-def least_plausible(trained: Trained, workspace: Workspace, folds: int, top: int) -> UserTable:
-    """Each fold trains the model afresh with the run's settings, in steps that are cached like a run's."""
+def least_plausible(
+    trained: Trained, workspace: Workspace, folds: int, top: int, launch: Callable[[RecipeRun], object]
+) -> UserTable:
+    """Returns the `top` facts with the lowest probability under a model that was trained without them.
+
+    Unless all the folds' trainings are cached, `launch` runs them as a run of their own.
+    """
     trained.predictor.require("triple_classification")
     if not (origin := trained.origin):
         raise BadInput("--least-plausible trains the model again, so it needs a run's model, not a folder.")
@@ -25,21 +31,23 @@ def least_plausible(trained: Trained, workspace: Workspace, folds: int, top: int
         raise BadInput(
             "--least-plausible trains the model again, so it needs one that the run trained itself."
         )
+    plan, trainings = plan_folds(origin, recipe, trained.name, folds, workspace)
+    if len(outputs := plan.cached(workspace, None)) < len(plan.steps):
+        run = RecipeRun.of(origin.record.recipe, recipe, plan, workspace)
+        run.record.recipe, run.record.parent = f"{origin.record.recipe}-folds", origin.record.run
+        launch(run)
+        if run.errors:
+            raise next(iter(run.errors.values()))
+        outputs = {step: result.output for step, result in run.results.items()}
     rows: list[Row] = []
     unjudged = 0
-    for number in range(folds):
-        console.print(f"Fold {number + 1} of {folds}")
-        fold, plan = fold_step(number, folds, recipe.seed), Plan(recipe.evaluate)
-        training = ModelPlanner(plan, recipe, {"split": fold}, workspace).train(trained.name, recipe.seed)
-        outputs = {fold: run_step(fold, {"split": origin.split}, workspace, recipe.resources)[0]}
-        for step in plan.steps:
-            if step not in outputs:
-                inputs = {role: outputs[source] for role, source in step.inputs.items()}
-                outputs[step] = run_step(step, inputs, workspace, recipe.resources)[0]
+    for fold, training in trainings.items():
         found, skipped = doubts(outputs[training], outputs[fold], top)
         rows, unjudged = rows + found, unjudged + skipped
     console.print("Probabilities are calibrated in each fold, against as many randomly corrupted triples.")
     if unjudged:
-        log.warning("%d facts were not judged: their fold's model met no other fact of a node.", unjudged)
+        log.warning(
+            "%d facts were not judged: their entity or relation is in no fact of the other folds.", unjudged
+        )
     rows.sort(key=lambda row: (row["probability"] or 0, row["score"]))
     return UserTable(rows[:top], dict(DOUBTED))

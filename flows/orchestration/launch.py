@@ -1,62 +1,67 @@
-"""Starts a run from the command line: the environment and the server first, and only then Prefect."""
+"""Runs a recipe as a Prefect flow in this process, against the workspace's server or a team's."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from pathlib import Path
+from typing import Any
 
-from flows.orchestration.prefect_server import prefect_server, wait_until_ready
-from flows.planning.plan import Plan
-from flows.recipes.schema import Recipe
-from tasks.core.code_version import code_version
-from tasks.core.progress import console
+from flows.execution.failures import is_damaged_store, is_disk_full
+from flows.execution.recipe_run import RecipeRun
+from flows.orchestration.prefect_server import connected, wait_until_ready
 from tasks.core.workspace import Workspace
 from tasks.runs.records import ModelsFailed, RunRecord
+from tasks.tracking.stores import check_store, mlflow_store, prefect_store
 
 
-@contextmanager
-def recorded(name: str, recipe: Recipe, plan: Plan, workspace: Workspace) -> Iterator[RunRecord]:
-    models = {
-        name: {"model": choice.model}
-        | asdict(choice.settings)
-        | ({"folder": choice.folder} if choice.folder else {})
-        for name, choice in plan.models.items()
-    }
-    record = RunRecord(Path(name).stem, recipe.model_dump() | {"models": models}, code=code_version())
-    console.print(f"Run {record.run} of {record.recipe}, in {workspace.root}")
-    with record.running(workspace):
-        yield record
+def launch(run: RecipeRun, **parameters: Any) -> RunRecord:
+    """Runs the plan as a Prefect flow, and returns its record. Prefect's UI shows the `parameters`.
 
-
-def launch(name: str, recipe: Recipe, plan: Plan, workspace: Workspace, rerun: str | None) -> RunRecord:
-    """Returns also if only some of the models failed."""
-    with suppress(ModelsFailed), recorded(name, recipe, plan, workspace) as record, prefect_server(workspace):
-        # kgloom reports on the console by itself. Prefect's log still reaches its server.
-        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    If only some models fail, they are listed in `record.failures`. Any other error is raised.
+    """
+    workspace, record = run.workspace, run.record
+    with suppress(ModelsFailed), run.recording(), _naming_damage(workspace), connected(workspace):
         # These imports and MLflow's schema take about as long as the server does to start.
         from prefect import flow
 
         from flows.orchestration.flow import Pipeline
         from flows.orchestration.prefect_client import await_recording
+        from flows.orchestration.prefect_tasks import literal
         from tasks.tracking.tracker import Tracker
 
-        tracker = Tracker(workspace)
+        pipeline = Pipeline(run, Tracker(workspace))
+
+        # The parameters are only shown. They have the names of a deployment's.
+        @flow(name="kgloom", flow_run_name=literal(record.title), persist_result=False)
+        def run_recipe(
+            recipe: str,
+            workspace: str,
+            folder: str | None = None,
+            settings: list[str] | None = None,
+            models: list[str] | None = None,
+            until: str | None = None,
+            rerun: str | None = None,
+        ) -> None:
+            pipeline.execute()
+
         wait_until_ready(workspace)
-        pipeline = Pipeline(plan, recipe, workspace, record, tracker, rerun)
-
-        @flow(name="kgloom", flow_run_name=_literal(record.title), persist_result=False)
-        def run_recipe() -> None:
-            pipeline.run()
-
+        can_record = True
         try:
-            run_recipe()
+            run_recipe(**{"recipe": record.recipe, "workspace": str(workspace.root)} | parameters)
+        except Exception as error:
+            can_record = not is_disk_full(error) or bool(record.failures)
+            raise
         finally:
-            if record.prefect_run:
-                await_recording(record.prefect_run, len(pipeline.task_runs))
+            if record.prefect_run and can_record:
+                await_recording(record.prefect_run, pipeline.tasks.started)
     return record
 
 
-def _literal(name: str) -> str:
-    """Prefect reads a run's name as a format string."""
-    return name.replace("{", "{{").replace("}", "}}")
+@contextmanager
+def _naming_damage(workspace: Workspace) -> Iterator[None]:
+    """Damage deep inside a store shows only when a query reaches it."""
+    try:
+        yield
+    except Exception as error:
+        if is_damaged_store(error) or type(error).__name__ == "PrefectHTTPStatusError":
+            for store in (mlflow_store(workspace), prefect_store(workspace)):
+                check_store(store, thorough=True)
+        raise

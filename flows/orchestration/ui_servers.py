@@ -1,4 +1,4 @@
-"""Both UIs on a workspace, for as long as the command runs."""
+"""Serves the Prefect and MLflow UIs on a workspace, for as long as the command runs."""
 
 import os
 import signal
@@ -14,37 +14,44 @@ import psutil
 from flows.orchestration.prefect_server import (
     START_SECONDS,
     STOP_SECONDS,
+    connected,
     listen,
-    prefect_server,
     wait_until_ready,
 )
 from tasks.core.settings import HOST
 from tasks.core.workspace import Workspace
-from tasks.tracking.server_urls import ServerUrls, health_check_error, uses_own_prefect
+from tasks.tracking.server_urls import health_check_error
+from tasks.tracking.stores import update_links
 
 # Ends its process group when its standard input closes, which the system sees to even after `kill -9`.
 PARENT_DEATH_WRAPPER = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"', "sh"]
 
 
 @contextmanager
-def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[ServerUrls]:
-    """A team's server is named, not started. Ctrl-C and SIGTERM end the block quietly."""
+def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[dict[str, str]]:
+    """Serves both UIs, and yields each one's base URL and that of its list of runs.
+
+    A team's server is named, not started. Ctrl-C and SIGTERM end the block quietly.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with prefect_server(workspace, prefect_port), ExitStack() as stack:
-        from flows.orchestration.retries import reconcile_killed_runs
+    with connected(workspace, prefect_port) as api, ExitStack() as stack:
+        from flows.orchestration.killed_runs import reconcile_killed_runs
+        from flows.orchestration.prefect_client import server_urls
         from tasks.tracking.tracker import Tracker
 
-        tracker, urls = Tracker(workspace), ServerUrls.of(workspace)
+        tracker, urls = Tracker(workspace), server_urls(workspace)
         if not tracker.uri.startswith(("http://", "https://")):
             url = stack.enter_context(_mlflow_server(workspace, tracker.uri, mlflow_port))
             urls = replace(urls, mlflow=url)
-        if uses_own_prefect(workspace):
-            urls = replace(urls, prefect=os.environ["PREFECT_API_URL"].removesuffix("/api"))
+        if api:
+            urls = replace(urls, prefect=api.removesuffix("/api"))
         wait_until_ready(workspace)
         reconcile_killed_runs(workspace, tracker)
         urls.remember(workspace)
+        update_links(workspace, urls)
+        runs = {"prefect_runs": f"{urls.prefect_ui}/runs", "mlflow_runs": tracker.link()}
         with suppress(KeyboardInterrupt):
-            yield urls
+            yield {"prefect": urls.prefect, "mlflow": urls.mlflow} | runs
 
 
 @contextmanager

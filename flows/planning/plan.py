@@ -50,7 +50,12 @@ class Plan:
     registers: Step | None = None
     """The training whose model goes to the registry."""
 
+    @property
+    def last_stage(self) -> str:
+        return next(reversed(self.steps)).stage
+
     def add(self, step: Step, model: str | None = None) -> Step:
+        """Appends a step, after any of its inputs that the plan lacks."""
         for source in step.inputs.values():
             if source not in self.steps:
                 self.add(source)

@@ -152,12 +152,6 @@ def run_step(
         return output, True
 
 
-def produce_with_inputs(step: Step, workspace: Workspace, resources: Resources) -> Output:
-    """Runs a step and all that it needs, without Prefect or MLflow."""
-    inputs = {role: produce_with_inputs(source, workspace, resources) for role, source in step.inputs.items()}
-    return run_step(step, inputs, workspace, resources)[0]
-
-
 def _prepare(workspace: Workspace, key: str, attempt: _Attempt) -> Path:
     """Return the step's folder under `partial/`, with as much of an earlier try's work as is safe to use."""
     partial = workspace.folder("partial") / key

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
@@ -14,6 +15,7 @@ LOG_EVERY_SECONDS = 20
 INDENT = " " * 10
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_listener: ContextVar[Callable[[str], object]] = ContextVar("progress_listener", default=lambda line: None)
 
 
 class _Pace(ProgressColumn):
@@ -28,10 +30,20 @@ class _Pace(ProgressColumn):
 
 
 @contextmanager
+def progress_copied_to(listener: Callable[[str], object]) -> Iterator[None]:
+    """Gives `listener` an occasional line of this thread's progress, even while a terminal shows a bar."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
 def progress(
     description: str, total: float | None, unit: str, done: float = 0
 ) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the amount of work just finished."""
+    """Shows progress during the block. Yields a function that takes the amount of work just finished."""
     pace = _Pace()
     bar = Progress(
         TextColumn("{task.description}", markup=False),
@@ -43,14 +55,18 @@ def progress(
         disable=not console.is_terminal,
     )
     task = bar.add_task(description, total=total, completed=int(done), unit=unit)
-    logged = time.monotonic()
+    logged, listener = time.monotonic(), _listener.get()
 
     def advance(amount: float) -> None:
         nonlocal logged
         bar.advance(task, amount)
-        if bar.disable and time.monotonic() - logged > LOG_EVERY_SECONDS:
-            logged = time.monotonic()
-            console.print(f"{INDENT}{description}: {pace.render(bar.tasks[0]).plain}")
+        if time.monotonic() - logged > LOG_EVERY_SECONDS:
+            logged, line = time.monotonic(), f"{description}: {pace.render(bar.tasks[0]).plain}"
+            listener(line)
+            if bar.disable:
+                console.print(f"{INDENT}{line}")
 
+    if total:
+        listener(f"{description}: {pace.render(bar.tasks[0]).plain}")
     with bar:
         yield advance

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kgmodels.errors import BadInput
-from tasks.core.cache import produce_with_inputs
+from tasks.core.cache import run_step
 from tasks.core.database import open_database
 from tasks.core.step import Resources, Step, StepContext
 from tasks.core.workspace import Workspace
@@ -105,7 +105,10 @@ def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         context = StepContext({}, Path(folder, "out"), Path(folder), Resources(), lambda metrics, step: None)
         if step := wikidata_of(settings, workspace := Workspace(Path(folder, "workspace"))):
-            context.inputs = {"wikidata": (read := produce_with_inputs(step, workspace, context.resources))}
+            [(role, fetch)] = step.inputs.items()
+            dump, _ = run_step(fetch, {}, workspace, context.resources)
+            read, _ = run_step(step, {role: dump}, workspace, context.resources)
+            context.inputs = {"wikidata": read}
             for row in read.manifest.drops:
                 context.drops.add(row["reason"], row["example"], row["count"])
         source = NO_FILES if step else find_files(settings)

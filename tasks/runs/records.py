@@ -105,6 +105,8 @@ class RunRecord:
     gains: list[dict[str, Any]] = field(default_factory=list)
     settled: bool = False
     """Whether Prefect and MLflow have been told that it was killed."""
+    parent: str | None = None
+    """The run whose model this one trains again, on the folds of a cross-validation."""
 
     @property
     def title(self) -> str:
@@ -135,6 +137,10 @@ class RunRecord:
         pages = (workspace.root / stage.path / REPORT for stage in self.stages if stage.stage == "report")
         return next(filter(Path.is_file, pages), None)
 
+    def file(self, workspace: Workspace) -> Path:
+        """Return where the record is stored."""
+        return workspace.root / "runs" / f"{self.run}.json"
+
     def save(self, workspace: Workspace) -> None:
         """Write the record. Fields that a later release stored in it are kept."""
         # This runs after every step, so it avoids deep copies and the slow indenting encoder.
@@ -143,7 +149,8 @@ class RunRecord:
         for name, identity in (("stages", "path"), ("failures", "step")):
             earlier = {entry[identity]: entry for entry in stored.get(name, ())}
             values[name] = [earlier.get(getattr(entry, identity), {}) | vars(entry) for entry in values[name]]
-        write_json(workspace.folder("runs") / f"{self.run}.json", stored | values, indent=None)
+        workspace.folder("runs")
+        write_json(self.file(workspace), stored | values, indent=None)
 
     @contextmanager
     def running(self, workspace: Workspace) -> Iterator[None]:
@@ -192,12 +199,15 @@ def read_runs(workspace: Workspace) -> tuple[list[RunRecord], list[Path]]:
     return sorted(records, key=lambda record: record.started, reverse=True), sorted(damaged)
 
 
-def list_runs(workspace: Workspace) -> list[RunRecord]:
-    """Return the workspace's runs, newest first. A damaged record is skipped with a warning."""
+def list_runs(workspace: Workspace, *, with_folds: bool = False) -> list[RunRecord]:
+    """Return the workspace's runs, newest first. A damaged record is skipped with a warning.
+
+    The runs of cross-validations, which serve no query, are left out unless `with_folds`.
+    """
     records, damaged = read_runs(workspace)
     for file in damaged:
         _warn_once(file)
-    return records
+    return [record for record in records if with_folds or not record.parent]
 
 
 def damaged_record_message(file: Path) -> str:
@@ -220,6 +230,7 @@ def find_run(workspace: Workspace, prefix: str | None) -> RunRecord:
         BadInput: No run matches, several do, or the matching record is damaged.
     """
     records, damaged = read_runs(workspace)
+    records = [record for record in records if prefix or not record.parent]
     matches = [record for record in records if record.run.startswith(prefix or "")]
     unreadable = [file for file in damaged if file.name.startswith(prefix or "")]
     if unreadable and not matches:

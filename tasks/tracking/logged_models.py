@@ -2,11 +2,13 @@
 
 import tempfile
 import warnings
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from mlflow import MlflowClient, pyfunc
+from mlflow import pyfunc
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
@@ -18,7 +20,7 @@ from kgmodels.registry import model_class
 from tasks.core.checksums import hash_json
 from tasks.core.step import Output
 from tasks.export.model import copy_asserted
-from tasks.tracking.tracker import MAX_VALUE_LENGTH
+from tasks.tracking.tracker import TrackedRun, as_parameters
 
 REQUIREMENTS = ("numpy", "pandas", "pyarrow", "safetensors", "scipy", "tokenizers", "torch", "transformers")
 
@@ -36,16 +38,18 @@ def _signature(is_graph_model: bool) -> ModelSignature:
 
 
 def log_model(
-    client: MlflowClient, experiment: str, run: str, name: str, model: Output, split: Output | None
+    tracked: TrackedRun, name: str, parameters: Mapping[str, Any], model: Output, split: Output | None
 ) -> str:
-    """Returns the model's URI. The same weights on the same split are logged once, for all runs."""
+    """Logs a model folder and returns its URI. The same weights on the same split are logged only once."""
+    client, experiment, run = tracked.client, tracked.tracker.experiment, tracked.id
     digest = hash_json([name, model.manifest.digest, split and split.manifest.digest])
     earlier = client.search_logged_models([experiment], f"tags.`kgloom.digest` = '{digest}'")
     if ready := [found for found in earlier if found.status == LoggedModelStatus.READY]:
         return ready[0].model_uri
 
-    settings = {key: str(value)[:MAX_VALUE_LENGTH] for key, value in model.manifest.settings.items()}
-    logged = client.create_logged_model(experiment, name, run, {"kgloom.digest": digest}, settings)
+    logged = client.create_logged_model(
+        experiment, name, run, {"kgloom.digest": digest}, as_parameters(parameters)
+    )
     is_graph_model = issubclass(model_class(model.manifest.name), GraphModel)
     with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
         # Given one, MLflow would load the model in this process to try it.

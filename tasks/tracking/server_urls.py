@@ -1,10 +1,11 @@
-"""Where the two UIs are, for links between them; and whether a team's server answers."""
+"""The URLs of the two UIs, for links between them, and health checks of a team's servers."""
 
 import os
 import urllib.error
 import urllib.parse
 import urllib.request
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass
 
 from kgmodels.errors import BadInput
 from tasks.core.settings import HOST
@@ -12,54 +13,68 @@ from tasks.core.workspace import Workspace, read_json, write_json
 
 PREFECT_PORT, MLFLOW_PORT = 4200, 5000
 TIMEOUT_SECONDS = 5
-REMEMBERED = "ui.json"
+LAST_URLS = "ui.json"
 
 
 @dataclass(frozen=True)
 class ServerUrls:
+    """The base URLs of Prefect and MLflow."""
+
     prefect: str = f"http://{HOST}:{PREFECT_PORT}"
     mlflow: str = f"http://{HOST}:{MLFLOW_PORT}"
+    prefect_path: str = "/v2"
+    """Where the server has its current UI. A link without this opens the old one."""
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "ServerUrls":
-        """A team's servers, else where `kgloom ui` last served this workspace."""
-        file = workspace.root / REMEMBERED
-        last = cls(**read_json(file)) if file.is_file() else cls()
-        prefect = None
-        if not uses_own_prefect(workspace):
-            prefect = os.environ.get("PREFECT_UI_URL") or _server("PREFECT_API_URL").removesuffix("/api")
-        return cls(prefect or last.prefect, _server("MLFLOW_TRACKING_URI") or last.mlflow)
+    def of(cls, workspace: Workspace, team_prefect: str | None = None) -> "ServerUrls":
+        """Returns a team's servers, and else those with which `kgloom ui` last served this workspace."""
+        last = cls()
+        # The next `kgloom ui` writes the file again, and corrects the links.
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = read_json(workspace.root / LAST_URLS)
+            last = cls(stored["prefect"], stored["mlflow"])
+        mlflow = team_server("MLFLOW_TRACKING_URI") or last.mlflow
+        return cls(without_password(team_prefect), mlflow, "") if team_prefect else cls(last.prefect, mlflow)
+
+    @property
+    def prefect_ui(self) -> str:
+        return self.prefect + self.prefect_path
 
     def remember(self, workspace: Workspace) -> None:
-        write_json(workspace.folder() / REMEMBERED, asdict(self))
+        write_json(workspace.folder() / LAST_URLS, {"prefect": self.prefect, "mlflow": self.mlflow})
 
 
-def uses_own_prefect(workspace: Workspace) -> bool:
-    return os.environ.get("PREFECT_HOME") == str(workspace.root / "prefect")
-
-
-def _server(variable: str) -> str:
-    """Without its password, since it is shown and stored. Empty unless it is a web address."""
-    parts = urllib.parse.urlsplit(os.environ.get(variable, ""))
-    if parts.scheme not in ("http", "https"):
-        return ""
+def without_password(url: str) -> str:
+    """Removes the credentials from a URL that will be shown or stored."""
+    parts = urllib.parse.urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
 
 
+def team_server(variable: str) -> str | None:
+    """Returns the HTTP URL that an environment variable holds, if any, without its password."""
+    url = os.environ.get(variable, "")
+    return without_password(url) if url.startswith(("http://", "https://")) else None
+
+
 def require_team_servers() -> None:
-    """Both clients would retry for minutes before they said so."""
+    """Refuses a team's server that is down. Both clients would retry for minutes before they said so."""
     for name, variable in (("Prefect", "PREFECT_API_URL"), ("MLflow", "MLFLOW_TRACKING_URI")):
-        if (url := _server(variable)) and (fault := health_check_error(f"{url}/health", TIMEOUT_SECONDS)):
+        if (url := team_server(variable)) and (error := health_check_error(f"{url}/health", TIMEOUT_SECONDS)):
             raise BadInput(
-                f"The {name} server at {url} does not answer ({fault}). Start it, or unset {variable} to use "
+                f"The {name} server at {url} does not answer ({error}). Start it, or unset {variable} to use "
                 "the workspace's own store."
             )
 
 
-def health_check_error(url: str, seconds: float) -> str | None:
-    """Why no server answers there, if none does. Credentials and certificates are left to the clients."""
+def health_check_error(url: str, timeout: float) -> str | None:
+    """Returns why the server at `url` is unreachable, or None if it responds.
+
+    Credentials and certificates are left to the clients.
+    """
+    is_local = urllib.parse.urlsplit(url).hostname == HOST
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
     try:
-        urllib.request.urlopen(url, timeout=seconds).close()
+        opener.open(url, timeout=timeout).close()
     except urllib.error.HTTPError as error:
         return str(error) if error.code >= 500 else None
     except OSError as error:

@@ -1,14 +1,14 @@
-"""MLflow: a parent run for each run, and a child run for each step."""
+"""The MLflow client: the experiment, and what is logged to each run."""
 
 import json
 import os
 import re
 import shutil
-import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,42 +19,47 @@ from mlflow.exceptions import MlflowException
 
 from tasks.core.code_version import code_version
 from tasks.core.settings import flatten
-from tasks.core.step import Output
+from tasks.core.step import MANIFEST, Output
 from tasks.core.workspace import Workspace
-from tasks.runs.lineage import Node, tree_lines
 from tasks.runs.records import REPORT, RunRecord
+from tasks.tracking.descriptions import LINEAGE_FILE, Description
 from tasks.tracking.server_urls import ServerUrls
+from tasks.tracking.stores import mlflow_store, prepare_mlflow_store, relocate_artifacts
 
 EXPERIMENT = "kgloom"
-STORE = "mlflow.db"
 MAX_VALUE_LENGTH = 6000
+MAX_DIGEST_LENGTH = 32
 MODEL_ID = r"m-[0-9a-f]{32}"
-LOCATIONS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-)
+DESCRIPTION_TAG = "mlflow.note.content"
+# Without these, the UI opens in its view for language-model applications.
+TRAINING_VIEW = "workflowType=machine_learning"
+TRAINING_EXPERIMENT = {"mlflow.experimentKind": "custom_model_development"}
+MODEL_METRICS = ("hits_at_1", "hits_at_10")
+"""A logged model gets these beside each task's main metric."""
 
 
 def _flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     return ((re.sub(r"[^\w. -]", "_", key), value) for key, value in flatten(values))
 
 
-def _points(metrics: Mapping[str, Any], step: int = 0) -> list[Metric]:
+def _points(metrics: Mapping[str, Any], step: int = 0, **links: str | None) -> list[Metric]:
     now = int(time.time() * 1000)
-    return [Metric(key, value, now, step) for key, value in _flatten(metrics) if value is not None]
+    return [Metric(key, value, now, step, **links) for key, value in _flatten(metrics) if value is not None]
 
 
-def _steps(trees: Sequence[Node]) -> Iterator[Node]:
-    for node in trees:
-        yield node
-        yield from _steps(node["inputs"])
+def as_parameters(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Flattens settings into names and values that MLflow accepts."""
+    return {key: str(value)[:MAX_VALUE_LENGTH] for key, value in _flatten(settings)}
+
+
+def model_id(uri: str) -> str:
+    return uri.removeprefix("models:/")
 
 
 @dataclass(frozen=True)
 class TrackedRun:
+    """An open MLflow run."""
+
     tracker: "Tracker"
     id: str
 
@@ -62,39 +67,31 @@ class TrackedRun:
     def client(self) -> MlflowClient:
         return self.tracker.client
 
-    def describe(self, trees: Sequence[Node], record: RunRecord) -> None:
-        """The run's page shows its lineage, with links to the runs that made each step and to Prefect."""
-        tracker, tree = self.tracker, list(tree_lines(trees, record.run))
-        made = {node["step"]: node["mlflow_run"] for node in _steps(trees) if node["mlflow_run"]}
-        links = [f"[{step}]({tracker.page(run)})" for step, run in made.items() if run != self.id]
-        links.append(f"[the flow run in Prefect]({tracker.urls.prefect}/runs/flow-run/{record.prefect_run})")
-        # Indented as code, so that a file's name stays text.
-        note = "\n".join([" · ".join(links), "", *(f"    {line}" for line in "\n".join(tree).splitlines())])
-        self.client.set_tag(self.id, "mlflow.note.content", note[:MAX_VALUE_LENGTH])
-        self.client.log_text(self.id, "\n".join(tree), "lineage.txt")
+    def describe(self, description: Description) -> None:
+        self.client.set_tag(self.id, DESCRIPTION_TAG, description.markdown)
+        self.client.log_text(self.id, description.lineage, LINEAGE_FILE)
 
-    def log_settings(self, settings: Mapping[str, Any]) -> None:
-        params = [Param(key, str(value)[:MAX_VALUE_LENGTH]) for key, value in _flatten(settings)]
-        self.client.log_batch(self.id, params=params)
+    def log_parameters(self, settings: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, params=[Param(*pair) for pair in as_parameters(settings).items()])
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
         self.client.log_batch(self.id, metrics=_points(metrics, step))
 
-    def log_inputs(self, inputs: Mapping[str, Output]) -> None:
+    def log_inputs(self, inputs: Mapping[str, Output], model: str | None = None) -> None:
+        """Logs a step's input folders as data sets, and the URI of the model that it evaluates."""
         datasets = [
             DatasetInput(
-                Dataset(role, output.manifest.digest[:32], "local", json.dumps({"uri": str(output.path)})),
+                Dataset(role, _short_digest(output), "local", json.dumps({"uri": str(output.path)})),
                 [InputTag("mlflow.data.context", output.manifest.stage)],
             )
             for role, output in inputs.items()
         ]
-        self.client.log_inputs(self.id, datasets)
+        if datasets:
+            self.client.log_inputs(self.id, datasets, [LoggedModelInput(model_id(model))] if model else None)
 
-    def log_output(self, output: Output, status: str, scored: str | None) -> None:
-        """`scored` is the URI of the model that an evaluation is of."""
+    def log_output(self, output: Output, status: str, description: Description | None) -> None:
+        """Logs a step's counts and metrics, where its folder is, and its small files."""
         manifest = output.manifest
-        if scored:
-            self.client.log_inputs(self.id, models=[LoggedModelInput(model_id(scored))])
         tags = {"kgloom.status": status, "kgloom.key": manifest.key, "kgloom.digest": manifest.digest}
         tags["kgloom.path"] = str(output.path)
         tags |= {f"kgloom.made_by.{name}": value for name, value in manifest.origin.items()}
@@ -103,52 +100,82 @@ class TrackedRun:
             counts | {"seconds": manifest.seconds} | manifest.facts.get("result", {}).get("metrics", {})
         )
         self.client.log_batch(self.id, points, tags=[RunTag(key, value) for key, value in tags.items()])
-        for name in ("manifest.json", "model.json", REPORT):
+        if description:
+            self.describe(description)
+        for name in (MANIFEST, "model.json", REPORT):
             if (output.path / name).exists():
                 self.log_file(output.path / name)
+
+    def log_model_metrics(self, model: str, evaluation: Output, split: Output | None) -> None:
+        """Attaches an evaluation's chief metrics to the logged model, as TASK.METRIC."""
+        manifest = evaluation.manifest
+        result = manifest.facts["result"]
+        chief = {name: result["metrics"].get(name) for name in (result["main"], *MODEL_METRICS)}
+        # MLflow sets metrics side by side only if they name the same data set.
+        dataset = {
+            "dataset_name": manifest.settings["split"],
+            "dataset_digest": _short_digest(split or evaluation),
+        }
+        self.client.log_batch(self.id, _points({manifest.name: chief}, model_id=model_id(model), **dataset))
 
     def log_file(self, file: Path) -> None:
         self.client.log_artifact(self.id, str(file))
 
 
-def model_id(uri: str) -> str:
-    return uri.removeprefix("models:/")
+def _short_digest(output: Output) -> str:
+    return output.manifest.digest[:MAX_DIGEST_LENGTH]
 
 
 class Tracker:
+    """The store that `MLFLOW_TRACKING_URI` names, or else the workspace's own."""
+
     def __init__(self, workspace: Workspace) -> None:
-        uri, self.artifacts = os.environ.get("MLFLOW_TRACKING_URI"), None
-        if not uri:
-            self.artifacts = workspace.folder("mlflow", "artifacts")
-            uri = f"sqlite:///{self.artifacts.with_name(STORE)}"
-        self.uri, self.urls = uri, ServerUrls.of(workspace)
-        location = self.artifacts.as_uri() if self.artifacts else None
+        self.workspace, store = workspace, mlflow_store(workspace)
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{store}"
+        is_own = self.uri == f"sqlite:///{store}"
+        self.artifacts = workspace.folder("mlflow", "artifacts") if is_own else None
         # Two first runs at once would both try to create the schema.
         with workspace.lock("mlflow"):
             if self.artifacts:
-                _create_store(self.artifacts.with_name(STORE))
-            self.client = MlflowClient(uri)
-            found = self.client.get_experiment_by_name(EXPERIMENT)
-            self.experiment = (
-                found.experiment_id if found else self.client.create_experiment(EXPERIMENT, location)
-            )
-            if self.artifacts and found and found.artifact_location != location:
-                _relocate(self.artifacts.with_name(STORE), found.artifact_location, str(location))
+                prepare_mlflow_store(store)
+            self.client = MlflowClient(self.uri)
+            if self.artifacts:
+                relocate_artifacts(store, self.artifacts.as_uri())
+            self.experiment = self._open_experiment(os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT)
 
-    def page(self, run: str) -> str:
-        """Without the parameter, the UI opens in its view for language-model applications."""
-        return f"#/experiments/{self.experiment}/runs/{run}?workflowType=machine_learning"
+    def _open_experiment(self, name: str) -> str:
+        found = self.client.get_experiment_by_name(name)
+        if found and found.lifecycle_stage == "active":
+            return found.experiment_id
+        if found:
+            # A deleted experiment keeps its name, and only an active one can be renamed.
+            self.client.restore_experiment(found.experiment_id)
+            self.client.rename_experiment(found.experiment_id, f"{name} (deleted, {found.experiment_id})")
+            self.client.delete_experiment(found.experiment_id)
+        location = self.artifacts.as_uri() if self.artifacts else None
+        return self.client.create_experiment(name, location, TRAINING_EXPERIMENT)
 
-    def link(self, run: str) -> str:
-        return f"{self.urls.mlflow}/{self.page(run)}"
+    def page(self, run: str | None = None) -> str:
+        """Returns the path of a run's page in the UI, or of the list of runs."""
+        return f"#/experiments/{self.experiment}/runs{f'/{run}' if run else ''}?{TRAINING_VIEW}"
 
-    def end_as_killed(self, run: str) -> None:
-        left = f"tags.`kgloom.run` = '{run}' AND attributes.status = 'RUNNING'"
-        for found in self.client.search_runs([self.experiment], left):
-            self.client.set_terminated(found.info.run_id, "KILLED")
+    def link(self, run: str | None = None) -> str:
+        """Returns the whole URL of `page`."""
+        return f"{ServerUrls.of(self.workspace).mlflow}/{self.page(run)}"
+
+    def end_as_killed(self, record: RunRecord, ended: datetime) -> None:
+        """Ends the MLflow runs that a killed run left open."""
+        experiment = self.experiment
+        if record.mlflow_run:
+            with suppress(MlflowException):
+                experiment = self.client.get_run(record.mlflow_run).info.experiment_id
+        left = f"tags.`kgloom.run` = '{record.run}' AND attributes.status = 'RUNNING'"
+        for found in self.client.search_runs([experiment], left):
+            end = max(found.info.start_time, int(ended.timestamp() * 1000))
+            self.client.set_terminated(found.info.run_id, "KILLED", end)
 
     def registered_models(self) -> set[str]:
-        """The URIs of the logged models that are a version of some registered one."""
+        """Returns the URIs of the logged models that are a version of some registered model."""
         page = self.client.search_model_versions()
         versions = list(page)
         while page.token:
@@ -158,12 +185,12 @@ class Tracker:
         }
 
     def own_folder(self, model: str) -> Path | None:
-        """Of a logged model, if the workspace's store holds it."""
+        """Returns a logged model's folder, if the workspace's own store holds it."""
         folder = self.artifacts / "models" / model_id(model) if self.artifacts else None
         return folder if folder and folder.is_dir() else None
 
     def delete_model(self, model: str) -> None:
-        """A team's server keeps its copy."""
+        """Deletes a logged model from the workspace's own store. A team's server keeps its copy."""
         if folder := self.own_folder(model):
             with suppress(MlflowException):
                 self.client.delete_logged_model(model_id(model))
@@ -173,6 +200,7 @@ class Tracker:
     def run(
         self, name: str, tags: Mapping[str, str], parent: TrackedRun | None = None
     ) -> Iterator[TrackedRun]:
+        """Opens a run, and ends it as finished, failed or, after Ctrl-C, killed."""
         tags = {"kgloom.version": version("kgloom"), "kgloom.code": code_version(), **tags} | (
             {"mlflow.parentRunId": parent.id} if parent else {}
         )
@@ -187,17 +215,3 @@ class Tracker:
             raise
         finally:
             self.client.set_terminated(run.id, status)
-
-
-def _create_store(store: Path) -> None:
-    """With a write-ahead log, like Prefect's: each step commits a dozen times, and the UI reads meanwhile."""
-    if not store.exists():
-        with closing(sqlite3.connect(store)) as connection:
-            connection.execute("PRAGMA journal_mode = WAL")
-
-
-def _relocate(store: Path, old: str, new: str) -> None:
-    """After the workspace has moved. MLflow keeps absolute locations, and has no call that changes them."""
-    with closing(sqlite3.connect(store, timeout=60)) as connection, connection:
-        for table, column in LOCATIONS:
-            connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from flows.execution.dask_cluster import open_cluster
+from flows.execution.runner import Runner
 from kgmodels.errors import BadInput
-from tasks.core.cache import produce_with_inputs, run_step
 from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
 from tasks.parse import corpus
@@ -55,10 +55,7 @@ def test_a_cluster_gives_the_process_pools_tables_even_if_a_worker_is_killed(tmp
     def digest(name, cluster=None):
         workspace, resources = Workspace(tmp_path / name), Resources(workers=2)
         step = parse_step(CorpusSettings(path=str(tmp_path / "wiki.xml")), workspace)
-        inputs = {
-            role: produce_with_inputs(source, workspace, resources) for role, source in step.inputs.items()
-        }
-        return run_step(step, inputs, workspace, resources, cluster=cluster)[0].manifest.digest
+        return Runner(workspace, resources, cluster=cluster).output(step).manifest.digest
 
     with open_cluster(Resources(cluster=address), Workspace(tmp_path)) as cluster:
         eventually(lambda: cluster.size() == 2)
@@ -79,7 +76,7 @@ def test_a_cluster_gives_the_process_pools_tables_even_if_a_worker_is_killed(tmp
 
 
 def test_a_scheduler_that_is_down_is_named(workspace, monkeypatch):
-    monkeypatch.setattr("flows.execution.dask_cluster.PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("flows.execution.dask_cluster.TIMEOUT_SECONDS", 0.2)
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
         resources = Resources(cluster=f"127.0.0.1:{unlistening.getsockname()[1]}")

@@ -24,7 +24,7 @@ from tasks.export.bundle import write_bundle
 from tasks.runs.records import RunRecord, StepRecord
 from tests.support.corpora import agents, write_source
 from tests.support.graph_runs import random_triples, write_recipe
-from tests.support.stages import rows
+from tests.support.stages import rows, run_plan
 
 TEXT = {
     "max_steps": 5,
@@ -62,16 +62,9 @@ def recipe(tmp_path, encoders):
 
 
 def built(recipe, workspace, *assignments, until="evaluate"):
-    plan, outputs = make_plan(load_recipe(recipe, assignments), workspace, until=until), {}
-    for step, model in plan.steps.items():
-        if model != "linker":
-            outputs[step] = run_step(
-                step,
-                {role: outputs[one] for role, one in step.inputs.items()},
-                workspace,
-                Resources(workers=1),
-            )[0]
-    return plan, outputs
+    plan = make_plan(load_recipe(recipe, assignments), workspace, until=until)
+    results = run_plan(plan, workspace, lambda _, model: model != "linker")
+    return plan, {step: done.output for step, done in results.items()}
 
 
 def on_two(step, outputs, workspace, listeners=None):

@@ -9,12 +9,9 @@ from scipy.stats import rankdata
 
 from flows.planning.plan import make_plan
 from flows.recipes.loader import load_recipe
-from kgmodels.jobs import train as jobs
-from tasks.core.cache import run_step
-from tasks.core.step import Resources
-from tasks.core.workspace import write_json
-from tasks.train import step as train
+from tasks.core.step import STAGES
 from tests.support.corpora import write_source
+from tests.support.stages import built, run_plan
 
 TRANSE = {"dimension": 4, "epochs": 1, "device": "cpu", "precision": "fp32"}
 
@@ -83,23 +80,10 @@ class Graphs:
         return make_plan(load_recipe(file, assignments), self.workspace, until=until)
 
     def run(self, source, *assignments, stop_at=None, **recipe):
-        plan, run, outputs = self.plan(source, *assignments, **recipe), Run(), {}
-        for step, model in plan.steps.items():
-            if step.stage == stop_at:
-                break
-            inputs = {role: outputs[needed] for role, needed in step.inputs.items()}
-            outputs[step], built = run_step(step, inputs, self.workspace, Resources(workers=1))
-            run.outputs[model, "train" if step.stage == "train" else step.name] = outputs[step]
-            run.built += [(step.stage, model, step.name)] * built
-            if step.stage == "split":
-                plan.check_cost(outputs[step])
-        return run
-
-
-def make_graphs(tmp_path, workspace, monkeypatch):
-    def run_here(context, job, description):
-        write_json(context.scratch / jobs.JOB_FILE, vars(job))
-        jobs.train(context.scratch, lambda event: None)
-
-    monkeypatch.setattr(train, "run_job", run_here)
-    return Graphs(tmp_path, workspace)
+        plan, stages = self.plan(source, *assignments, **recipe), STAGES[: STAGES.index(stop_at or "report")]
+        results = run_plan(plan, self.workspace, lambda step, _: not stop_at or step.stage in stages)
+        outputs = {
+            (done.record.model, "train" if step.stage == "train" else step.name): done.output
+            for step, done in results.items()
+        }
+        return Run(outputs, built(results.values()))

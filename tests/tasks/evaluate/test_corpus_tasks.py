@@ -1,10 +1,7 @@
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from kgmodels.jobs import train as jobs
 from kgmodels.registry import model_class
-from tasks.core.workspace import write_json
-from tasks.evaluate import results as common
 from tasks.evaluate.results import EvaluateSettings
 from tasks.evaluate.step import evaluate_step
 from tasks.examples.step import examples_step
@@ -16,17 +13,7 @@ from tests.support.stages import drops, rows, run
 
 
 @pytest.fixture
-def evaluate(tmp_path, workspace, encoders, monkeypatch):
-    def run_here(context, job, description):
-        # The same job as in a child process, without the seconds of imports.
-        write_json(context.scratch / jobs.JOB_FILE, vars(job))
-        (jobs.train if isinstance(job, jobs.TrainingJob) else jobs.evaluate)(
-            context.scratch, lambda event: None
-        )
-
-    monkeypatch.setattr(train, "run_job", run_here)
-    monkeypatch.setattr(common, "run_job", run_here)
-
+def evaluate(tmp_path, workspace, encoders, in_process):
     def make(model, task, documents, split, values, **tables):
         source = resolve_encoder(str(encoders["bert"]), workspace)
         inputs = corpus_steps(write_source(tmp_path / "source", documents, **tables), workspace, **split)

@@ -8,7 +8,6 @@ import pytest
 
 from kgmodels.errors import BadInput
 from tasks.runs.records import RunRecord
-from tasks.tracking.logged_models import log_model
 from tasks.tracking.registry import register
 from tasks.tracking.tracker import Tracker
 from tests.support.corpora import write_source
@@ -26,13 +25,14 @@ def kgloom(workspace, capsys, tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(tmp_path, workspace):
-    def make(favourite, models=None):
+    def make(favourite, models=None, tracked=False):
         """A run whose `frequency` model answers `favourite`. The validation triple asks for "tea"."""
         train = [(fan, "likes", favourite) for fan in "bcd"] + [("a", "knows", "b"), ("b", "knows", "tea")]
         tables = {"train": train, "valid": [("a", "likes", "tea")], "test": [("c", "knows", "d")]}
         graph = {"path": str(write_source(tmp_path / favourite, [], **tables))}
         evaluate = {"tasks": ["link_prediction"]}
-        return recorded_run(workspace, graph=graph, models=models or {"frequency": {}}, evaluate=evaluate)
+        models = models or {"frequency": {}}
+        return recorded_run(workspace, tracked=tracked, graph=graph, models=models, evaluate=evaluate)
 
     return make
 
@@ -90,17 +90,12 @@ def test_the_champion_answers_though_a_newer_run_lost_to_it(run, workspace, kglo
         kgloom(*PREDICT, "@champion")
 
     def registered(record, name):
-        tracker = Tracker(workspace)
         [training] = [step for step in record.stages if step.stage == "train"]
         model, split = training.output(workspace), record.output_of("split", workspace)
-        with tracker.run("train", {}) as tracked:
-            uri = log_model(tracker.client, tracker.experiment, tracked.id, "frequency", model, split)
-        record.stages[record.stages.index(training)] = replace(training, mlflow_model=uri)
-        record.save(workspace)
-        register(tracker.client, name, uri, model, split)
+        register(Tracker(workspace).client, name, training.mlflow_model, model, split)
         return model.path
 
-    champion, loser = run("tea"), run("jam")
+    champion, loser = run("tea", tracked=True), run("jam", tracked=True)
     folder = registered(champion, "drinks")
     registered(loser, "drinks")
     assert kgloom(*PREDICT, "frequency")[0]["entity"] == "jam"

@@ -4,7 +4,6 @@ import hashlib
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -14,7 +13,6 @@ from tasks.cleanup import Collector
 from tasks.core.workspace import Workspace
 from tasks.runs.lineage import Lineage, tree_lines
 from tasks.tracking.champion import compare_models
-from tasks.tracking.logged_models import log_model
 from tasks.tracking.registry import register
 from tasks.tracking.tracker import Tracker
 from tests.support.corpora import write_source
@@ -33,11 +31,11 @@ input()
 
 @pytest.fixture
 def run(tmp_path, workspace):
-    def make(models=None, registry=None, **tables):
+    def make(models=None, registry=None, tracked=False, **tables):
         source = write_source(tmp_path / "source", [], **tables or {"triples": TRIPLES})
         settings = {"graph": {"path": str(source)}, "models": models or {"frequency": {}}}
         settings |= {"evaluate": {"tasks": ["link_prediction"]}, "registry": registry or {}}
-        return recorded_run(workspace, **settings)
+        return recorded_run(workspace, tracked=tracked, **settings)
 
     return make
 
@@ -47,14 +45,10 @@ def output(record, stage, workspace):
 
 
 def logged(record, workspace):
-    """Logs the run's model as a flow would, and returns what `register` takes."""
-    tracker = Tracker(workspace)
+    """What `register` takes, of a tracked run."""
+    [uri] = (step.mlflow_model for step in record.stages if step.stage == "train")
     model, split = output(record, "train", workspace), output(record, "split", workspace)
-    with tracker.run("train", {}) as tracked:
-        uri = log_model(tracker.client, tracker.experiment, tracked.id, "frequency", model, split)
-    record.stages = [replace(s, mlflow_model=uri) if s.stage == "train" else s for s in record.stages]
-    record.save(workspace)
-    return tracker.client, "mine", uri, model, split
+    return Tracker(workspace).client, "mine", uri, model, split
 
 
 def test_lineage_reaches_the_checksum_and_a_comparison_names_what_differed(run, workspace, tmp_path, capsys):
@@ -80,7 +74,7 @@ def test_lineage_reaches_the_checksum_and_a_comparison_names_what_differed(run, 
 
 def test_gc_frees_what_it_said_and_spares_kept_and_registered_runs(run, workspace, capsys):
     kgloom = command(workspace, capsys)
-    registered, old, new = (run(triples=TRIPLES[cut:]) for cut in (0, 30, 60))
+    registered, old, new = (run(triples=TRIPLES[cut:], tracked=cut < 60) for cut in (0, 30, 60))
     register(*logged(registered, workspace))
     copy = Tracker(workspace).own_folder(logged(old, workspace)[2])
     run({"transe": TRANSE}, triples=TRIPLES[60:])
@@ -101,7 +95,7 @@ def test_gc_frees_what_it_said_and_spares_kept_and_registered_runs(run, workspac
         assert kgloom("sql", "SELECT count(*) AS n FROM ranks", "--run", kept.run)[0]["n"]
     with pytest.raises(BadInput, match="has freed"):
         kgloom("sql", "FROM ranks", "--run", old.run)
-    again = run(triples=TRIPLES[30:])
+    again = run(triples=TRIPLES[30:], tracked=True)
     assert again.metrics == old.metrics
     assert Tracker(workspace).own_folder(logged(again, workspace)[2])
 
@@ -149,7 +143,9 @@ def test_only_a_better_model_becomes_the_champion(run, workspace):
     outcomes = []
     for liked in ("e1", "e0", "e2", "e0"):
         train = TRIPLES + [(f"e{number}", "likes", liked) for number in range(3, 6)]
-        arguments = logged(run(train=train, valid=valid, test=[("e1", "likes", "e2")]), workspace)
+        arguments = logged(
+            run(train=train, valid=valid, test=[("e1", "likes", "e2")], tracked=True), workspace
+        )
         found = register(*arguments)
         champion = arguments[0].get_model_version_by_alias("mine", "champion").version
         outcomes.append((found["version"], found["champion"], int(champion)))
