@@ -51,7 +51,7 @@ class Measured(Exception):
 def time_steps(model: Model, examples: Path) -> dict[str, float]:
     """Rounds of the two kinds take turns, on the same batches, so that neither has easier ones."""
     training = trainer.Trainer(model, examples, 0, lambda event: None)
-    training.peak_rates = [(number, place, 0.0) for number, place, _ in training.peak_rates]
+    training.peak_learning_rates = [(number, place, 0.0) for number, place, _ in training.peak_learning_rates]
 
     def stream(count: int) -> Any:
         tables = itertools.islice(training.training.batches(epochs=count), count)

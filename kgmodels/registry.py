@@ -28,6 +28,7 @@ MODELS = {
 
 
 def model_names() -> list[str]:
+    """Return the names of the built-in models."""
     return list(MODELS)
 
 

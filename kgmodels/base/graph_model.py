@@ -1,4 +1,4 @@
-"""The base of the models that learn from triples, and what their work costs."""
+"""The base class of the models that learn from triples, and estimates of what evaluating them costs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,15 +22,15 @@ L1_FLOPS = 20
 
 @dataclass(frozen=True)
 class EncoderSize:
-    """The size of what a model reads."""
+    """The size of a model's text encoder, and of its inputs."""
 
     width: int = 0
     layers: int = 0
     tokens: float = 0
-    """In an entity's text, on average."""
+    """The mean length of an entity's text."""
 
     def flops(self, tokens: float) -> float:
-        """For the encoder's first vector of one sequence, for which little of the last layer is needed."""
+        """Estimate the operations for one sequence's [CLS] vector, which needs little of the last layer."""
         return (
             24 * (self.layers - 1) + 4
         ) * self.width**2 * tokens + 4 * self.layers * self.width * tokens**2
@@ -38,7 +38,7 @@ class EncoderSize:
 
 @dataclass(frozen=True)
 class Cost:
-    """Floating-point operations for each thing that an evaluation does, and memory for each entity."""
+    """The floating-point operations for each unit of an evaluation's work, and the memory for each entity."""
 
     candidate: float
     entity: float = 0
@@ -47,48 +47,61 @@ class Cost:
     entity_in_relation: float = 0
     bytes_per_entity: float = 0
     scans_entities: bool = False
-    """Whether a lone triple costs as much as its two queries over all entities."""
+    """Whether scoring one triple costs as much as ranking all entities for its two queries."""
 
 
 class GraphModel(Model):
+    """A model that is trained on triples, and scores them through a `Scorer`."""
+
     tasks: ClassVar[tuple[str, ...]] = ("link_prediction", "relation_prediction", "triple_classification")
     other_tasks: ClassVar[tuple[str, ...]] = ("link_prediction_target_filtered",)
     columns = TRIPLE
     data_tables = (ENTITIES, RELATIONS, TRIPLES, UNSEEN + ENTITIES, UNSEEN + RELATIONS)
     fits_validation: ClassVar[bool] = False
-    """Whether some of its weights are fitted on validation triples, which then flatter it."""
+    """Whether some of its weights are fitted on validation triples, whose metrics are then in-sample."""
     calibration: Calibration | None = None
 
     def __init__(self, settings: Any, encoder: Any, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)
         self.graph = Graph.read(data_folder)
         self.full_graph = self.graph.extended(data_folder, UNSEEN)
-        """With the nodes of held-out triples, for answers. Nothing is learned from them."""
+        """The graph with the unseen nodes of held-out triples, for inference. Training never reads them."""
 
     @classmethod
     def examples(cls, settings: Any) -> Triples:
         return Triples(settings.max_length, settings.text) if cls.encoder_kind(settings) else Triples(0, None)
 
     @classmethod
-    def cost(cls, settings: Any, reading: EncoderSize) -> Cost:
+    def cost(cls, settings: Any, encoder_size: EncoderSize) -> Cost:
+        """Estimate the cost of evaluating the model, before it is trained."""
         raise NotImplementedError
 
     def scorer(self, graph: Graph) -> Scorer:
-        """`graph` is the model's own, perhaps with unseen nodes added. Use it in inference mode."""
+        """Return a scorer over its graph, perhaps with unseen nodes added. Use it in inference mode."""
         raise NotImplementedError
 
 
 def encode_all(
     encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray, shared: bool = False
 ) -> Tensor:
-    """The vectors of many texts, in batches of like length. All processes must ask for `shared` ones."""
+    """Encode many texts, in batches of similar length.
+
+    Args:
+        encode: Maps a batch of rows [B] to their vectors [B, ...].
+        rows: The rows [N] to encode.
+        lengths: The length of every row's text.
+        shared: Divide the work among the processes, which must then all make this call.
+
+    Returns:
+        The vectors [N, ...], in fp32.
+    """
     order = np.argsort(lengths[rows], kind="stable")
     first, *others = np.split(order, range(TEXT_BATCH_SIZE, len(rows), TEXT_BATCH_SIZE))
-    # Every process encodes the first batch, which tells the vectors' shape.
-    found = encode(rows[first]).float()
-    vectors = found.new_zeros(len(rows), *found.shape[1:])
+    # Every process encodes the first batch, to learn the vectors' shape.
+    first_vectors = encode(rows[first]).float()
+    vectors = first_vectors.new_zeros(len(rows), *first_vectors.shape[1:])
     for batch in distributed.shard(others) if shared else others:
         vectors[batch] = encode(rows[batch]).float()
     vectors = distributed.all_reduce(vectors) if shared else vectors
-    vectors[first] = found
+    vectors[first] = first_vectors
     return vectors

@@ -1,4 +1,4 @@
-"""What the trainer and the evaluator need of a model."""
+"""The interface between a model and the trainer, the evaluator and the probes."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,7 +18,7 @@ EncoderKind = Literal["encoder", "frozen", "words"] | None
 
 
 class EntityVectors(NamedTuple):
-    """Input vectors [entities, width], and each id's row."""
+    """Entities' input embeddings [entities, width], and the row of each entity id."""
 
     rows: dict[str, int]
     vectors: np.ndarray
@@ -30,32 +30,35 @@ class Training(Protocol):
     examples: Path
     seed: int
 
-    def run(self, model: "Model", part: str = "") -> dict[str, Any]:
-        """Trains the model, or a named part of it, with the one trainer. Returns facts about that."""
+    def run(self, model: "Model", component: str = "") -> dict[str, Any]:
+        """Train the model, or a named component of a larger one. Return the training's statistics."""
 
     def progress(self, unit: str, total: int) -> Callable[[int], None]:
-        """For other long work. The function takes the amount just done."""
+        """Start a progress bar for other long work. Return a function that advances it by an amount."""
 
 
 class Model(nn.Module):
-    """The base of every model. `kgmodels.registry` names its subclasses."""
+    """The base class of every model. `kgmodels.registry` names its subclasses.
+
+    Model folders store weights under their attribute names, so renaming an attribute breaks saved models.
+    """
 
     Settings: ClassVar[type[Any]]
     tasks: ClassVar[tuple[str, ...]]
-    """The tasks on which it is evaluated."""
+    """The tasks on which it is evaluated by default."""
     other_tasks: ClassVar[tuple[str, ...]] = ()
-    """Those that it answers on request."""
+    """The tasks on which it is evaluated only on request."""
     columns: ClassVar[tuple[str, ...]]
     """The columns of its examples that training reads."""
     data_tables: ClassVar[tuple[str, ...]] = ()
-    """Tables beside the examples that it needs for good. They are copied into the model folder."""
+    """The tables beside the examples that it also needs after training. The model folder gets a copy."""
     starts_from: ClassVar[str | None] = None
     """The kind of trained model that its setting `start` must name."""
     optimiser: ClassVar[Literal["adamw", "adagrad"]] = "adamw"
     is_trained: ClassVar[bool] = True
-    """If not, it needs no data."""
+    """Whether it is trained at all. If not, it needs no data."""
     has_mention_head: ClassVar[bool] = False
-    """Whether `score` has a head of its own for a mention's truth, by which it then completes facts."""
+    """Whether `score` uses a head that classifies mentions. Fact completion then uses that head too."""
 
     def __init__(self, settings: Any, encoder: Any, data_folder: Path) -> None:
         super().__init__()
@@ -64,57 +67,62 @@ class Model(nn.Module):
 
     @classmethod
     def encoder_kind(cls, settings: Any) -> EncoderKind:
-        """Whether `encoder` is an `Encoder`, a `FrozenEncoder`, a `WordTable` or None."""
+        """Return whether `encoder` is an `Encoder`, a `FrozenEncoder`, a `WordTable` or None."""
         return "encoder" if isinstance(settings, TextSettings) else None
 
     @classmethod
     def examples(cls, settings: Any) -> Examples:
+        """Return the specification of the examples that it trains on."""
         raise NotImplementedError
 
     def initialise(self, inputs: Mapping[str, Path]) -> None:
-        """Readies a training, given the folders `examples`, `encoder` and `start`. Loading skips it."""
+        """Prepare for training, given the folders `examples`, `encoder` and `start`. Loading skips this."""
 
     def fit(self, training: Training) -> dict[str, Any]:
+        """Train the model, and return the training's statistics."""
         return training.run(self) if isinstance(self.settings, TrainingSettings) else {"steps": 0}
 
     def restore(self, weights: dict[str, Tensor]) -> None:
+        """Load saved weights."""
         self.load_state_dict(weights)
 
     @property
     def pooling(self) -> str:
-        """How its encoder's vectors make one for a whole text: `first` or `mean`."""
+        """How a text's token vectors are pooled into one: `first` for [CLS], or `mean`."""
         return getattr(self.settings, "pooling", "mean")
 
     def embeddings(self) -> Tensor | None:
-        """The vectors that it has learned for the entities of its first vocabulary, if any."""
+        """Return the learned embeddings [E, D] of the entities in its first data table, if it has any."""
         return None
 
     def as_text_encoder(self) -> tuple[Any, EntityVectors | None]:
-        """Its `Encoder`, reading plain text as the model would; and its entity nodes. This uses it up."""
+        """Return its `Encoder` for plain text, and any entity embeddings. This consumes the model."""
         return self.encoder, None
 
     def to_device(self, device: torch.device | str) -> None:
+        """Move the weights to a device. A model may keep large tables on the CPU."""
         self.to(device)
 
     def clip(self) -> None:
-        """Limits gradients in the model's own way, before a step."""
+        """Clip gradients in the model's own way, before an optimiser step."""
 
     def sparse_group(self) -> dict[str, Any] | None:
-        """Tables with sparse gradients, as an optimiser's parameter group."""
+        """Return the tables that have sparse gradients, as an optimiser's parameter group."""
         return None
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        """A training batch. For each part X of the loss, `X_labels` has one row per target."""
+        """Build a training batch. For each loss term X, `X_labels` has one row for each target."""
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        """Each part of the loss, summed over its targets. The trainer takes the means and adds them."""
+        """Return each loss term, summed over its targets. The trainer takes their means and adds them."""
         raise NotImplementedError
 
     def score(self, rows: pa.Table) -> Tensor:
-        """Answers a task's queries, with one score or one row of scores each. Higher is likelier."""
+        """Return one score, or one row of scores, for each of a task's queries. Higher is more likely."""
         raise NotImplementedError
 
     def tensors(self, arrays: Arrays) -> Batch:
+        """Convert a batch's arrays to tensors on the model's device."""
         device = next(self.parameters()).device
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}

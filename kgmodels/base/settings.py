@@ -1,4 +1,4 @@
-"""The settings that trained models share. Each model's own defaults are its paper's."""
+"""The settings that trained models share. docs/models.md explains each one."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,13 +7,15 @@ from kgmodels.data.example_specs import EntityText
 
 
 def setting(default: Any, **bounds: float) -> Any:
-    """A field with bounds (`ge`, `gt`, `le`, `lt`), which are enforced when a recipe is read."""
+    """Declare a field with bounds (`ge`, `gt`, `le`, `lt`), which are enforced when a recipe is read."""
     finite = {"allow_inf_nan": False} if isinstance(default, float) else {}
     return field(default=default, metadata=bounds | finite)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
+    """The trainer's settings."""
+
     epochs: int = setting(1, ge=1)
     max_steps: int | None = setting(None, ge=0)
     batch_size: int = setting(128, ge=1)
@@ -31,6 +33,8 @@ class TrainingSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(TrainingSettings):
+    """The settings of a model with a transformer encoder."""
+
     encoder: str = "google-bert/bert-base-uncased"
     max_length: int = setting(512, ge=8)
     dropout: float | None = setting(None, ge=0, lt=1)
@@ -38,6 +42,8 @@ class TextSettings(TrainingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddingSettings(TrainingSettings):
+    """The trainer's settings, with defaults that suit embedding tables."""
+
     epochs: int = setting(100, ge=1)
     batch_size: int = setting(1024, ge=1)
     micro_batch_size: int = setting(32_768, ge=1)
@@ -48,11 +54,15 @@ class EmbeddingSettings(TrainingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class GraphTextSettings(TextSettings):
+    """The settings of a graph model that reads its entities' texts."""
+
     text: EntityText = "both"
 
 
 @dataclass(frozen=True, kw_only=True)
 class WordSettings(GraphTextSettings):
+    """The settings of a graph model that reads texts as word vectors."""
+
     weight_decay: float = setting(0.0, ge=0)
     max_gradient_norm: float | None = setting(None, gt=0)
     word_vectors: str | None = None

@@ -1,4 +1,4 @@
-"""The base of the graph models that read text as plain word vectors."""
+"""The base class of the graph models that read text as word vectors."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from kgmodels.text.word_vectors import WordTable
 
 
 class WordModel(GraphModel):
+    """A graph model whose encoder is a table of word vectors, trained with sparse gradients."""
+
     encoder: WordTable
 
     @classmethod
@@ -15,5 +17,5 @@ class WordModel(GraphModel):
         return "words"
 
     def sparse_group(self) -> dict[str, Any]:
-        rate = self.settings.word_learning_rate or self.settings.learning_rate
-        return {"params": [self.encoder.words.weight], "lr": rate}
+        learning_rate = self.settings.word_learning_rate or self.settings.learning_rate
+        return {"params": [self.encoder.words.weight], "lr": learning_rate}

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 WORD, ENTITY, RELATION = 0, 1, 2
 MASKED = -1
-"""In a WK graph, the id of a node that is hidden or unknown: it is read as its type's mask symbol."""
+"""In a WK graph, the id of a node that is hidden or unknown. It is read as its type's mask token."""
 
 EntityText = Literal["both", "name", "description"]
 Substitutes = Literal["aliases", "matched", "mentions"]
@@ -13,6 +13,8 @@ Substitutes = Literal["aliases", "matched", "mentions"]
 
 @dataclass(frozen=True)
 class Examples:
+    """The base of all requests for examples."""
+
     table: ClassVar[str]
     """Training examples are in this table, and validation examples in `valid_<table>`."""
     max_length: int
@@ -20,11 +22,15 @@ class Examples:
 
 @dataclass(frozen=True)
 class Passages(Examples):
+    """Tokenised passages of a corpus."""
+
     table = "passages"
 
 
 @dataclass(frozen=True)
 class Replacements(Examples):
+    """Passages in which some mentions are replaced by other entities, for WKLM."""
+
     table = "replacements"
     replicas: int
     replace_probability: float
@@ -33,6 +39,8 @@ class Replacements(Examples):
 
 @dataclass(frozen=True)
 class WkGraphs(Examples):
+    """Word-knowledge (WK) graphs: passages joined with their entities' triples, for CoLAKE."""
+
     table = "wk_graphs"
     replicas: int
     min_tokens: int
@@ -42,7 +50,7 @@ class WkGraphs(Examples):
 
 @dataclass(frozen=True)
 class Triples(Examples):
-    """Training triples as numbers. Beside them lie their nodes' texts, and on request a corpus's passages."""
+    """Training triples as integer ids, with their nodes' texts and, on request, a corpus's passages."""
 
     table = "numbered_triples"
     text: EntityText | None

@@ -15,16 +15,18 @@ WINDOW_ROWS = 32_768
 
 
 class RowGroup(NamedTuple):
+    """One row group of a Parquet file."""
+
     part: Path
     number: int
     rows: int
 
 
 class ExampleStream:
-    """Row groups are shuffled into windows; a window is cut into batches.
+    """Streams batches: row groups are shuffled into windows, and each window is split into batches.
 
-    Where rows have a `length`, a batch holds like ones, to spare padding.
-    The order follows from the seed and the epoch alone, so a resumed training skips to its place unread.
+    Rows that have a `length` are batched with rows of similar length, to reduce padding. The order depends
+    only on the seed and the epoch, so a resumed training can skip batches without reading them.
     """
 
     def __init__(self, folder: Path, columns: Sequence[str], batch_size: int, seed: int) -> None:
@@ -43,9 +45,11 @@ class ExampleStream:
         self.rows = sum(group.rows for group in self.groups)
 
     def batches_in(self, epoch: int) -> int:
+        """Return the number of batches in an epoch."""
         return sum(map(self._batch_count, self._windows(epoch)))
 
     def batches(self, epochs: int, skip: int = 0) -> Iterator[pa.Table]:
+        """Yield the batches of all epochs, except the first `skip`."""
         for epoch in range(epochs):
             for number, window in enumerate(self._windows(epoch)):
                 count = self._batch_count(window)
@@ -60,7 +64,7 @@ class ExampleStream:
                 skip = max(0, skip - count)
 
     def sample(self, count: int, rng: np.random.Generator) -> pa.Table:
-        """Rows of one random row group."""
+        """Draw rows, with replacement, from one random row group."""
         sizes = np.array([group.rows for group in self.groups])
         rows = self._read([self.groups[rng.choice(len(sizes), p=sizes / self.rows)]])
         return rows.take(rng.integers(rows.num_rows, size=count))
@@ -68,8 +72,8 @@ class ExampleStream:
     def _windows(self, epoch: int) -> Iterator[list[RowGroup]]:
         window: list[RowGroup] = []
         rows = 0
-        for place in np.random.default_rng([self.seed, epoch]).permutation(len(self.groups)):
-            window.append(self.groups[place])
+        for index in np.random.default_rng([self.seed, epoch]).permutation(len(self.groups)):
+            window.append(self.groups[index])
             rows += window[-1].rows
             if rows >= WINDOW_ROWS:
                 yield window

@@ -1,4 +1,4 @@
-"""A graph in numbers. Entities and relations of training triples are numbered first."""
+"""A graph as integer ids. The entities and relations of training triples come first."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +18,7 @@ TRIPLE = ("head", "relation", "tail")
 
 
 def triple_array(rows: pa.Table) -> np.ndarray:
-    """[N, 3] from the columns head, relation and tail."""
+    """Return the columns head, relation and tail as an array [N, 3]."""
     return np.stack([rows[column].to_numpy() for column in TRIPLE], axis=1).astype(np.int64)
 
 
@@ -33,33 +33,37 @@ class Nodes:
 
     @cached_property
     def names(self) -> TokenLists:
+        """The token ids of each node's name."""
         return TokenLists(self.table["name_ids"])
 
     @cached_property
     def texts(self) -> TokenLists:
+        """The token ids of each node's text."""
         return TokenLists(self.table["token_ids"])
 
     def followed_by(self, more: pa.Table) -> "Nodes":
+        """Return these nodes with more appended."""
         return Nodes(pa.concat_tables([self.table, more.cast(self.table.schema)]))
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Training triples [N, 3] and their nodes. For an evaluation, unseen nodes follow the others."""
+    """Training triples [N, 3] and their nodes. For evaluation and inference, unseen nodes are appended."""
 
     entities: Nodes
     relations: Nodes
     triples: np.ndarray
     context: np.ndarray = field(default_factory=lambda: np.empty((0, 3), dtype=np.int64))
-    """Edges that a model may look at when it answers, but that it was not trained on."""
+    """The inference graph: triples that a model may use when it answers, but was not trained on."""
 
     @classmethod
     def read(cls, folder: Path) -> "Graph":
+        """Read the training graph from a folder of examples or a model folder."""
         entities, relations = (Nodes(read_table(folder / table)) for table in (ENTITIES, RELATIONS))
         return cls(entities, relations, triple_array(read_table(folder / TRIPLES)))
 
     def extended(self, folder: Path, prefix: str) -> "Graph":
-        """With the nodes of the folder's tables that have this prefix."""
+        """Return this graph with the nodes of the folder's tables that have this prefix."""
         entities, relations = (read_table(folder / f"{prefix}{table}") for table in (ENTITIES, RELATIONS))
         return replace(
             self,
@@ -69,8 +73,10 @@ class Graph:
 
     @cached_property
     def edges(self) -> np.ndarray:
+        """The training triples and the inference graph together."""
         return np.concatenate([self.triples, self.context])
 
     @cached_property
     def filter_index(self) -> FilterIndex:
+        """The true answers that the training triples give."""
         return FilterIndex(self.triples)

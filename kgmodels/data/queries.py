@@ -10,7 +10,7 @@ TRIPLE_BATCH_SIZE = 1 << 20
 
 
 class Queries(NamedTuple):
-    """(given, relation, ?), or where `predicts_head` is set (?, relation, given). All are [Q]."""
+    """Queries (anchor, relation, ?), or (?, relation, anchor) where `predicts_head`. All fields are [Q]."""
 
     anchor: np.ndarray
     relation: np.ndarray
@@ -18,32 +18,33 @@ class Queries(NamedTuple):
 
     @classmethod
     def of(cls, triples: np.ndarray) -> tuple["Queries", np.ndarray]:
-        """Each triple's tail query and then its head query, and their answers."""
+        """Return each triple's tail query and then its head query, and their answers [2N]."""
         predicts_head = np.tile([False, True], len(triples))
         queries = cls(triples[:, [0, 2]].ravel(), triples[:, 1].repeat(2), predicts_head)
         return queries, triples[:, [2, 0]].ravel()
 
     @property
     def directed_relation(self) -> np.ndarray:
-        """One number for each relation and side."""
+        """The directed relation ids [Q]: 2r for a tail query, and 2r + 1, the inverse, for a head query."""
         return 2 * self.relation + self.predicts_head
 
     @property
     def keys(self) -> np.ndarray:
-        """One number for each distinct query."""
+        """An integer [Q] that identifies each query."""
         return self.directed_relation << 32 | self.anchor
 
     def take(self, rows: np.ndarray | slice) -> "Queries":
+        """Return some of the queries."""
         return Queries(*(column[rows] for column in self))
 
     def to_triples(self, entities: np.ndarray) -> np.ndarray:
-        """The triples [Q, 3] that the entities [Q] complete."""
+        """Return the triples [Q, 3] that the answers `entities` [Q] complete."""
         heads = np.where(self.predicts_head, entities, self.anchor)
         return np.stack([heads, self.relation, np.where(self.predicts_head, self.anchor, entities)], axis=1)
 
 
 class FilterIndex:
-    """The true answers that some triples give to any query."""
+    """The true answers that a set of triples gives to any query."""
 
     def __init__(self, triples: np.ndarray) -> None:
         queries, answers = Queries.of(triples)
@@ -51,27 +52,28 @@ class FilterIndex:
 
     @classmethod
     def for_queries(cls, queries: Queries, triples: np.ndarray) -> "FilterIndex":
-        """Only for these queries, which takes far less memory."""
-        asked = np.unique(queries.keys)
-        pieces = np.split(triples, range(TRIPLE_BATCH_SIZE, len(triples), TRIPLE_BATCH_SIZE))
+        """Build an index that is complete only for these queries, which takes far less memory."""
+        wanted = np.unique(queries.keys)
+        batches = np.split(triples, range(TRIPLE_BATCH_SIZE, len(triples), TRIPLE_BATCH_SIZE))
         return cls(
             np.concatenate(
                 [
-                    piece[find_sorted(Queries.of(piece)[0].keys, asked)[1].reshape(-1, 2).any(axis=1)]
-                    for piece in pieces
+                    batch[find_sorted(Queries.of(batch)[0].keys, wanted)[1].reshape(-1, 2).any(axis=1)]
+                    for batch in batches
                 ]
             )
         )
 
     def true_cells(self, queries: Queries, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The true cells of the table [queries, sorted candidates], as (rows, columns)."""
+        """Return the (rows, columns) of the true answers in a matrix [queries, sorted candidates]."""
         rows, answers = self.index.values(queries.keys)
         columns, found = find_sorted(answers, candidates)
         return rows[found], columns[found]
 
     def contains(self, queries: Queries, entities: np.ndarray) -> np.ndarray:
+        """Return whether each of the entities [Q] is a true answer to its query."""
         return self.index.contains(queries.keys, entities)
 
     def sample(self, queries: Queries, rng: np.random.Generator) -> np.ndarray:
-        """One true answer to each query, which must have some."""
+        """Draw one true answer to each query. Every query must have one."""
         return self.index.at(rng.integers(*self.index.spans(queries.keys)))

@@ -4,22 +4,22 @@ import numpy as np
 
 
 def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of several ranges end to end, as (the range of each, the numbers)."""
+    """Concatenate several integer ranges. Return the range that each integer is from, and the integers."""
     lengths = stops - starts
     owners = np.repeat(np.arange(len(lengths)), lengths)
     return owners, np.arange(len(owners)) + (stops - lengths.cumsum())[owners]
 
 
 def find_sorted(values: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's place in a sorted array, and whether it is there."""
+    """Return each value's index in a sorted array, and whether it is there."""
     if not len(ordered):
         return np.zeros(values.shape, dtype=np.int64), np.zeros(values.shape, dtype=bool)
-    places = np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)
-    return places, ordered[places] == values
+    indices = np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)
+    return indices, ordered[indices] == values
 
 
 class SortedIndex:
-    """The values under each key, in sorted arrays."""
+    """A multimap from 64-bit keys to distinct 32-bit values, queried in bulk."""
 
     def __init__(self, keys: np.ndarray, values: np.ndarray) -> None:
         self.keys, groups = np.unique(keys, return_inverse=True)
@@ -27,17 +27,20 @@ class SortedIndex:
         self.starts = np.searchsorted(self.pairs >> 32, np.arange(len(self.keys) + 1))
 
     def spans(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the start and stop of each key's values, for `at`."""
         groups, found = find_sorted(keys, self.keys)
         return self.starts[groups], self.starts[groups + found]
 
-    def at(self, places: np.ndarray) -> np.ndarray:
-        return self.pairs[places] & 0xFFFFFFFF
+    def at(self, indices: np.ndarray) -> np.ndarray:
+        """Return the values at these indices."""
+        return self.pairs[indices] & 0xFFFFFFFF
 
     def values(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(the row of the key, a value under it), in the order of the rows."""
-        rows, places = ranges(*self.spans(keys))
-        return rows, self.at(places)
+        """Return all values of the keys as (row of the key, value), in the order of the rows."""
+        rows, indices = ranges(*self.spans(keys))
+        return rows, self.at(indices)
 
     def contains(self, keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return whether each key has the corresponding value."""
         groups, found = find_sorted(keys, self.keys)
         return found & find_sorted(groups << 32 | values, self.pairs)[1]

@@ -11,6 +11,8 @@ SPAN_COLUMNS = ("token_ids", "token_starts", "token_stops")
 
 
 class SpannedText(NamedTuple):
+    """Padded token ids, and the row and token span of each mention in them."""
+
     token_ids: np.ndarray  # [B, N]
     attention_mask: np.ndarray  # [B, N]
     rows: np.ndarray  # [mentions]
@@ -19,10 +21,12 @@ class SpannedText(NamedTuple):
 
     @classmethod
     def read(cls, table: pa.Table, padding: int) -> "SpannedText":
+        """Build a batch from rows with the SPAN_COLUMNS, padded with the token id `padding`."""
         rows, starts = flat(table["token_starts"])
         return cls(*padded(table["token_ids"], padding), rows, starts, flat(table["token_stops"])[1])
 
     def inside_mentions(self) -> np.ndarray:
+        """Return which tokens [B, N] belong to a mention."""
         edges = np.zeros(self.attention_mask.shape, dtype=np.int64)
         edges[self.rows, self.starts] += 1
         edges[self.rows, self.stops] -= 1

@@ -8,21 +8,23 @@ import pyarrow.compute as pc
 
 
 class Segment(NamedTuple):
-    """One part of each of B sequences: ids [B, N], of which the first `lengths` [B] are real."""
+    """One text for each of B sequences: padded token ids [B, N] and their `lengths` [B]."""
 
     ids: np.ndarray
     lengths: np.ndarray
 
     @property
     def mask(self) -> np.ndarray:
+        """True [B, N] at tokens, and false at padding."""
         return np.arange(self.ids.shape[1]) < self.lengths[:, None]
 
-    def cut(self, limits: np.ndarray | int) -> "Segment":
+    def truncated(self, limits: np.ndarray | int) -> "Segment":
+        """Return the texts truncated to `limits` tokens."""
         return Segment(self.ids, np.minimum(self.lengths, limits))
 
 
 class TokenLists:
-    """A list of token ids for each entity or relation, without opening or closing symbols."""
+    """The token ids of each entity or relation, without special tokens. Indexing gives a padded batch."""
 
     def __init__(self, column: pa.ChunkedArray) -> None:
         self.lengths = pc.list_value_length(column).to_numpy().astype(np.int64)
@@ -31,6 +33,6 @@ class TokenLists:
 
     def __getitem__(self, rows: np.ndarray) -> Segment:
         lengths = self.lengths[rows]
-        steps = np.arange(lengths.max(initial=1))
-        places = np.where(steps < lengths[:, None], self.starts[rows, None] + steps, -1)
-        return Segment(self.values[places].astype(np.int64), lengths)
+        positions = np.arange(lengths.max(initial=1))
+        indices = np.where(positions < lengths[:, None], self.starts[rows, None] + positions, -1)
+        return Segment(self.values[indices].astype(np.int64), lengths)

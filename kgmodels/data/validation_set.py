@@ -1,4 +1,4 @@
-"""The validation triples that lie beside a graph model's examples, with their unseen nodes."""
+"""The validation triples that are stored with a graph model's examples, and their unseen nodes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ PREFIX, TRUE, FALSE = "valid_", "valid_true_triples", "valid_false_triples"
 
 @dataclass(frozen=True)
 class Validation:
-    """The triples are in a random order, and numbered as in `graph`."""
+    """True and false validation triples [N, 3], in a random order and with the ids of `graph`."""
 
     graph: Graph
     true: np.ndarray
@@ -21,9 +21,11 @@ class Validation:
 
     @classmethod
     def read(cls, examples: Path) -> "Validation":
+        """Read them from a folder of examples."""
         true, false = (triple_array(read_table(examples / table)) for table in (TRUE, FALSE))
         return cls(Graph.read(examples).extended(examples, PREFIX), true, false)
 
     @property
-    def facts(self) -> np.ndarray:
+    def known_triples(self) -> np.ndarray:
+        """The training triples and the true validation triples."""
         return np.concatenate([self.graph.triples, self.true])

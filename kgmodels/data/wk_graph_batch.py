@@ -13,6 +13,8 @@ PADDING = -1
 
 
 class GraphBatch(NamedTuple):
+    """Padded WK graphs. `visible` is the attention mask: which nodes each node may attend to."""
+
     ids: np.ndarray  # [B, N], each in its own type's table
     types: np.ndarray  # [B, N], PADDING after the last node
     positions: np.ndarray  # [B, N]
@@ -20,11 +22,12 @@ class GraphBatch(NamedTuple):
 
     @classmethod
     def read(cls, table: pa.Table) -> "GraphBatch":
+        """Build a batch from rows with the GRAPH_COLUMNS."""
         types = padded(table["node_types"], PADDING)[0]
-        places = np.arange(types.shape[1])
-        in_clique = places < table["clique"].to_numpy()[:, None]
-        # Padding sees only itself: a row with no open column would give NaN.
-        visible = (in_clique[:, :, None] & in_clique[:, None, :]) | np.eye(len(places), dtype=bool)
+        nodes = np.arange(types.shape[1])
+        in_clique = nodes < table["clique"].to_numpy()[:, None]
+        # Padding sees only itself: a fully masked row would give NaN.
+        visible = (in_clique[:, :, None] & in_clique[:, None, :]) | np.eye(len(nodes), dtype=bool)
         rows, relations = np.nonzero(types == RELATION)
         for end in ("head_nodes", "tail_nodes"):
             entities = flat(table[end])[1]

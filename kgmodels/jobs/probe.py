@@ -15,7 +15,7 @@ import torch
 from kgmodels.jobs.train import JOB_FILE
 from kgmodels.persistence import load_model
 from kgmodels.probes import cloze, settings
-from kgmodels.probes.base import FineTuningHead, Labelled
+from kgmodels.probes.base import FineTuningHead, LabelledExamples
 from kgmodels.probes.classifiers import Classifier, MentionClassifier, Prototypes, RelationClassifier
 from kgmodels.probes.question_answering import ExtractiveQaHead
 from kgmodels.runtime import distributed
@@ -35,6 +35,8 @@ FINE_TUNING_TASKS: dict[str, tuple[type[FineTuningHead], type[Any]]] = {
 
 @dataclass(frozen=True)
 class ProbeJob:
+    """What `probe` reads from `job.json`."""
+
     action: ClassVar[str] = "probe"
     task: str
     model: str
@@ -45,58 +47,61 @@ class ProbeJob:
 
 
 def probe(folder: Path, report: Report) -> None:
+    """Run the job's probe, and save its outputs."""
     job = ProbeJob(**json.loads((folder / JOB_FILE).read_bytes()))
-    outputs = (_fine_tune if job.task in FINE_TUNING_TASKS else _fill_gaps)(job, folder, report)
+    outputs = (_fine_tune if job.task in FINE_TUNING_TASKS else _run_cloze)(job, folder, report)
     if distributed.is_main_process():
         np.savez(folder / OUTPUTS, allow_pickle=False, **outputs)
 
 
 @torch.inference_mode()
-def _fill_gaps(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndarray]:
-    """Each relation has its own candidates in WORDS; for LAMA, there is one list."""
+def _run_cloze(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndarray]:
+    """Score the cloze prompts. WORDS has each relation's candidates or, for LAMA, one list for all."""
     rows, words = pq.ParquetFile(folder / "asked.parquet").read(), json.loads((folder / WORDS).read_bytes())
     model = load_model(Path(job.model))
     encoder, _ = model.as_text_encoder()
     model.to_device(choose_device(job.settings["device"]))
     report({"event": "start", "total": rows.num_rows, "done": 0, "unit": "queries"})
     outputs, tokenizer, tokens = {}, plain_tokenizer(encoder.tokenizer), dict[str, list[int]]()
-    for number in distributed.shard(pc.unique(rows["relation"]).to_pylist()):
-        own = rows.filter(pc.field("relation") == number)
-        gaps = cloze.ClozePrompts(encoder, tokenizer, own)
+    for relation in distributed.shard(pc.unique(rows["relation"]).to_pylist()):
+        relation_rows = rows.filter(pc.field("relation") == relation)
+        prompts = cloze.ClozePrompts(encoder, tokenizer, relation_rows)
         if job.task == "lama":
-            if gaps.space not in tokens:
-                tokens[gaps.space] = [ids[0] for ids in gaps.answers(words)]
-            outputs[f"best {number}"], outputs[f"ranks {number}"] = cloze.best_words(
-                gaps, tokens[gaps.space], own["answer"].to_pylist()
+            if prompts.space not in tokens:
+                tokens[prompts.space] = [ids[0] for ids in prompts.answers(words)]
+            outputs[f"best {relation}"], outputs[f"ranks {relation}"] = cloze.best_words(
+                prompts, tokens[prompts.space], relation_rows["answer"].to_pylist()
             )
         elif model.has_mention_head:
-            outputs[f"scores {number}"] = cloze.judged_scores(model, gaps, words[number])
+            outputs[f"scores {relation}"] = cloze.mention_head_scores(model, prompts, words[relation])
         else:
-            outputs[f"scores {number}"] = cloze.masked_scores(gaps, words[number])
-        report({"event": "advance", "amount": own.num_rows * distributed.world_size()})
-    return {name: array for share in distributed.all_gather(outputs) for name, array in share.items()}
+            outputs[f"scores {relation}"] = cloze.masked_scores(prompts, words[relation])
+        report({"event": "advance", "amount": relation_rows.num_rows * distributed.world_size()})
+    return {
+        name: array for of_process in distributed.all_gather(outputs) for name, array in of_process.items()
+    }
 
 
 def _fine_tune(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndarray]:
-    """Each repeat starts from the pretrained weights, with a seed of its own."""
+    """Fine-tune and predict. Each repeat starts from the pretrained weights, with its own seed."""
     kind, schema = FINE_TUNING_TASKS[job.task]
-    chosen = schema(**job.settings)
+    task_settings = schema(**job.settings)
     encoder, entities = load_model(
-        Path(job.model), chosen.dropout, training_attention(chosen.device)
+        Path(job.model), task_settings.dropout, training_attention(task_settings.device)
     ).as_text_encoder()
     splits: dict[str, pa.Table] = {}
     outputs: dict[str, np.ndarray] = {}
-    for repeat in range(chosen.repeats):
+    for repeat in range(task_settings.repeats):
         torch.manual_seed(seed := job.seed + repeat)
-        model = kind(chosen, copy.deepcopy(encoder), entities, job.classes)
+        model = kind(task_settings, copy.deepcopy(encoder), entities, job.classes)
         splits = splits or {
             file.stem: model.tokenise(pq.ParquetFile(file).read())
             for file in sorted(folder.glob("*.parquet"))
         }
         examples = folder / f"examples of process {distributed.rank()}"
-        (examples / Labelled.table).mkdir(parents=True, exist_ok=True)
-        lessons = model.lessons(splits["train"], np.random.default_rng(seed))
-        pq.write_table(lessons, examples / Labelled.table / "part-000000.parquet")
+        (examples / LabelledExamples.table).mkdir(parents=True, exist_ok=True)
+        training_examples = model.training_examples(splits["train"], np.random.default_rng(seed))
+        pq.write_table(training_examples, examples / LabelledExamples.table / "part-000000.parquet")
         trainer = Trainer(model, examples, seed, report, f"repeat_{repeat}")
         trainer.train(folder / f"checkpoint-{repeat}.safetensors", job.checkpoint_seconds)
         outputs |= {

@@ -1,4 +1,4 @@
-"""Link prediction as a job, for several processes to share."""
+"""Link prediction as a job, so that several processes can share its queries."""
 
 import json
 from dataclasses import dataclass
@@ -18,17 +18,25 @@ from kgmodels.runtime.devices import scoring_device
 from kgmodels.scoring.ranking import LinkQueries
 from kgmodels.training.trainer import Report
 
-WHOLE = "whole model"
+OVERALL = "whole model"
 
 
 @dataclass(frozen=True)
 class RankingJob:
+    """What `rank` reads from `job.json`."""
+
     action: ClassVar[str] = "rank"
     model: str
 
     def write(
-        self, folder: Path, graph: Graph, triples: np.ndarray, candidates: np.ndarray, facts: np.ndarray
+        self,
+        folder: Path,
+        graph: Graph,
+        triples: np.ndarray,
+        candidates: np.ndarray,
+        known_triples: np.ndarray,
     ) -> None:
+        """Write the job's inputs into its folder."""
         pq.write_table(graph.entities.table, folder / "entities.parquet")
         pq.write_table(graph.relations.table, folder / "relations.parquet")
         np.savez(
@@ -37,18 +45,19 @@ class RankingJob:
             context=graph.context,
             triples=triples,
             candidates=candidates,
-            facts=facts,
+            facts=known_triples,
         )
 
     def read(self, folder: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """As `LinkQueries.ranks_with_parts` gives them."""
+        """Read the finished job's ranks, as `LinkQueries.ranks_by_component` returns them."""
         with np.load(folder / "ranks.npz", allow_pickle=False) as saved:
-            parts = dict(saved)
-        return parts.pop(WHOLE), parts
+            components = dict(saved)
+        return components.pop(OVERALL), components
 
 
 @torch.inference_mode()
 def rank(folder: Path, report: Report) -> None:
+    """Rank the job's queries, and save the ranks in its folder."""
     model = load_model(folder / RankingJob(**json.loads((folder / JOB_FILE).read_bytes())).model)
     assert isinstance(model, GraphModel)
     model.to_device(scoring_device(model.settings))
@@ -57,11 +66,11 @@ def rank(folder: Path, report: Report) -> None:
     )
     with np.load(folder / "asked.npz", allow_pickle=False) as saved:
         graph = Graph(entities, relations, saved["training"], saved["context"])
-        asked = LinkQueries.of(saved["triples"], saved["candidates"], saved["facts"])
-    report({"event": "start", "total": len(asked.answers), "done": 0, "unit": "queries"})
-    ranks, parts = asked.ranks_by_component(
+        queries = LinkQueries.of(saved["triples"], saved["candidates"], saved["facts"])
+    report({"event": "start", "total": len(queries.answers), "done": 0, "unit": "queries"})
+    ranks, components = queries.ranks_by_component(
         model.scorer(graph),
         lambda amount: report({"event": "advance", "amount": amount * distributed.world_size()}),
     )
     if distributed.is_main_process():
-        np.savez(folder / "ranks.npz", allow_pickle=False, **{WHOLE: ranks}, **parts)
+        np.savez(folder / "ranks.npz", allow_pickle=False, **{OVERALL: ranks}, **components)

@@ -1,4 +1,4 @@
-"""Training and scoring, each described by `job.json` in a folder. Its paths are relative to that folder."""
+"""The training and scoring jobs. Each is described by a folder's `job.json`, with paths relative to it."""
 
 import json
 from collections.abc import Callable
@@ -24,11 +24,13 @@ from kgmodels.training.trainer import Report, Trainer
 
 JOB_FILE = "job.json"
 CURVES = "curves.json"
-SCORING_BATCH = 64
+SCORING_BATCH_SIZE = 64
 
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """What `train` reads from `job.json`. Bundles store these fields by name."""
+
     action: ClassVar[str] = "train"
     model: str
     settings: dict[str, Any]
@@ -40,11 +42,13 @@ class TrainingJob:
     checkpoint_seconds: float
     start: str = ""
     bundle: dict[str, str] | None = None
-    """For one that trains elsewhere: its run, and the digest of its examples."""
+    """For a job that trains on another machine: its run, and the digest of its examples."""
 
 
 @dataclass(frozen=True)
 class ScoringJob:
+    """What `evaluate` reads from `job.json`."""
+
     action: ClassVar[str] = "evaluate"
     model: str
     queries: str
@@ -53,6 +57,8 @@ class ScoringJob:
 
 @dataclass
 class JobTraining:
+    """The `Training` that a job gives its model. It collects the curves of all components."""
+
     folder: Path
     examples: Path
     seed: int
@@ -60,12 +66,12 @@ class JobTraining:
     report: Report
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
 
-    def run(self, model: Model, part: str = "") -> dict[str, Any]:
-        trainer = Trainer(model, self.examples, self.seed, self.report, part)
-        name = f"checkpoint-{part}" if part else "checkpoint"
-        facts = trainer.train(self.folder / f"{name}.safetensors", self.checkpoint_seconds)
+    def run(self, model: Model, component: str = "") -> dict[str, Any]:
+        trainer = Trainer(model, self.examples, self.seed, self.report, component)
+        name = f"checkpoint-{component}" if component else "checkpoint"
+        statistics = trainer.train(self.folder / f"{name}.safetensors", self.checkpoint_seconds)
         self.curves |= trainer.progress.curves
-        return facts
+        return statistics
 
     def progress(self, unit: str, total: int) -> Callable[[int], None]:
         self.report({"event": "start", "total": total, "done": 0, "unit": unit})
@@ -73,6 +79,7 @@ class JobTraining:
 
 
 def train(folder: Path, report: Report) -> None:
+    """Train and calibrate the job's model, and write its model folder."""
     job = TrainingJob(**json.loads((folder / JOB_FILE).read_bytes()))
     kind = model_class(job.model)
     settings = kind.Settings(**job.settings)
@@ -87,8 +94,8 @@ def train(folder: Path, report: Report) -> None:
     model = kind(settings, encoder, examples)
     model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
     training = JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report)
-    facts = model.fit(training)
-    card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": facts}
+    statistics = model.fit(training)
+    card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": statistics}
     card |= {"bundle": job.bundle} if job.bundle else {}
     if isinstance(model, GraphModel):
         card["calibration"] = _calibration(model, examples, job.seed)
@@ -107,7 +114,7 @@ def _calibration(model: GraphModel, examples: Path, seed: int) -> dict[str, Any]
 
 
 def evaluate(folder: Path, report: Report) -> None:
-    """Saves the model's scores for the queries, in their order. Always in fp32: bf16 would make ties."""
+    """Save the model's scores for the queries, in their order. It uses fp32: bf16 would make ties."""
     job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
     model = load_model(folder / job.model)
     model.to_device(scoring_device(model.settings))
@@ -121,9 +128,11 @@ def evaluate(folder: Path, report: Report) -> None:
 @torch.inference_mode()
 def _score(model: Model, queries: pa.Table, report: Report) -> np.ndarray:
     order = np.argsort(queries["length"].to_numpy(), kind="stable")
-    own = {}
-    for first in distributed.shard(range(0, len(order), SCORING_BATCH)):
-        own[first] = model.score(queries.take(order[first : first + SCORING_BATCH])).cpu().numpy()
-        report({"event": "advance", "amount": len(own[first]) * distributed.world_size()})
-    scores = {first: found for share in distributed.all_gather(own) for first, found in share.items()}
+    local = {}
+    for first in distributed.shard(range(0, len(order), SCORING_BATCH_SIZE)):
+        local[first] = model.score(queries.take(order[first : first + SCORING_BATCH_SIZE])).cpu().numpy()
+        report({"event": "advance", "amount": len(local[first]) * distributed.world_size()})
+    scores = {
+        first: found for of_process in distributed.all_gather(local) for first, found in of_process.items()
+    }
     return np.concatenate([scores[first] for first in sorted(scores)])[np.argsort(order)]

@@ -27,6 +27,8 @@ NAME_BATCH_SIZE = 8192
 
 @dataclass(frozen=True, kw_only=True)
 class ColakeSettings(TextSettings):
+    """CoLAKE's settings. The defaults are the paper's."""
+
     encoder: str = "FacebookAI/roberta-base"
     max_length: int = setting(256, ge=8)
     batch_size: int = setting(2048, ge=1)
@@ -50,6 +52,8 @@ def _head(width: int) -> nn.Module:
 
 
 class Colake(Model):
+    """A transformer over WK graphs, with one table and one prediction head for each type of node."""
+
     Settings = ColakeSettings
     encoder: Encoder
     tasks = ("wk_completion", "wk_completion_inductive")
@@ -63,7 +67,7 @@ class Colake(Model):
         self.entity_ids = entities["id"]
         self.names = {ENTITY: entities["name"], RELATION: relations["name"]}
         self.sizes = {WORD: encoder.words.num_embeddings, ENTITY: len(entities), RELATION: len(relations)}
-        # The row after the last entity, and after the last relation, is that type's mask symbol.
+        # The row after the last entity, and after the last relation, is that type's mask token.
         self.mask_ids = self.sizes | {WORD: encoder.tokenizer.mask_token_id}
         self.cumulative_noise = np.cumsum(entities["frequency"].to_numpy() ** 0.75)
 
@@ -85,15 +89,15 @@ class Colake(Model):
 
     @torch.no_grad()
     def initialise(self, inputs: Mapping[str, Path]) -> None:
-        """Each entity and relation starts as the mean of its name's word pieces."""
+        """Initialise each entity and relation as the mean embedding of its name's tokens."""
         words = self.encoder.words.weight
         for kind, table in ((ENTITY, self.entities.weight), (RELATION, self.relations.weight)):
             table.normal_(std=0.1)
             table[-1] = words[self.mask_ids[WORD]]
             for first in range(0, self.sizes[kind], NAME_BATCH_SIZE):
                 names = [f" {name}" for name in self.names[kind].slice(first, NAME_BATCH_SIZE).to_pylist()]
-                pieces = self.encoder.tokenizer(names, add_special_tokens=False)["input_ids"]
-                for row, ids in enumerate(pieces, start=first):
+                token_ids = self.encoder.tokenizer(names, add_special_tokens=False)["input_ids"]
+                for row, ids in enumerate(token_ids, start=first):
                     if ids:
                         table[row] = words[ids].mean(dim=0)
 
@@ -102,7 +106,7 @@ class Colake(Model):
 
     @torch.no_grad()
     def as_text_encoder(self) -> tuple[Encoder, EntityVectors]:
-        """Every node has a position, so the words' type vector can be folded into those."""
+        """Return the encoder, with the words' type embedding folded into the position embeddings."""
         word_type, entity_type = self.types.weight[WORD], self.types.weight[ENTITY]
         self.encoder.network.base_model.embeddings.position_embeddings.weight += word_type
         rows = {entity: row for row, entity in enumerate(self.entity_ids.to_pylist())}
@@ -122,20 +126,20 @@ class Colake(Model):
         return {"params": [self.entities.weight], "lr": self.settings.entity_learning_rate}
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        graphs, hidden = self._read(rows)
+        graphs, hidden = self._read_graphs(rows)
         batch = graphs._asdict()
-        places = np.arange(graphs.ids.shape[1])
+        indices = np.arange(graphs.ids.shape[1])
         last_word = (graphs.types == WORD).sum(axis=1, keepdims=True) - 1
         for name, kind in (("word", WORD), ("entity", ENTITY), ("relation", RELATION)):
-            allowed = (graphs.types == kind) & ~hidden & (places > 0) & (places != last_word)
+            allowed = (graphs.types == kind) & ~hidden & (indices > 0) & (indices != last_word)
             selected = self._select(allowed, rng)
             anchors = np.zeros_like(allowed)
             if kind == ENTITY and self.settings.masking == "code":
-                anchors = allowed & ~selected & (places < rows["clique"].to_numpy()[:, None])
+                anchors = allowed & ~selected & (indices < rows["clique"].to_numpy()[:, None])
             batch[f"{name}_targets"] = selected | anchors
             batch[f"{name}_labels"] = graphs.ids[selected | anchors]
             corrupt(graphs.ids, selected, self.mask_ids[kind], self.sizes[kind], rng)
-            corrupt(graphs.ids, anchors, self.mask_ids[kind], self.sizes[kind], rng, masked_share=0.1)
+            corrupt(graphs.ids, anchors, self.mask_ids[kind], self.sizes[kind], rng, mask_probability=0.1)
         return batch | self._candidates(batch["entity_labels"], rng)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -143,11 +147,11 @@ class Colake(Model):
         entity_logits = (
             self.entity_head(vectors[batch["entity_targets"]]) @ self._entity_vectors(batch["candidates"]).T
         )
-        if "own_candidates" in batch:
-            own = batch["own_candidates"]
-            drew_gold = own == own[:, :1]
+        if "target_candidates" in batch:
+            per_target = batch["target_candidates"]
+            drew_gold = per_target == per_target[:, :1]
             drew_gold[:, 0] = False
-            entity_logits = entity_logits.gather(1, own).masked_fill(drew_gold, -torch.inf)
+            entity_logits = entity_logits.gather(1, per_target).masked_fill(drew_gold, -torch.inf)
         relation_logits = self._relation_logits(vectors[batch["relation_targets"]])
         return {
             "word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"]),
@@ -158,21 +162,21 @@ class Colake(Model):
         }
 
     def score(self, rows: pa.Table) -> Tensor:
-        """Logits [B, relations] for each graph's one masked relation node."""
-        graphs, hidden = self._read(rows)
-        batch = self.tensors(graphs._asdict() | {"asked": hidden & (graphs.types == RELATION)})
-        return self._relation_logits(self.encode(batch)[batch["asked"]])
+        """Return the logits [B, relations] of each graph's one masked relation node."""
+        graphs, hidden = self._read_graphs(rows)
+        batch = self.tensors(graphs._asdict() | {"masked_relation": hidden & (graphs.types == RELATION)})
+        return self._relation_logits(self.encode(batch)[batch["masked_relation"]])
 
     def encode(self, batch: Batch) -> Tensor:
-        """Last-layer vectors [B, N, H] for the fields of a GraphBatch."""
+        """Return the last hidden states [B, N, H] for the fields of a GraphBatch."""
         ids, types = batch["ids"], batch["types"]
         vectors = self.encoder.words(ids * (types == WORD))
         for kind, table in ((ENTITY, self._entity_vectors), (RELATION, self.relations)):
             vectors = vectors.index_put((types == kind,), table(ids[types == kind]))
         return self.encoder(vectors + self.types(types.clamp(min=0)), batch["visible"], batch["positions"])
 
-    def _read(self, rows: pa.Table) -> tuple[GraphBatch, np.ndarray]:
-        """The graphs with a mask symbol for each hidden or unknown node, and which nodes [B, N] those are."""
+    def _read_graphs(self, rows: pa.Table) -> tuple[GraphBatch, np.ndarray]:
+        """Return the graphs with a mask token for each hidden or unknown node, and those nodes [B, N]."""
         graphs = GraphBatch.read(rows)
         hidden = graphs.ids == MASKED
         for kind in (ENTITY, RELATION):
@@ -185,6 +189,7 @@ class Colake(Model):
         )
 
     def _select(self, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Choose the nodes [B, N] to mask, by the paper's rule or by that of the authors' code."""
         draws = rng.random(allowed.shape)
         if self.settings.masking == "paper":
             return allowed & (draws < self.settings.mask_rate)
@@ -193,16 +198,16 @@ class Colake(Model):
         return allowed & (order < wanted.clip(1, MAX_TARGETS_IN_CODE))
 
     def _candidates(self, gold: np.ndarray, rng: np.random.Generator) -> Arrays:
-        """The sampled softmax: the distinct entities to look up, and each target's place among its own."""
+        """Draw the sampled softmax's negatives. Return the distinct entities, and each target's indices."""
         shared = self.settings.entity_candidates == "code"
         golds = np.unique(gold) if shared else gold
         draws = rng.random((len(golds), self.settings.entity_negatives)) * self.cumulative_noise[-1]
         drawn = np.column_stack([golds, np.searchsorted(self.cumulative_noise, draws)])
-        candidates, places = np.unique(drawn, return_inverse=True)
+        candidates, indices = np.unique(drawn, return_inverse=True)
         if shared:
             return {"candidates": candidates, "gold_candidates": np.searchsorted(candidates, gold)}
         return {
             "candidates": candidates,
-            "own_candidates": places.reshape(drawn.shape),
+            "target_candidates": indices.reshape(drawn.shape),
             "gold_candidates": np.zeros_like(gold),
         }

@@ -22,6 +22,8 @@ INITIAL_SCALE = 1e-3
 
 @dataclass(frozen=True, kw_only=True)
 class ComplexSettings(EmbeddingSettings):
+    """ComplEx's settings."""
+
     epochs: int = setting(25, ge=1)
     batch_size: int = setting(500, ge=1)
     micro_batch_size: int = setting(500, ge=1)
@@ -33,13 +35,14 @@ class ComplexSettings(EmbeddingSettings):
 
 
 def product(left: Tensor, right: Tensor, conjugate: bool = False) -> Tensor:
-    """Of complex vectors [N, 2D], held as real parts and then imaginary parts."""
+    """Multiply complex vectors [N, 2D] (real parts, then imaginary). `conjugate` applies to `left`."""
     (a, b), (c, d) = left.chunk(2, dim=-1), right.chunk(2, dim=-1)
     b = -b if conjugate else b
     return torch.cat([a * c - b * d, a * d + b * c], dim=-1)
 
 
-def cubed_moduli(vectors: Tensor) -> Tensor:
+def n3_norm(vectors: Tensor) -> Tensor:
+    """Return the sum of the cubed moduli of complex vectors [N, 2D]."""
     real, imaginary = vectors.chunk(2, dim=-1)
     squares = real * real + imaginary * imaginary
     return (squares * (squares + 1e-20).sqrt()).sum()
@@ -52,6 +55,8 @@ def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 class Complex(GraphModel):
+    """Scores a triple by Re(<h, r, conj(t)>), and is trained by a softmax over entities."""
+
     Settings = ComplexSettings
     optimiser = "adagrad"
 
@@ -59,34 +64,34 @@ class Complex(GraphModel):
         super().__init__(settings, encoder, data_folder)
         width = 2 * settings.dimension
         self.entities = nn.Parameter(INITIAL_SCALE * torch.randn(len(self.graph.entities), width))
-        # Row 2r is relation r, and row 2r + 1 its inverse.
+        # The directed relations, under the name that model folders store: 2r is r, and 2r + 1 its inverse.
         self.roles = nn.Parameter(INITIAL_SCALE * torch.randn(2 * len(self.graph.relations), width))
 
     @classmethod
-    def cost(cls, settings: ComplexSettings, reading: EncoderSize) -> Cost:
+    def cost(cls, settings: ComplexSettings, encoder_size: EncoderSize) -> Cost:
         return Cost(4 * settings.dimension, bytes_per_entity=32 * settings.dimension)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         queries, answers = Queries.of(triple_array(rows))
-        batch = {"roles": queries.directed_relation}
+        batch = {"relations": queries.directed_relation}
         if self.settings.negatives:
             drawn = random_pool(len(self.graph.entities), self.settings.negatives, rng)
             batch["pool"] = np.union1d(answers, drawn)
             answers = np.searchsorted(batch["pool"], answers)
-        batch |= {"given": answers.reshape(-1, 2)[:, ::-1].ravel()}
+        batch |= {"anchors": answers.reshape(-1, 2)[:, ::-1].ravel()}
         return batch | dict.fromkeys(["entity_labels", "penalty_labels", "relation_labels"], answers)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         pool = rows_of(self.entities, batch["pool"]) if "pool" in batch else self.entities
-        anchor, roles = rows_of(pool, batch["given"]), rows_of(self.roles, batch["roles"])
+        anchors, relations = rows_of(pool, batch["anchors"]), rows_of(self.roles, batch["relations"])
         losses = {
-            "entity": _cross_entropy(product(anchor, roles) @ pool.T, batch["entity_labels"]),
-            # Each answer is the given entity of its triple's other query.
-            "penalty": self.settings.penalty * (2 * cubed_moduli(anchor) + cubed_moduli(roles)),
+            "entity": _cross_entropy(product(anchors, relations) @ pool.T, batch["entity_labels"]),
+            # Each answer is the anchor of its triple's other query.
+            "penalty": self.settings.penalty * (2 * n3_norm(anchors) + n3_norm(relations)),
         }
         if self.settings.relation_weight:
-            pairs = product(anchor, rows_of(pool, batch["entity_labels"]), conjugate=True)
-            relation = _cross_entropy(pairs @ self.roles.T, batch["roles"])
+            pairs = product(anchors, rows_of(pool, batch["entity_labels"]), conjugate=True)
+            relation = _cross_entropy(pairs @ self.roles.T, batch["relations"])
             losses["relation"] = self.settings.relation_weight * relation
         return losses
 
@@ -98,18 +103,20 @@ class Complex(GraphModel):
 
 
 class ComplexScorer(Scorer):
+    """Scores with ComplEx's tables. A triple with an entity or relation that they lack scores -inf."""
+
     def __init__(self, graph: Graph, entities: Tensor, relations: Tensor) -> None:
         self.seen_counts = np.array([len(entities), len(relations) // 2, len(entities)])
         self.entities = with_zero_rows(entities, len(graph.entities))
-        self.relations = with_zero_rows(relations, 2 * len(graph.relations))
+        self.relation_embeddings = with_zero_rows(relations, 2 * len(graph.relations))
 
-    def _aims(self, queries: Queries) -> Tensor:
-        return product(self.entities[queries.anchor], self.relations[queries.directed_relation])
+    def _query_embeddings(self, queries: Queries) -> Tensor:
+        return product(self.entities[queries.anchor], self.relation_embeddings[queries.directed_relation])
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
-        """The mean of the triple's score and its inverse's."""
+        """Return the mean of each triple's score and its inverse's."""
         queries, answers = Queries.of(triples)
-        both = (self._aims(queries) * self.entities[answers]).sum(dim=1).view(-1, 2)
+        both = (self._query_embeddings(queries) * self.entities[answers]).sum(dim=1).view(-1, 2)
         return np.where((triples < self.seen_counts).all(axis=1), both.mean(dim=1).cpu().numpy(), -np.inf)
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
@@ -117,7 +124,7 @@ class ComplexScorer(Scorer):
         unknown = np.flatnonzero(candidates >= self.seen_counts[0])
 
         def rank(queries: Queries) -> np.ndarray:
-            scores = products(self._aims(queries)).cpu().numpy()
+            scores = products(self._query_embeddings(queries)).cpu().numpy()
             scores[:, unknown] = -np.inf
             return scores
 

@@ -29,12 +29,14 @@ from kgmodels.models.translational import (
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.word_vectors import WordTable, masked_mean
 
-POOLING = 4
+POOLING_WINDOW = 4
 MIXED_MARGIN = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
 class DkrlSettings(WordSettings, TranslationSettings):
+    """DKRL's settings."""
+
     epochs: int = setting(100, ge=1)
     batch_size: int = setting(512, ge=1)
     micro_batch_size: int = setting(512, ge=1)
@@ -46,6 +48,8 @@ class DkrlSettings(WordSettings, TranslationSettings):
 
 
 class Dkrl(WordModel):
+    """Trains structural and description embeddings together, with one margin loss for each pairing."""
+
     Settings = DkrlSettings
 
     def __init__(self, settings: DkrlSettings, encoder: WordTable, data_folder: Path) -> None:
@@ -59,35 +63,35 @@ class Dkrl(WordModel):
             self.projection = nn.Linear(encoder.width, width, bias=False)
 
     @classmethod
-    def cost(cls, settings: DkrlSettings, reading: EncoderSize) -> Cost:
-        text = 4 * reading.tokens * reading.width * settings.dimension
+    def cost(cls, settings: DkrlSettings, encoder_size: EncoderSize) -> Cost:
+        text = 4 * encoder_size.tokens * encoder_size.width * settings.dimension
         return Cost(4 * L1_FLOPS * settings.dimension, text, bytes_per_entity=32 * settings.dimension)
 
-    def describe(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """Words [B, N] to unit vectors [B, D]."""
+    def text_vectors(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Encode word ids [B, N] as unit vectors [B, D]."""
         words = self.encoder(ids, mask)
         if self.settings.reader == "cbow":
             return normalize(self.projection(masked_mean(words, mask)).float())
-        # Windows of two words, the maximum of each four, windows of one, and their mean.
-        spare = -ids.shape[1] % POOLING
-        words, mask = nn.functional.pad(words, (0, 0, 0, spare + 1)), nn.functional.pad(mask, (0, spare))
+        # A convolution of width 2, max pooling, a convolution of width 1, and mean pooling.
+        padding = -ids.shape[1] % POOLING_WINDOW
+        words, mask = nn.functional.pad(words, (0, 0, 0, padding + 1)), nn.functional.pad(mask, (0, padding))
         hidden = self.first(torch.cat([words[:, :-1], words[:, 1:]], dim=-1)).masked_fill(
             ~mask[..., None], -1e4
         )
-        hidden = hidden.unflatten(1, (-1, POOLING)).amax(dim=2).tanh()
-        return normalize(masked_mean(self.second(hidden).float(), mask[:, ::POOLING]).tanh())
+        hidden = hidden.unflatten(1, (-1, POOLING_WINDOW)).amax(dim=2).tanh()
+        return normalize(masked_mean(self.second(hidden).float(), mask[:, ::POOLING_WINDOW]).tanh())
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         triples = triple_array(rows)
         batch = corrupted_batch(self.graph, triples, self.settings, rng)
-        batch |= _arrays(self.graph.entities.texts[batch["entities"]])
+        batch |= _word_batch(self.graph.entities.texts[batch["entities"]])
         if self.settings.corrupt_relations:
             queries, answers = Queries.of(triples)
-            wrong = rng.integers(len(self.graph.relations), size=len(answers))
-            is_true = self.graph.filter_index.contains(queries._replace(relation=wrong), answers)
+            corrupted = rng.integers(len(self.graph.relations), size=len(answers))
+            is_true = self.graph.filter_index.contains(queries._replace(relation=corrupted), answers)
             batch |= {
-                "wrong_relations": wrong,
-                "wrong_usable": (~is_true & (wrong != queries.relation))[:, None],
+                "wrong_relations": corrupted,
+                "wrong_usable": (~is_true & (corrupted != queries.relation))[:, None],
             }
             batch["relation_labels"] = triples
         return batch
@@ -96,18 +100,18 @@ class Dkrl(WordModel):
         power = self.settings.power
         views = [
             normalize(rows_of(self.entities, batch["entities"])),
-            self.describe(batch["ids"], batch["mask"]),
+            self.text_vectors(batch["ids"], batch["mask"]),
         ]
-        margins = [self.settings.margin * share for share in (1, MIXED_MARGIN, MIXED_MARGIN, 1)]
+        margins = [self.settings.margin * factor for factor in (1, MIXED_MARGIN, MIXED_MARGIN, 1)]
         found = energies(views, self.relations, batch, power)
         hinges = [hinge(*pair, batch["usable"], margin) for pair, margin in zip(found, margins, strict=True)]
         losses = {"triple": torch.stack(hinges).sum()}
         if self.settings.corrupt_relations:
             changed = batch | {"relations": batch["wrong_relations"], "negatives": batch["answers"][:, None]}
-            wrong = energies(views, self.relations, changed, power)
+            corrupted = energies(views, self.relations, changed, power)
             hinges = [
                 hinge(true[0], false[1], batch["wrong_usable"], margin)
-                for true, false, margin in zip(found, wrong, margins, strict=True)
+                for true, false, margin in zip(found, corrupted, margins, strict=True)
             ]
             losses["relation"] = torch.stack(hinges).sum()
         return losses
@@ -117,15 +121,15 @@ class Dkrl(WordModel):
 
     def scorer(self, graph: Graph) -> Scorer:
         texts = graph.entities.texts
-        described = encode_all(
-            lambda rows: self.describe(**self.tensors(_arrays(texts[rows]))),
+        textual = encode_all(
+            lambda rows: self.text_vectors(**self.tensors(_word_batch(texts[rows]))),
             np.arange(len(graph.entities)),
             texts.lengths,
         )
         # An unseen entity's description stands in for its missing graph vector.
-        structural = torch.cat([normalize(self.entities), described[len(self.entities) :]])
-        return TranslationScorer(graph, [structural, described], self.relations, self.settings.power)
+        structural = torch.cat([normalize(self.entities), textual[len(self.entities) :]])
+        return TranslationScorer(graph, [structural, textual], self.relations, self.settings.power)
 
 
-def _arrays(text: Segment) -> Arrays:
+def _word_batch(text: Segment) -> Arrays:
     return {"ids": text.ids, "mask": text.mask}

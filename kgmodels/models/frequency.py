@@ -13,14 +13,18 @@ from kgmodels.scoring.scorer import CandidateScorer, Scorer
 
 @dataclass(frozen=True, kw_only=True)
 class FrequencySettings:
+    """The baseline has no settings."""
+
     pass
 
 
 class Frequency(GraphModel):
+    """The frequency baseline. It has no weights, and counts the training triples when it is asked."""
+
     Settings = FrequencySettings
 
     @classmethod
-    def cost(cls, settings: FrequencySettings, reading: EncoderSize) -> Cost:
+    def cost(cls, settings: FrequencySettings, encoder_size: EncoderSize) -> Cost:
         return Cost(candidate=100)
 
     def scorer(self, graph: Graph) -> Scorer:
@@ -28,21 +32,23 @@ class Frequency(GraphModel):
 
 
 class FrequencyScorer(Scorer):
+    """Scores a candidate by how often it answers the directed relation in the `counted` triples."""
+
     def __init__(self, graph: Graph, counted: np.ndarray) -> None:
         queries, answers = Queries.of(counted)
         shape = 2 * len(graph.relations), len(graph.entities)
         self.counts = sparse_matrix(
             (np.ones(len(answers), np.float32), (queries.directed_relation, answers)), shape
         )
-        uses = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1
-        self.prior = uses / (len(counted) + 1)
+        relation_counts = np.bincount(counted[:, 1], minlength=len(graph.relations)) + 1
+        self.prior = relation_counts / (len(counted) + 1)
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         counts = self.counts[:, candidates]
         return lambda queries: counts[queries.directed_relation].toarray()
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
-        """Naive Bayes over the relations that the head has as a head, and the tail as a tail."""
+        """Score by naive Bayes over the relations that the head has as a head, and the tail as a tail."""
         queries, answers = Queries.of(triples)
         prior = self.prior[triples[:, 1]]
         smoothed = self.counts[queries.directed_relation, answers].reshape(-1, 2) + prior[:, None]

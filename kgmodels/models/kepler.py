@@ -1,4 +1,4 @@
-"""KEPLER: an entity is the encoder's vector of its text, trained by translation and by masked words together.
+"""KEPLER: an entity is the encoder's vector of its text, trained with a TransE loss and MLM together.
 
 Wang, Gao, Zhu, Zhang, Liu, Li and Tang, TACL 2021 (arXiv 1911.06136).
 """
@@ -34,7 +34,7 @@ from kgmodels.models.translational import (
 )
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.mlm_masking import inner_tokens, mask_words
-from kgmodels.text.sequences import Sequences, first_vectors
+from kgmodels.text.sequences import Sequences, cls_vectors
 from kgmodels.text.transformer import Encoder
 
 RELATION_TOKENS = 64
@@ -42,6 +42,8 @@ RELATION_TOKENS = 64
 
 @dataclass(frozen=True, kw_only=True)
 class KeplerSettings(GraphTextSettings, TranslationSettings):
+    """KEPLER's settings. The defaults are the paper's."""
+
     encoder: str = "FacebookAI/roberta-base"
     epochs: int = setting(30, ge=1)
     batch_size: int = setting(12_288, ge=1)
@@ -60,6 +62,8 @@ class KeplerSettings(GraphTextSettings, TranslationSettings):
 
 
 class Kepler(GraphModel):
+    """Embeds an entity as the [CLS] vector of its text, and scores a triple by -|h + r - t|."""
+
     Settings = KeplerSettings
     encoder: Encoder
 
@@ -77,10 +81,12 @@ class Kepler(GraphModel):
         return Triples(settings.max_length, settings.text, passages=settings.mlm_texts > 0)
 
     @classmethod
-    def cost(cls, settings: KeplerSettings, reading: EncoderSize) -> Cost:
-        text = reading.flops(reading.tokens + 2)
+    def cost(cls, settings: KeplerSettings, encoder_size: EncoderSize) -> Cost:
+        text = encoder_size.flops(encoder_size.tokens + 2)
         conditioned = text if settings.variant == "cond" else 0
-        return Cost(L1_FLOPS * reading.width, text, conditioned, bytes_per_entity=12 * reading.width)
+        return Cost(
+            L1_FLOPS * encoder_size.width, text, conditioned, bytes_per_entity=12 * encoder_size.width
+        )
 
     @property
     def pooling(self) -> str:
@@ -93,7 +99,7 @@ class Kepler(GraphModel):
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         triples = triple_array(rows)
         batch = corrupted_batch(self.graph, triples, self.settings, rng)
-        texts = {"entity": self._framed(self.graph.entities.texts[batch["entities"]])}
+        texts = {"entity": self._with_special_tokens(self.graph.entities.texts[batch["entities"]])}
         if self.settings.variant == "rel":
             relations, batch["relations"] = np.unique(batch["relations"], return_inverse=True)
             texts["relation"] = self._relation_texts(self.graph, relations)
@@ -104,6 +110,7 @@ class Kepler(GraphModel):
         return batch | self._masked_texts(math.ceil(self.settings.mlm_texts * len(triples)), rng)
 
     def _masked_texts(self, count: int, rng: np.random.Generator) -> Arrays:
+        """Draw the texts of the MLM loss: passages if there is a corpus, and else entities' texts."""
         if not count:
             return {}
         if self.corpus:
@@ -112,28 +119,29 @@ class Kepler(GraphModel):
             )
         else:
             entities = rng.integers(len(self.graph.entities), size=count)
-            ids, attention_mask, _ = self._framed(self.graph.entities.texts[entities])
+            ids, attention_mask, _ = self._with_special_tokens(self.graph.entities.texts[entities])
         words = mask_words(self.encoder, ids, inner_tokens(attention_mask), self.settings.mask_rate, rng)
         return {"masked_ids": ids, "masked_attention_mask": attention_mask} | words
 
-    def _framed(self, text: Segment) -> Sequences:
-        return Sequences.join(self.encoder, [text.cut(self.settings.max_length - 2)])
+    def _with_special_tokens(self, text: Segment) -> Sequences:
+        return Sequences.join(self.encoder, [text.truncated(self.settings.max_length - 2)])
 
     def _relation_texts(self, graph: Graph, relations: np.ndarray) -> Sequences:
-        return self._framed(graph.relations.texts[relations].cut(RELATION_TOKENS - 2))
+        return self._with_special_tokens(graph.relations.texts[relations].truncated(RELATION_TOKENS - 2))
 
     def conditioned(self, graph: Graph, queries: Queries) -> Sequences:
-        """The given entity's text, shortened to leave room for the relation's."""
+        """Join each anchor's text with its relation's, truncating the anchor's to leave room."""
         budget = self.settings.max_length - 3
-        relation = graph.relations.texts[queries.relation].cut(min(RELATION_TOKENS, budget // 2))
-        entity = graph.entities.texts[queries.anchor].cut(budget - relation.lengths)
+        relation = graph.relations.texts[queries.relation].truncated(min(RELATION_TOKENS, budget // 2))
+        entity = graph.entities.texts[queries.anchor].truncated(budget - relation.lengths)
         return Sequences.join(self.encoder, [entity, relation])
 
     def _encode(self, batch: Batch, name: str) -> Tensor:
-        vectors = first_vectors(self.encoder, batch[f"{name}_ids"], batch[f"{name}_attention_mask"])
+        vectors = cls_vectors(self.encoder, batch[f"{name}_ids"], batch[f"{name}_attention_mask"])
         return vectors.float() * self.settings.scale
 
     def encode(self, text: Sequences) -> Tensor:
+        """Return the scaled [CLS] vectors [B, H] of a batch of texts."""
         return self._encode(
             self.tensors({"text_ids": text.token_ids, "text_attention_mask": text.attention_mask}), "text"
         )
@@ -142,17 +150,19 @@ class Kepler(GraphModel):
         settings = self.settings
         entities = self._encode(batch, "entity")
         is_conditioned = settings.variant == "cond"
-        anchor = self._encode(batch, "conditioned") if is_conditioned else rows_of(entities, batch["given"])
+        anchors = (
+            self._encode(batch, "conditioned") if is_conditioned else rows_of(entities, batch["anchors"])
+        )
         relations = self._encode(batch, "relation") if settings.variant == "rel" else self._relation_table()
-        aims = anchor + batch["signs"] * rows_of(relations, batch["relations"])
-        positive, negative = distances(aims, entities, batch, settings.power)
+        queries = anchors + batch["signs"] * rows_of(relations, batch["relations"])
+        positive, negative = distances(queries, entities, batch, settings.power)
 
-        # A triple's two queries stand side by side, and its negatives are those of both.
+        # A triple's two queries are adjacent, and its negatives are those of both.
         positive = positive.view(-1, 2).mean(dim=1)
         negative, usable = negative.reshape(len(positive), -1), batch["usable"].view(len(positive), -1)
-        hardness = (-settings.adversarial * negative.detach()).masked_fill(~usable, -1e9)
-        pushed = hardness.softmax(dim=1) * usable * logsigmoid(negative - settings.margin)
-        loss = -logsigmoid(settings.margin - positive).sum() - pushed.sum()
+        adversarial_logits = (-settings.adversarial * negative.detach()).masked_fill(~usable, -1e9)
+        negative_terms = adversarial_logits.softmax(dim=1) * usable * logsigmoid(negative - settings.margin)
+        loss = -logsigmoid(settings.margin - positive).sum() - negative_terms.sum()
         losses = {"triple": loss / 2 if settings.loss == "code" else loss}
         if "word_labels" in batch:
             vectors = self.encoder.read(batch["masked_ids"], batch["masked_attention_mask"])
@@ -164,9 +174,11 @@ class Kepler(GraphModel):
 
     def scorer(self, graph: Graph) -> Scorer:
         texts = graph.entities.texts
-        everyone = np.arange(len(graph.entities))
         entities = encode_all(
-            lambda rows: self.encode(self._framed(texts[rows])), everyone, texts.lengths, shared=True
+            lambda rows: self.encode(self._with_special_tokens(texts[rows])),
+            np.arange(len(graph.entities)),
+            texts.lengths,
+            shared=True,
         )
         if self.settings.variant == "rel":
             relations = self.encode(self._relation_texts(graph, np.arange(len(graph.relations))))
@@ -178,7 +190,7 @@ class Kepler(GraphModel):
 
 
 class ConditionedScorer(TranslationScorer):
-    """The given entity is encoded with the relation. Candidates never are, so each is encoded once."""
+    """Encodes each anchor together with its relation. Candidates are encoded alone, and so only once."""
 
     triple_batch_size = TEXT_BATCH_SIZE // 2
 
@@ -186,11 +198,13 @@ class ConditionedScorer(TranslationScorer):
         super().__init__(graph, views, relations, model.settings.power)
         self.model, self.graph = model, graph
 
-    def aims(self, queries: Queries) -> list[Tensor]:
-        anchor = self.model.encode(self.model.conditioned(self.graph, queries))
-        return [anchor + anchor.new_tensor(signs(queries)) * self.steps[queries.relation]]
+    def query_embeddings(self, queries: Queries) -> list[Tensor]:
+        anchors = self.model.encode(self.model.conditioned(self.graph, queries))
+        return [anchors + anchors.new_tensor(signs(queries)) * self.relation_embeddings[queries.relation]]
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         queries, answers = Queries.of(triples)
-        both = (self.aims(queries)[0] - self.views[0][answers]).norm(self.power, dim=-1).view(-1, 2)
-        return np.where(triples[:, 1] < self.known[1], -both.mean(dim=1).cpu().numpy(), -np.inf)
+        both = (
+            (self.query_embeddings(queries)[0] - self.views[0][answers]).norm(self.power, dim=-1).view(-1, 2)
+        )
+        return np.where(triples[:, 1] < self.seen_counts[1], -both.mean(dim=1).cpu().numpy(), -np.inf)

@@ -1,4 +1,4 @@
-"""The control: masked language modelling on the knowledge models' text, with no knowledge objective."""
+"""A control: masked language modelling on the knowledge models' text, with no knowledge objective."""
 
 from dataclasses import dataclass
 
@@ -17,10 +17,14 @@ from kgmodels.text.mlm_masking import inner_tokens, mask_words
 
 @dataclass(frozen=True, kw_only=True)
 class MlmSettings(TextSettings):
+    """The control's settings."""
+
     mask_rate: float = setting(0.15, gt=0, le=1)
 
 
 class Mlm(Model):
+    """Continues an encoder's MLM training on a corpus's passages."""
+
     Settings = MlmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
     columns = ("token_ids",)
@@ -41,7 +45,7 @@ class Mlm(Model):
         return {"word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])}
 
     def score(self, rows: pa.Table) -> Tensor:
-        """The mean log-probability of the tokens of each row's one mention, all masked at once."""
+        """Return the mean log-probability [B] of the tokens of each row's one mention, all masked at once."""
         text = SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)
         batch = self.tensors(
             {

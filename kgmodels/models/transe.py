@@ -26,15 +26,20 @@ from kgmodels.scoring.scorer import Scorer
 
 @dataclass(frozen=True, kw_only=True)
 class TranseSettings(EmbeddingSettings, TranslationSettings):
+    """TransE's settings."""
+
     dimension: int = setting(50, ge=1)
     margin: float = setting(2.0, gt=0)
 
 
 def unit_rows(rows: int, width: int) -> nn.Parameter:
+    """Create an embedding table [rows, width] of random unit vectors."""
     return nn.Parameter(normalize(torch.empty(rows, width).uniform_(-1, 1)))
 
 
 class Transe(GraphModel):
+    """Scores a triple by -|h + r - t|, with entity embeddings of unit length."""
+
     Settings = TranseSettings
 
     def __init__(self, settings: TranseSettings, encoder: None, data_folder: Path) -> None:
@@ -43,7 +48,7 @@ class Transe(GraphModel):
         self.relations = unit_rows(len(self.graph.relations), settings.dimension)
 
     @classmethod
-    def cost(cls, settings: TranseSettings, reading: EncoderSize) -> Cost:
+    def cost(cls, settings: TranseSettings, encoder_size: EncoderSize) -> Cost:
         return Cost(L1_FLOPS * settings.dimension, bytes_per_entity=16 * settings.dimension)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:

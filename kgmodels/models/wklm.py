@@ -1,4 +1,4 @@
-"""WKLM: tell original entity mentions from substitutes of the same type.
+"""WKLM: learning to tell original entity mentions from substitutes of the same type.
 
 Xiong, Du, Wang and Stoyanov, "Pretrained Encyclopedia", ICLR 2020 (arXiv 1912.09637).
 """
@@ -23,6 +23,8 @@ from kgmodels.text.transformer import Encoder
 
 @dataclass(frozen=True, kw_only=True)
 class WklmSettings(TextSettings):
+    """WKLM's settings. The defaults are the paper's."""
+
     replicas: int = setting(10, ge=1)
     replace_probability: float = setting(0.5, gt=0, le=1)
     substitutes: Substitutes = "aliases"
@@ -31,6 +33,8 @@ class WklmSettings(TextSettings):
 
 
 class Wklm(Model):
+    """An encoder with a head that classifies each mention as original or replaced, plus an MLM loss."""
+
     Settings = WklmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
     has_mention_head = True
@@ -70,11 +74,11 @@ class Wklm(Model):
         return losses
 
     def score(self, rows: pa.Table) -> Tensor:
-        """The log-odds that each mention is the original."""
+        """Return the log-odds [mentions] that each mention is the original."""
         batch = self.tensors(SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)._asdict())
         return self._logits(self.encoder.read(batch["token_ids"], batch["attention_mask"]), batch)
 
     def _logits(self, vectors: Tensor, batch: Batch) -> Tensor:
-        """[B, N, H] to [mentions], from the two vectors just outside each span."""
+        """Classify each mention from the hidden states [B, N, H] just before and after its span."""
         before, after = vectors[batch["rows"], batch["starts"] - 1], vectors[batch["rows"], batch["stops"]]
         return self.head(self.dropout(torch.cat([before, after], dim=-1))).squeeze(-1)

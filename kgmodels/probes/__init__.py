@@ -1,1 +1,1 @@
-"""What an encoder knows and can learn: cloze questions, and fine-tuning on labelled tasks."""
+"""Probes of an encoder: zero-shot cloze prompts, and fine-tuning on labelled tasks."""

@@ -1,4 +1,4 @@
-"""What the fine-tuned models share: a pretrained model's encoder, and the reading of marked text."""
+"""The base class of the fine-tuning heads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,12 +20,17 @@ PREDICTION_BATCH_SIZE = 128
 
 
 @dataclass(frozen=True)
-class Labelled(Examples):
+class LabelledExamples(Examples):
+    """A fine-tuning task's tokenised training examples."""
+
     table = "labelled"
 
 
 class FineTuningHead(Model):
-    """It reads rows of `token_ids`, in segment 1 from `second` on, and perhaps entity nodes."""
+    """A task's head on a pretrained encoder.
+
+    Its rows have `token_ids`, which are in segment 1 from position `second` on, and perhaps entity nodes.
+    """
 
     encoder: Encoder
 
@@ -39,30 +44,31 @@ class FineTuningHead(Model):
 
     @classmethod
     def examples(cls, settings: Any) -> Examples:
-        return Labelled(settings.max_length)
+        return LabelledExamples(settings.max_length)
 
     def tokenise(self, rows: pa.Table) -> pa.Table:
-        """From a task's rows to those that `collate` and `predict` take."""
+        """Convert a task's rows into those that `collate` and `predict` take."""
         raise NotImplementedError
 
-    def lessons(self, rows: pa.Table, rng: np.random.Generator) -> pa.Table:
-        """The training examples that tokenised rows give."""
+    def training_examples(self, rows: pa.Table, rng: np.random.Generator) -> pa.Table:
+        """Return the training examples that tokenised rows give. By default they are those rows."""
         return rows
 
     def predict(self, rows: pa.Table) -> Tensor:
+        """Return the head's outputs [B, ...] for a batch of tokenised rows."""
         raise NotImplementedError
 
     @torch.inference_mode()
     def predict_all(self, rows: pa.Table) -> np.ndarray:
-        """In fp32, and in batches of like length."""
+        """Return the outputs of all rows, computed in fp32 and in batches of similar length."""
         self.eval()
         order = np.argsort(rows["length"].to_numpy(), kind="stable")
         batches = np.array_split(order, -(-len(order) // PREDICTION_BATCH_SIZE))
-        return np.concatenate([self.predict(rows.take(batch)).cpu().numpy() for batch in batches])[
-            np.argsort(order)
-        ]
+        outputs = [self.predict(rows.take(batch)).cpu().numpy() for batch in batches]
+        return np.concatenate(outputs)[np.argsort(order)]
 
     def inputs(self, rows: pa.Table) -> Arrays:
+        """Pad tokenised rows into the arrays that `read` takes."""
         ids, attention_mask = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
         return {
             "token_ids": ids,
@@ -71,7 +77,7 @@ class FineTuningHead(Model):
         }
 
     def read(self, batch: Batch) -> Tensor:
-        """Last-layer vectors [B, N, H]. An entity node has its mention's position, and sees everything."""
+        """Return the last hidden states [B, N, H]. An entity node takes its mention's position."""
         vectors, attention_mask, positions = (
             self.encoder.words(batch["token_ids"]),
             batch["attention_mask"],
@@ -88,8 +94,11 @@ class FineTuningHead(Model):
             attention_mask = torch.cat([attention_mask, batch["has_node"]], dim=1)
         return self.encoder(vectors, attention_mask[:, None], positions)
 
-    def framed(self, first: Sequence[int], second: Sequence[int] | None = None) -> dict[str, Any]:
-        symbols = self.encoder.tokenizer
-        ids = [symbols.cls_token_id, *first, symbols.sep_token_id]
-        whole = ids if second is None else [*ids, *second, symbols.sep_token_id]
-        return {"token_ids": whole, "second": len(ids), "length": len(whole)}
+    def with_special_tokens(
+        self, first: Sequence[int], second: Sequence[int] | None = None
+    ) -> dict[str, Any]:
+        """Return the row of `[CLS] first [SEP]`, or of `[CLS] first [SEP] second [SEP]`."""
+        tokenizer = self.encoder.tokenizer
+        ids = [tokenizer.cls_token_id, *first, tokenizer.sep_token_id]
+        joined = ids if second is None else [*ids, *second, tokenizer.sep_token_id]
+        return {"token_ids": joined, "second": len(ids), "length": len(joined)}

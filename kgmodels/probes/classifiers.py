@@ -1,4 +1,4 @@
-"""Heads for sentences, pairs of them, and marked mentions."""
+"""Classification heads for sentences, sentence pairs and marked mentions."""
 
 from typing import Any, ClassVar
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from kgmodels.base.model import Arrays, Batch, EntityVectors
 from kgmodels.data.parquet import padded
 from kgmodels.probes.base import FineTuningHead
-from kgmodels.text.sequences import first_vectors
+from kgmodels.text.sequences import cls_vectors
 from kgmodels.text.tokenization import token_ids
 from kgmodels.text.transformer import Encoder
 
@@ -19,7 +19,7 @@ QUERIES_PER_WAY = 2
 
 
 class Classifier(FineTuningHead):
-    """A label is a class's number, a list of 0 and 1 over all the classes, or a float to regress on."""
+    """Classifies a sentence or a pair. A label is a class id, a multi-hot list, or a float to regress on."""
 
     columns: ClassVar[tuple[str, ...]] = ("token_ids", "second", "label")
 
@@ -31,23 +31,27 @@ class Classifier(FineTuningHead):
 
     @property
     def width(self) -> int:
+        """The width of the vector that is classified."""
         return self.encoder.width
 
     def tokenise(self, rows: pa.Table) -> pa.Table:
         firsts, seconds = (
             token_ids(self.tokenizer, rows[name].fill_null("").to_pylist()) for name in ("text", "other")
         )
-        framed = []
+        sequences = []
         for first, second in zip(firsts, seconds, strict=True):
-            room = self.limit - 2 - bool(second)
-            # The longer of the two is cut first.
-            kept = first[: max(room - len(second), room // 2)]
-            cut = len(first) + len(second) > room
-            framed.append(self.framed(kept, second[: room - len(kept)] or None) | {"is_cut": cut})
-        return pa.Table.from_pylist(framed).append_column("label", rows["label"])
+            budget = self.limit - 2 - bool(second)
+            # The longer of the two is truncated first.
+            kept = first[: max(budget - len(second), budget // 2)]
+            cut = len(first) + len(second) > budget
+            sequences.append(
+                self.with_special_tokens(kept, second[: budget - len(kept)] or None) | {"is_cut": cut}
+            )
+        return pa.Table.from_pylist(sequences).append_column("label", rows["label"])
 
     def represent(self, batch: Batch) -> Tensor:
-        return first_vectors(
+        """Return the vectors [B, width] to classify."""
+        return cls_vectors(
             self.encoder,
             batch["token_ids"],
             batch["attention_mask"],
@@ -78,7 +82,7 @@ class Classifier(FineTuningHead):
 
 
 class MentionClassifier(Classifier):
-    """Markers stand round each mention. The vectors of the opening ones are classified, or else the first."""
+    """Puts marker tokens around each mention, and classifies the opening markers' vectors or [CLS]."""
 
     mentions = 1
     columns: ClassVar[tuple[str, ...]] = ("token_ids", "second", "markers", "entities", "label")
@@ -88,32 +92,39 @@ class MentionClassifier(Classifier):
         return self.encoder.width * (self.mentions if self.settings.pooling == "markers" else 1)
 
     def tokenise(self, rows: pa.Table) -> pa.Table:
-        marks = [ids[-1] for ids in token_ids(self.tokenizer, [f" {marker}" for marker in MARKERS])]
+        marker_ids = [ids[-1] for ids in token_ids(self.tokenizer, [f" {marker}" for marker in MARKERS])]
         texts = rows["text"].to_pylist()
         encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
-        framed = [
-            self._marked(encoding.ids, encoding.offsets, mentions, marks)
+        sequences = [
+            self._with_markers(encoding.ids, encoding.offsets, mentions, marker_ids)
             for encoding, mentions in zip(encodings, rows["mentions"].to_pylist(), strict=True)
         ]
-        return pa.Table.from_pylist(framed).append_column("label", rows["label"])
+        return pa.Table.from_pylist(sequences).append_column("label", rows["label"])
 
-    def _marked(
-        self, ids: list[int], offsets: list[tuple[int, int]], mentions: list[dict[str, Any]], marks: list[int]
+    def _with_markers(
+        self,
+        ids: list[int],
+        offsets: list[tuple[int, int]],
+        mentions: list[dict[str, Any]],
+        marker_ids: list[int],
     ) -> dict[str, Any]:
-        """Past the limit, the tokens farthest from a mention go. No marker does."""
-        # Each item is (its place in the text, its order there, its token, the mention that it opens).
+        """Insert the markers. Over the length limit, the tokens farthest from a marker are dropped."""
+        # Each item is (its character offset, its order there, its token, the mention that it opens).
         items: list[tuple[int, int, int, int | None]] = [
             (start, 2, token, None) for token, (start, _) in zip(ids, offsets, strict=True)
         ]
         for number, mention in enumerate(mentions):
-            items += [(mention["start"], 1, marks[number], number), (mention["stop"], 0, marks[number], None)]
+            items += [
+                (mention["start"], 1, marker_ids[number], number),
+                (mention["stop"], 0, marker_ids[number], None),
+            ]
         items.sort(key=lambda item: item[:2])
-        markers = np.array([place for place, item in enumerate(items) if item[1] < 2])
+        markers = np.array([index for index, item in enumerate(items) if item[1] < 2])
         distances = np.abs(np.arange(len(items))[:, None] - markers).min(axis=1)
-        kept = [items[place] for place in np.sort(np.argsort(distances, kind="stable")[: self.limit - 2])]
-        openings = {item[3]: place for place, item in enumerate(kept, start=1)}
+        kept = [items[index] for index in np.sort(np.argsort(distances, kind="stable")[: self.limit - 2])]
+        openings = {item[3]: index for index, item in enumerate(kept, start=1)}
         rows = self.entities.rows if self.entities else {}
-        return self.framed([item[2] for item in kept]) | {
+        return self.with_special_tokens([item[2] for item in kept]) | {
             "markers": [openings[number] for number in range(len(mentions))],
             "entities": [rows.get(mention["entity"], -1) for mention in mentions],
             "is_cut": len(kept) < len(items),
@@ -130,21 +141,25 @@ class MentionClassifier(Classifier):
         vectors = self.read(batch)
         if self.settings.pooling == "first":
             return vectors[:, 0]
-        return vectors[torch.arange(len(vectors), device=vectors.device)[:, None], batch["markers"]].flatten(
-            1
-        )
+        rows = torch.arange(len(vectors), device=vectors.device)[:, None]
+        return vectors[rows, batch["markers"]].flatten(1)
 
 
 class RelationClassifier(MentionClassifier):
+    """Classifies the relation between two marked mentions."""
+
     mentions = 2
 
 
 class Prototypes(RelationClassifier):
-    """Few-shot: a query takes the relation whose mean support vector is nearest. An example is an episode."""
+    """A prototypical network: a query takes the class whose mean support vector is nearest.
+
+    Each training example is one episode.
+    """
 
     columns = ("members",)
 
-    def lessons(self, rows: pa.Table, rng: np.random.Generator) -> pa.Table:
+    def training_examples(self, rows: pa.Table, rng: np.random.Generator) -> pa.Table:
         settings, self.instances = self.settings, rows
         drawn = episodes(
             rows["label"].to_numpy(), settings.ways, settings.shots, settings.training_episodes, rng
@@ -161,8 +176,8 @@ class Prototypes(RelationClassifier):
         vectors = (
             self.dropout(self.represent(batch)).float().view(-1, ways, shots + QUERIES_PER_WAY, self.width)
         )
-        centres, queries = vectors[:, :, :shots].mean(dim=2), vectors[:, :, shots:].flatten(1, 2)
-        logits = -(queries[:, :, None] - centres[:, None]).square().sum(dim=-1) / self.width**0.5
+        prototypes, queries = vectors[:, :, :shots].mean(dim=2), vectors[:, :, shots:].flatten(1, 2)
+        logits = -(queries[:, :, None] - prototypes[:, None]).square().sum(dim=-1) / self.width**0.5
         return {
             "task": nn.functional.cross_entropy(logits.flatten(0, 1), batch["task_labels"], reduction="sum")
         }
@@ -172,7 +187,7 @@ class Prototypes(RelationClassifier):
 
 
 def episodes(labels: np.ndarray, ways: int, shots: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Rows [count, ways, shots + QUERIES_PER_WAY]: each way's support, and then its queries."""
+    """Draw few-shot episodes as row indices [count, ways, shots + QUERIES_PER_WAY]: support, then queries."""
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     return np.array(
         [

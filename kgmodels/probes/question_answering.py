@@ -1,4 +1,4 @@
-"""Extractive question answering over sliding windows, with WKLM's score for whether a paragraph answers."""
+"""Extractive question answering over sliding windows, with WKLM's paragraph ranking score."""
 
 import bisect
 from typing import Any
@@ -17,9 +17,12 @@ MAX_QUESTION_TOKENS = 64
 
 
 class ExtractiveQaHead(FineTuningHead):
-    """A row is a question (`text`), a paragraph (`other`) and the answer's characters there, if it has it."""
+    """Predicts an answer's span, and whether the paragraph has an answer at all.
 
-    columns = ("token_ids", "second", "answer", "holds_answer", "has_rivals")
+    A task's row has a question (`text`), a paragraph (`other`) and any answer's character span (`label`).
+    """
+
+    columns = ("token_ids", "second", "answer", "holds_answer", "has_distractors")
 
     def __init__(self, settings: Any, encoder: Encoder, entities: EntityVectors | None, classes: int) -> None:
         super().__init__(settings, encoder, entities, classes)
@@ -29,44 +32,46 @@ class ExtractiveQaHead(FineTuningHead):
         questions = token_ids(self.tokenizer, rows["text"].to_pylist())
         paragraphs = self.tokenizer.encode_batch(rows["other"].to_pylist(), add_special_tokens=False)
         windows = []
-        for number, (row, asked, paragraph) in enumerate(
+        for number, (row, full_question, paragraph) in enumerate(
             zip(rows.to_pylist(), questions, paragraphs, strict=True)
         ):
             question, ids, offsets = (
-                asked[: min(MAX_QUESTION_TOKENS, self.limit // 3)],
+                full_question[: min(MAX_QUESTION_TOKENS, self.limit // 3)],
                 paragraph.ids,
                 paragraph.offsets,
             )
-            room, shift = self.limit - 3 - len(question), len(question) + 2
+            budget, shift = self.limit - 3 - len(question), len(question) + 2
             answer = _tokens_of(offsets, *row["label"]) if row["label"] else None
-            stride = min(self.settings.stride, room)
-            for first in range(0, max(1, len(ids) - room + stride), stride):
-                is_inside = answer is not None and first <= answer[0] <= answer[1] < first + room
+            stride = min(self.settings.stride, budget)
+            for first in range(0, max(1, len(ids) - budget + stride), stride):
+                is_inside = answer is not None and first <= answer[0] <= answer[1] < first + budget
                 windows.append(
-                    self.framed(question, ids[first : first + room])
+                    self.with_special_tokens(question, ids[first : first + budget])
                     | {
                         "row": number,
-                        "offsets": offsets[first : first + room],
-                        "is_cut": len(question) < len(asked),
+                        "offsets": offsets[first : first + budget],
+                        "is_cut": len(question) < len(full_question),
                     }
-                    # A window that lacks the answer points at its opening symbol.
+                    # A window that lacks the answer points at [CLS].
                     | {"answer": [end - first + shift for end in answer] if answer and is_inside else [0, 0]}
-                    | {"holds_answer": answer is not None, "has_rivals": row["has_rivals"]}
+                    | {"holds_answer": answer is not None, "has_distractors": row["has_distractors"]}
                 )
         return pa.Table.from_pylist(windows)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        holds, rivalled = (np.array(rows[name].to_pylist()) for name in ("holds_answer", "has_rivals"))
+        holds, has_distractors = (
+            np.array(rows[name].to_pylist()) for name in ("holds_answer", "has_distractors")
+        )
         answers = np.array(rows["answer"].to_pylist())
         spans = {"span_rows": holds, "span_labels": answers[holds]}
         return (
             self.inputs(rows)
             | spans
-            | {"ranked_rows": rivalled, "paragraph_labels": holds[rivalled].astype(np.float32)}
+            | {"ranked_rows": has_distractors, "paragraph_labels": holds[has_distractors].astype(np.float32)}
         )
 
     def _logits(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Of starts and ends [B, N, 2], and of the paragraph [B]."""
+        """Return the logits of starts and ends [B, N, 2], and of the paragraph [B]."""
         vectors = self.read(batch)
         ends = self.ends(vectors).float().masked_fill(~batch["attention_mask"][..., None], -torch.inf)
         return ends, self.relevance(self.dropout(vectors[:, 0])).float()[:, 0]
@@ -84,35 +89,37 @@ class ExtractiveQaHead(FineTuningHead):
         }
 
     def predict(self, rows: pa.Table) -> Tensor:
-        """[B, 5]: the row, the first and last character of the best span, its score, and the paragraph's."""
+        """Return [B, 5]: the row, the best span's start and stop, its score, and the paragraph's score."""
         batch = self.tensors(self.inputs(rows))
         ends, relevance = self._logits(batch)
         in_paragraph = batch["second"] & batch["attention_mask"].roll(-1, dims=1)
         in_paragraph[:, -1] = False
         ends = ends.masked_fill(~in_paragraph[..., None], -torch.inf)
-        places = torch.arange(ends.shape[1], device=ends.device)
-        reach = places - places[:, None]
+        indices = torch.arange(ends.shape[1], device=ends.device)
+        span_lengths = indices - indices[:, None]
         spans = ends[:, :, None, 0] + ends[:, None, :, 1]
         scores, cells = (
-            spans.masked_fill((reach < 0) | (reach >= self.settings.max_answer_tokens), -torch.inf)
+            spans.masked_fill(
+                (span_lengths < 0) | (span_lengths >= self.settings.max_answer_tokens), -torch.inf
+            )
             .flatten(1)
             .max(dim=1)
         )
         found = []
-        for row, cell, score, fit in zip(
+        for row, cell, score, paragraph_score in zip(
             rows.select(["row", "second", "offsets"]).to_pylist(),
             cells.tolist(),
             scores.tolist(),
             relevance.tolist(),
             strict=True,
         ):
-            first, last = (place - row["second"] for place in divmod(cell, len(places)))
+            first, last = (index - row["second"] for index in divmod(cell, len(indices)))
             span = (row["offsets"][first][0], row["offsets"][last][1]) if row["offsets"] else (0, 0)
-            found.append([row["row"], *span, score, fit])
+            found.append([row["row"], *span, score, paragraph_score])
         return torch.tensor(found, dtype=torch.float64)
 
 
 def _tokens_of(offsets: list[tuple[int, int]], start: int, stop: int) -> tuple[int, int]:
-    """The first and the last that overlap those characters."""
+    """Return the first and the last token that overlap a span of characters."""
     first = bisect.bisect_right(offsets, start, key=lambda offset: offset[1])
     return first, bisect.bisect_left(offsets, stop, key=lambda offset: offset[0]) - 1

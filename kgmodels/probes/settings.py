@@ -8,6 +8,8 @@ from kgmodels.base.settings import TrainingSettings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class FineTuningSettings(TrainingSettings):
+    """The settings that all fine-tuned tasks share."""
+
     epochs: int = setting(3, ge=1)
     batch_size: int = setting(32, ge=1)
     learning_rate: float = setting(5e-5, gt=0)
@@ -22,12 +24,16 @@ class FineTuningSettings(TrainingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class MentionSettings(FineTuningSettings):
+    """The settings of the tasks with marked mentions."""
+
     pooling: Literal["markers", "first"] = "markers"
     entity_nodes: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class FewShotSettings(MentionSettings):
+    """The settings of few-shot relation classification."""
+
     epochs: int = setting(1, ge=1)
     batch_size: int = setting(4, ge=1)
     ways: int = setting(5, ge=2)
@@ -38,6 +44,8 @@ class FewShotSettings(MentionSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class QuestionSettings(FineTuningSettings):
+    """The settings of extractive question answering."""
+
     epochs: int = setting(2, ge=1)
     max_length: int = setting(384, ge=16)
     stride: int = setting(128, ge=1)

@@ -1,4 +1,4 @@
-"""Turns `auto` into a device and a precision."""
+"""Choosing a device, a precision and an attention implementation."""
 
 import torch
 
@@ -6,6 +6,7 @@ from kgmodels.errors import BadInput
 
 
 def choose_device(wanted: str) -> str:
+    """Resolve `auto` to a device, and raise BadInput for a device that this machine lacks."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wanted == "auto":
         # MPS lacks some sparse operations, so it is used only on request.
@@ -16,7 +17,7 @@ def choose_device(wanted: str) -> str:
 
 
 def choose_precision(wanted: str, device: str) -> str:
-    """bf16 where the hardware has it; emulated, it is slower than fp32."""
+    """Resolve `auto` to bf16 where the hardware has it. Emulated, it is slower than fp32."""
     if wanted != "auto":
         return wanted
     if device == "cuda":
@@ -28,10 +29,10 @@ def choose_precision(wanted: str, device: str) -> str:
 
 
 def training_attention(device: str) -> str:
-    """Fused attention's backward pass is ten times slower than the plain one on a CPU in bf16."""
+    """Return the attention to train with. On a CPU in bf16, SDPA's backward pass is ten times slower."""
     return "eager" if choose_device(device) == "cpu" else "sdpa"
 
 
 def scoring_device(settings: object) -> str:
-    """A model trained on a GPU may be scored where there is none."""
+    """Return the device to score on. A model that was trained on a GPU may be scored without one."""
     return choose_device("cpu" if getattr(settings, "device", "cpu") == "cpu" else "auto")

@@ -1,4 +1,4 @@
-"""The processes of one job under `torchrun`, each on its own device. A lone process is a group of one."""
+"""Data parallelism under `torchrun`, with one device for each process. A single process works too."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 RENDEZVOUS_FILE = "KGMODELS_MEETING"
-"""Names a file through which the processes find each other. torch's own store listens on every interface."""
+"""The variable that names the rendezvous file. torch's default TCP store listens on every interface."""
 TIMEOUT = timedelta(hours=6)
 BUCKET_SIZE = 1 << 24
 
@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 
 @contextmanager
 def process_group() -> Iterator[None]:
+    """Join the job's process group for the duration of the block, if there is more than one process."""
     size = int(os.environ.get("WORLD_SIZE", 1))
     if size == 1:
         yield
@@ -40,25 +41,27 @@ def process_group() -> Iterator[None]:
 
 
 def world_size() -> int:
+    """Return the number of processes."""
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
 def rank() -> int:
+    """Return this process's index."""
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
 def is_main_process() -> bool:
-    """It alone reports and writes."""
+    """Return whether this is the process that reports progress and writes files."""
     return rank() == 0
 
 
 def shard(items: Sequence[Item]) -> Sequence[Item]:
-    """This process's share. Nothing is padded, so no item is done twice."""
+    """Return this process's share of the items. Nothing is padded, so no item is processed twice."""
     return items[rank() :: world_size()]
 
 
 def all_gather(value: Item) -> list[Item]:
-    """Every process's value, in their order. All must call it."""
+    """Return every process's value, in rank order. All processes must call it."""
     if world_size() == 1:
         return [value]
     values: list[Any] = [None] * world_size()
@@ -67,7 +70,7 @@ def all_gather(value: Item) -> list[Item]:
 
 
 def all_reduce(tensor: Tensor) -> Tensor:
-    """In place, the sum over the processes."""
+    """Sum a tensor over all processes, in place."""
     if world_size() > 1:
         for bucket in tensor.view(-1).split(BUCKET_SIZE):
             distributed.all_reduce(bucket)
@@ -83,11 +86,11 @@ def all_reduce_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Para
         return
     is_used = all_reduce(torch.tensor([weight.grad is not None for weight in dense], dtype=torch.int32))
     if used := [weight for weight, uses in zip(dense, is_used.tolist(), strict=True) if uses]:
-        pieces = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in used]
-        total = all_reduce(nn.utils.parameters_to_vector(pieces))
-        for weight, piece in zip(used, total.split([weight.numel() for weight in used]), strict=True):
-            weight.grad = piece.view_as(weight)
+        gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in used]
+        total = all_reduce(nn.utils.parameters_to_vector(gradients))
+        for weight, gradient in zip(used, total.split([weight.numel() for weight in used]), strict=True):
+            weight.grad = gradient.view_as(weight)
     for table in sparse:
-        shares = all_gather(None if table.grad is None else table.grad.coalesce().cpu())
-        if found := [share for share in shares if share is not None]:
+        per_process = all_gather(None if table.grad is None else table.grad.coalesce().cpu())
+        if found := [gradient for gradient in per_process if gradient is not None]:
             table.grad = sum(found[1:], found[0]).to(table.device)

@@ -1,10 +1,10 @@
-"""Shortens a process's start and end, most of which is spent on importing large libraries."""
+"""Garbage collector settings that shorten a process's start and exit."""
 
 import atexit
 import gc
 
 
 def collect_garbage_rarely() -> None:
-    """Imports make millions of lasting objects, which the collector would search again and again."""
+    """Raise the collector's threshold: imports make millions of lasting objects, which it would rescan."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

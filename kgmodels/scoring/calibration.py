@@ -1,4 +1,4 @@
-"""From a model's scores to probabilities: a logistic curve, fitted on validation triples (Platt, 1999)."""
+"""Platt scaling: a logistic curve from scores to probabilities, fitted on validation triples."""
 
 import math
 from dataclasses import dataclass
@@ -21,6 +21,11 @@ NEGATIVES = {
 
 @dataclass(frozen=True)
 class Calibration:
+    """A fitted curve, with the kind of negatives and the numbers of triples that it was fitted on.
+
+    Model folders store these fields by name.
+    """
+
     slope: float
     intercept: float
     negatives: Literal["given", "random"]
@@ -28,7 +33,7 @@ class Calibration:
     false: int
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """NaN where the model cannot tell."""
+        """Convert scores to probabilities, with NaN where the model gave no finite score."""
         logits = self.slope * np.where(np.isfinite(scores), scores.astype(np.float64), 0) + self.intercept
         return np.where(np.isfinite(scores), np.exp(-np.logaddexp(0, -logits)), np.nan)
 
@@ -40,13 +45,16 @@ class Calibration:
 
 
 def fit_curve(true: np.ndarray, false: np.ndarray) -> tuple[float, float]:
-    """Slope and intercept. The targets stop short of 0 and 1, so a few parted scores give no certainty."""
-    from scipy.optimize import minimize  # Slow to import, and answering does not need it.
+    """Fit the slope and intercept to the scores of true and false triples.
+
+    Platt's smoothed targets keep a small, separable sample from giving probabilities of 0 and 1.
+    """
+    from scipy.optimize import minimize  # Slow to import, and inference does not need it.
 
     scores = np.concatenate([true, false]).astype(np.float64)
     targets = np.repeat([(len(true) + 1) / (len(true) + 2), 1 / (len(false) + 2)], [len(true), len(false)])
-    centre, spread = scores.mean(), scores.std() or 1.0
-    inputs = np.stack([(scores - centre) / spread, np.ones_like(scores)])
+    mean, deviation = scores.mean(), scores.std() or 1.0
+    inputs = np.stack([(scores - mean) / deviation, np.ones_like(scores)])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = weights @ inputs
@@ -54,26 +62,28 @@ def fit_curve(true: np.ndarray, false: np.ndarray) -> tuple[float, float]:
         return np.mean(np.logaddexp(0, logits) - targets * logits), inputs @ errors / len(scores)
 
     slope, intercept = minimize(loss, np.zeros(2), jac=True, bounds=[(0, None), (None, None)], tol=1e-12).x
-    return float(slope / spread), float(intercept - slope * centre / spread)
+    return float(slope / deviation), float(intercept - slope * mean / deviation)
 
 
 def calibrate(scorer: Scorer, validation: Validation, seed: int) -> Calibration | None:
-    """None without true and false triples that the model can score."""
+    """Fit a calibration on validation triples. Return None unless the model can score true and false ones."""
     true, false = validation.true[:MAX_TRIPLES], validation.false
     if len(false):
         false = false[: math.ceil(len(false) * len(true) / max(1, len(validation.true)))]
     else:
         pool = np.arange(len(validation.graph.entities))
-        false = corruptions(true, FilterIndex(validation.facts), pool, np.random.default_rng([seed, 3]))
+        false = corruptions(
+            true, FilterIndex(validation.known_triples), pool, np.random.default_rng([seed, 3])
+        )
     scores = np.split(scorer.triples(np.concatenate([true, false])), [len(true)])
-    above, below = (part[np.isfinite(part)] for part in scores)
-    if not len(above) or not len(below):
+    true_scores, false_scores = (group[np.isfinite(group)] for group in scores)
+    if not len(true_scores) or not len(false_scores):
         return None
     kind: Literal["given", "random"] = "given" if len(validation.false) else "random"
-    return Calibration(*fit_curve(above, below), kind, len(above), len(below))
+    return Calibration(*fit_curve(true_scores, false_scores), kind, len(true_scores), len(false_scores))
 
 
 def calibration_error(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """The mean gap between probability and truth, over ten bins of equal width, weighted by their sizes."""
+    """Return the expected calibration error, over ten bins of equal width."""
     bins = np.minimum(probabilities * BINS, BINS - 1).astype(np.int64)
     return float(np.abs(np.bincount(bins, probabilities - labels)).sum() / len(labels))

@@ -1,4 +1,4 @@
-"""What the evaluator asks of a graph model. Higher scores are likelier; -inf is "cannot tell"."""
+"""The interface through which graph models are scored. Higher is more likely, and -inf means no answer."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -14,13 +14,21 @@ KEY_BATCH_SIZE = 2048
 
 Products = Callable[[Tensor], Tensor]
 CandidateScorer = Callable[[Queries], np.ndarray]
-"""Scores [Q, C] of fixed candidates. Queries come in the order of their relations."""
+"""Maps queries, which come ordered by relation, to the scores [Q, C] of fixed candidates."""
 ComponentScorer = Callable[[Queries], np.ndarray]
-"""Scores [1 + parts, Q, C]: the model's, and then those of each of its parts alone."""
+"""Maps queries to scores [1 + components, Q, C]: the model's, and then each component's alone."""
 
 
 class Grounding(NamedTuple):
-    """A rule's roles, a path that follows them, and how the rule did on hidden training triples."""
+    """A path in the graph that instantiates a rule, and the rule's record on hidden training triples.
+
+    Attributes:
+        body: The rule's directed relations.
+        entities: The path, from the query's anchor to the answer.
+        confidence: The smoothed fraction of the rule's predictions that were right.
+        support: How many were right.
+        body_groundings: How many it made.
+    """
 
     body: tuple[int, ...]
     entities: list[int]
@@ -30,14 +38,18 @@ class Grounding(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """Why an answer scores as it does: each component's contribution, and the rules that predict it."""
+
     shapley_values: dict[str, float]
-    """What each part adds to the score."""
+    """What each component adds to the score."""
     groundings: list[Grounding]
 
 
 class Scorer:
-    neutral: float | None = None
-    """The score above which the model itself calls a triple true, if it has one."""
+    """Scores triples by their integer ids. A subclass implements `_triples`, and may speed up the rest."""
+
+    decision_threshold: float | None = None
+    """The score above which the model itself classifies a triple as true, if it has one."""
     components: Sequence[str] = ()
     triple_batch_size = 4096
     candidate_batch_size: float = 1 << 16
@@ -46,7 +58,7 @@ class Scorer:
         raise NotImplementedError
 
     def triples(self, triples: np.ndarray) -> np.ndarray:
-        """[N, 3] to [N]."""
+        """Return the scores [N] of triples [N, 3]."""
         scores = np.empty(len(triples), dtype=np.float32)
         for first in range(0, len(triples), self.triple_batch_size):
             rows = slice(first, first + self.triple_batch_size)
@@ -54,7 +66,7 @@ class Scorer:
         return scores
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
-        """By default each candidate's triple is scored by itself."""
+        """Return a function that scores these candidates [C]. The default scores each triple alone."""
 
         def rank(queries: Queries) -> np.ndarray:
             rows = np.arange(len(queries.anchor))
@@ -64,20 +76,21 @@ class Scorer:
         return rank
 
     def components_for_candidates(self, candidates: np.ndarray) -> ComponentScorer:
+        """Like `for_candidates`, with each component's scores too. Only a scorer with `components` has it."""
         raise NotImplementedError
 
     def explain(self, query: Queries, answers: np.ndarray) -> list[Explanation] | None:
-        """Why each of some answers to one query scores as it does, if the model can say."""
+        """Explain some answers to a single query, or return None if the model cannot."""
         return None
 
     def relations(self, heads: np.ndarray, tails: np.ndarray, count: int) -> np.ndarray:
-        """[Q, count]: the score of each relation between the heads and tails."""
+        """Return the scores [Q, count] of every relation between the heads [Q] and the tails [Q]."""
         columns = [heads.repeat(count), np.tile(np.arange(count), len(heads)), tails.repeat(count)]
         return self.triples(np.stack(columns, axis=1)).reshape(-1, count)
 
 
 def with_zero_rows(table: Tensor, rows: int) -> Tensor:
-    """A learned table, extended for the entities or relations that training never met."""
+    """Pad an embedding table with zero rows, for the entities or relations that training never saw."""
     missing = rows - len(table)
     return nn.functional.pad(table.detach(), (0, 0, 0, missing)) if missing else table.detach()
 
@@ -106,14 +119,14 @@ def products_with(keys: Tensor) -> Products:
 
 
 def distances_to(keys: Tensor, power: int) -> Callable[[Tensor], Tensor]:
-    """The function from queries [Q, D] to their distances [Q, C] from the keys [C, D]."""
+    """Return a function from queries [Q, D] to their Lp distances [Q, C] from the keys [C, D]."""
     if keys.device.type != "cpu" or power != 1:
         return lambda queries: torch.cdist(queries, keys, power)
     # |a - k| = 2 max(a, k) - a - k takes two passes a dimension, over a block that stays in the cache.
     chunks = [chunk.T.contiguous() for chunk in keys.split(KEY_BATCH_SIZE)]
     key_sums = keys.sum(dim=1)
 
-    def measure(queries: Tensor) -> Tensor:
+    def distances(queries: Tensor) -> Tensor:
         columns = queries.T.contiguous()[..., None].unbind()
         totals = []
         for chunk in chunks:
@@ -124,4 +137,4 @@ def distances_to(keys: Tensor, power: int) -> Callable[[Tensor], Tensor]:
             totals.append(total)
         return torch.cat(totals, dim=1).mul_(2).sub_(key_sums).sub_(queries.sum(dim=1, keepdim=True))
 
-    return measure
+    return distances

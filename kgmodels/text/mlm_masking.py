@@ -1,4 +1,4 @@
-"""BERT's corruption of selected targets, for words and for any other kind of node."""
+"""The masking of masked language modelling (MLM), for words and for any other kind of node."""
 
 import numpy as np
 
@@ -9,19 +9,19 @@ def corrupt(
     ids: np.ndarray,
     selected: np.ndarray,
     mask_id: int,
-    choices: int,
+    vocabulary_size: int,
     rng: np.random.Generator,
-    masked_share: float = 0.8,
+    mask_probability: float = 0.8,
 ) -> None:
-    """In place: `masked_share` of the selected become the mask, 10% a random id, and the rest stay."""
+    """Corrupt the selected ids in place: `mask_probability` of them become the mask, and 10% a random id."""
     values = ids[selected]
     draws = rng.random(len(values))
-    values = np.where(draws >= 0.9, rng.integers(max(choices, 1), size=len(values)), values)
-    ids[selected] = np.where(draws < masked_share, mask_id, values)
+    values = np.where(draws >= 0.9, rng.integers(max(vocabulary_size, 1), size=len(values)), values)
+    ids[selected] = np.where(draws < mask_probability, mask_id, values)
 
 
 def inner_tokens(attention_mask: np.ndarray) -> np.ndarray:
-    """The real tokens [B, N] without each row's opening and closing symbols."""
+    """Return the attention mask [B, N] without each row's first and last token, [CLS] and [SEP]."""
     inner = np.zeros_like(attention_mask)
     inner[:, 1:-1] = attention_mask[:, 2:]
     return inner
@@ -30,7 +30,7 @@ def inner_tokens(attention_mask: np.ndarray) -> np.ndarray:
 def mask_words(
     encoder: Encoder, token_ids: np.ndarray, allowed: np.ndarray, rate: float, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Corrupts `token_ids` in place. Returns the targets' places and their true ids."""
+    """Mask a fraction `rate` of the allowed tokens [B, N] in place. Return the targets' mask and true ids."""
     targets = allowed & (rng.random(allowed.shape) < rate)
     labels = token_ids[targets]
     corrupt(token_ids, targets, encoder.tokenizer.mask_token_id, encoder.words.num_embeddings, rng)

@@ -57,16 +57,18 @@ class Encoder(nn.Module):
 
     @property
     def words(self) -> nn.Embedding:
+        """The table of token embeddings."""
         return self.network.get_input_embeddings()
 
     def segment_shift(self) -> Tensor | None:
-        """What turns a word's vector into that of the second segment, for an encoder that has one."""
+        """Return segment 1's embedding minus segment 0's [H], or None if the encoder has one segment."""
         segments = getattr(self.network.base_model.embeddings, "token_type_embeddings", None)
-        has_two = segments is not None and segments.num_embeddings > 1
-        return segments.weight[1] - segments.weight[0] if segments is not None and has_two else None
+        if segments is None or segments.num_embeddings < 2:
+            return None
+        return segments.weight[1] - segments.weight[0]
 
     def forward(self, vectors: Tensor, visible: Tensor, positions: Tensor | None = None) -> Tensor:
-        """Last-layer vectors [B, N, H] for input vectors [B, N, H].
+        """Return the last hidden states [B, N, H] for input embeddings [B, N, H].
 
         `visible` [B, N or 1, N] says which nodes each node may attend to. `positions` [B, N] count from 0.
         """
@@ -80,11 +82,11 @@ class Encoder(nn.Module):
         ).last_hidden_state
 
     def read(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """Last-layer vectors [B, N, H] for plain text, given which of the tokens [B, N] are not padding."""
+        """Return the last hidden states [B, N, H] of token ids [B, N]."""
         return self(self.words(token_ids), attention_mask[:, None])
 
     def word_logits(self, vectors: Tensor) -> Tensor:
-        """The pretrained head: [T, H] to [T, vocabulary]."""
+        """Apply the pretrained MLM head to hidden states [T, H], giving logits [T, vocabulary]."""
         network = self.network
         if self.config.model_type == "distilbert":
             hidden = network.activation(network.vocab_transform(vectors))
@@ -92,12 +94,14 @@ class Encoder(nn.Module):
         return network.cls(vectors) if self.config.model_type == "bert" else network.lm_head(vectors)
 
     def word_loss(self, vectors: Tensor, labels: Tensor) -> Tensor:
+        """Return the MLM loss of hidden states [T, H] and their true ids [T], summed over the targets."""
         logits = self.word_logits(vectors)
         # On a CPU, autocast's fp32 copy of these logits costs more than a small encoder does.
         with torch.autocast("cpu", enabled=False):
             return nn.functional.cross_entropy(logits, labels, reduction="none").float().sum()
 
     def save(self, folder: Path) -> None:
+        """Write the network and its tokenizer in transformers' format."""
         self.network.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 

@@ -1,4 +1,4 @@
-"""From examples to micro-batches, made ready ahead of their steps."""
+"""Collating examples into micro-batches, and prefetching them."""
 
 import itertools
 from collections import Counter
@@ -18,38 +18,40 @@ STEPS_AHEAD_ON_CPU = 16
 
 
 class MicroBatch(NamedTuple):
+    """A collated micro-batch, and the seed of its dropout."""
+
     arrays: Arrays
     dropout_seed: int
 
 
 def micro_batches(model: Model, tables: Iterable[pa.Table], *seeds: int) -> list[MicroBatch]:
-    """This process's share. Each has draws of its own, so the number of processes changes none."""
+    """Collate this process's micro-batches. Their seeds do not depend on the number of processes."""
     size = model.settings.micro_batch_size
-    pieces = [rows.slice(first, size) for rows in tables for first in range(0, rows.num_rows, size)]
+    slices = [rows.slice(first, size) for rows in tables for first in range(0, rows.num_rows, size)]
     batches = []
-    for number in distributed.shard(range(len(pieces))):
-        rng = np.random.default_rng([*seeds, number])
+    for index in distributed.shard(range(len(slices))):
+        rng = np.random.default_rng([*seeds, index])
         dropout_seed = int(rng.integers(1 << 62))
-        batches.append(MicroBatch(model.collate(pieces[number], rng), dropout_seed))
+        batches.append(MicroBatch(model.collate(slices[index], rng), dropout_seed))
     return batches
 
 
 def count_targets(batches: Iterable[MicroBatch]) -> Counter[str]:
-    """For each part of the loss, over all the processes."""
-    own = Counter[str]()
+    """Count each loss term's targets, over all processes."""
+    counts = Counter[str]()
     for arrays, _ in batches:
-        own.update({name: len(array) for name, array in arrays.items() if name.endswith("_labels")})
-    return sum(distributed.all_gather(own), Counter[str]())
+        counts.update({name: len(array) for name, array in arrays.items() if name.endswith("_labels")})
+    return sum(distributed.all_gather(counts), Counter[str]())
 
 
 def prefetched(items: Iterator[Item], device: str) -> Iterator[Item]:
-    """A GPU's step leaves the cores free for a thread. On a CPU, a thread would slow the step itself."""
+    """Yield the items, prepared ahead: by a thread for a GPU, and in bursts where the CPU is training."""
     if device == "cpu":
-        while several := list(itertools.islice(items, STEPS_AHEAD_ON_CPU)):
-            yield from several
+        while buffered := list(itertools.islice(items, STEPS_AHEAD_ON_CPU)):
+            yield from buffered
         return
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
+        future = thread.submit(next, items, None)
+        while (item := future.result()) is not None:
+            future = thread.submit(next, items, None)
             yield item

@@ -1,4 +1,4 @@
-"""The one trainer. A process can hold only one Accelerator's settings, so each training has its own."""
+"""The trainer of every model. Accelerate's state is global, so each training runs in its own process."""
 
 import itertools
 import math
@@ -31,8 +31,8 @@ Report = Callable[[dict[str, Any]], None]
 """Takes events: `start` (total, done, unit), `advance` (an amount) and `metrics` (with a step)."""
 
 
-def rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
-    """The share of the learning rate to use for a step, counted from 0."""
+def learning_rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
+    """Return the schedule's multiplier of the learning rate at a step, counted from 0."""
     warmup = math.ceil(settings.warmup * steps)
     if step < warmup:
         return (step + 1) / warmup
@@ -40,11 +40,13 @@ def rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
 
 
 class Trainer:
-    def __init__(self, model: Model, examples: Path, seed: int, report: Report, part: str = "") -> None:
-        """`part` names the model within a larger one, in its progress and metrics."""
+    """Trains a model with gradient accumulation, mixed precision, checkpoints and data parallelism."""
+
+    def __init__(self, model: Model, examples: Path, seed: int, report: Report, component: str = "") -> None:
+        """Set up the training. `component` names a model within a larger one, in its progress and metrics."""
         from accelerate import Accelerator  # Planning a run imports this module, and trains nothing.
 
-        self.model, self.seed, self.report, self.part = model, seed, report, part
+        self.model, self.seed, self.report, self.component = model, seed, report, component
         self.settings = settings = model.settings
         table = model.examples(settings).table
         self.training = ExampleStream(examples / table, model.columns, settings.batch_size, seed)
@@ -59,10 +61,10 @@ class Trainer:
         self.progress = Progress()
         self._validation_batches: list[MicroBatch] | None = None
         self.optimisers = self._optimisers()
-        self.peak_rates = [
-            (number, place, group["lr"])
-            for number, optimiser in enumerate(self.optimisers)
-            for place, group in enumerate(optimiser.param_groups)
+        self.peak_learning_rates = [
+            (index, group_index, group["lr"])
+            for index, optimiser in enumerate(self.optimisers)
+            for group_index, group in enumerate(optimiser.param_groups)
         ]
 
     def _optimisers(self) -> list[Optimizer]:
@@ -84,6 +86,7 @@ class Trainer:
         return [dense, torch.optim.SparseAdam([sparse], **adam)] if sparse else [dense]
 
     def total_steps(self) -> int:
+        """Return the number of optimiser steps in the whole training."""
         limit = math.inf if self.settings.max_steps is None else self.settings.max_steps
         steps = 0
         for epoch in range(self.settings.epochs):
@@ -93,13 +96,13 @@ class Trainer:
         return steps
 
     def train(self, checkpoint: Path, checkpoint_seconds: float) -> dict[str, Any]:
-        """Trains to the end, from the checkpoint if there is one. Returns facts about the training."""
+        """Train to the end, from the checkpoint if there is one. Return the training's statistics."""
         steps = self.total_steps()
         if checkpoint.exists():
             self.progress = load_checkpoint(checkpoint, self.model, self.optimisers)
         progress, done = self.progress, self.progress.step
         note = self._hardware() + (f", resumed at step {done:,}" if done else "")
-        unit = f"{self.part} steps".strip()
+        unit = f"{self.component} steps".strip()
         self.report({"event": "start", "total": steps, "done": done, "unit": unit, "note": note})
         self._report_earlier_metrics()
         saved = time.monotonic()
@@ -108,27 +111,27 @@ class Trainer:
         )
         prepared = ((step, self.prepare(rows, step)) for step, rows in numbered)
         for step, batches in prefetched(prepared, self.device):
-            factor = rate_factor(self.settings, step - 1, steps)
+            factor = learning_rate_factor(self.settings, step - 1, steps)
             progress.recent.append(self.step(batches, step, factor))
             progress.step = step
             self.report({"event": "advance", "amount": 1})
             if step % math.ceil(steps / CURVE_POINTS) == 0 or step == steps:
                 recent, progress.recent = progress.recent, []
                 means = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
-                self._log(
-                    step, _named("train", means) | {"learning_rate": factor * self.settings.learning_rate}
-                )
+                learning_rate = factor * self.settings.learning_rate
+                self._log(step, _loss_metrics("train", means) | {"learning_rate": learning_rate})
             if step % math.ceil(steps / VALIDATIONS) == 0 and step < steps:
                 self._validate(step)
-            # A finished part is saved too, since a later one may fail.
-            is_due = time.monotonic() - saved >= checkpoint_seconds or (self.part and step == steps)
+            # A finished component is saved too, since a later one may fail.
+            is_due = time.monotonic() - saved >= checkpoint_seconds or (self.component and step == steps)
             if is_due and distributed.is_main_process():
                 save_checkpoint(checkpoint, progress, self.model, self.optimisers)
                 saved = time.monotonic()
-        facts = {"steps": steps, "examples": self.training.rows, "device": self.device}
-        return facts | {"precision": self.precision} | self._validate(steps)
+        statistics = {"steps": steps, "examples": self.training.rows, "device": self.device}
+        return statistics | {"precision": self.precision} | self._validate(steps)
 
     def _hardware(self) -> str:
+        """Describe the device, the precision and the processes, for the progress display."""
         note, count = f"{self.device}, {self.precision}", distributed.world_size()
         busy = min(count, math.ceil(self.settings.batch_size / self.settings.micro_batch_size))
         if busy < count:
@@ -145,17 +148,19 @@ class Trainer:
             self.report({"event": "metrics", "step": step, "metrics": by_step[step]})
 
     def _log(self, step: int, metrics: dict[str, float]) -> None:
-        named = {f"{self.part}_{name}".lstrip("_"): value for name, value in metrics.items()}
+        named = {f"{self.component}_{name}".lstrip("_"): value for name, value in metrics.items()}
         for name, value in named.items():
             self.progress.curves.setdefault(name, []).append([step, value])
         self.report({"event": "metrics", "step": step, "metrics": named})
 
     def prepare(self, rows: pa.Table, step: int) -> list[MicroBatch]:
+        """Collate a step's examples into this process's micro-batches."""
         return micro_batches(self.model, [rows], self.seed, step, 2)
 
     def step(self, batches: list[MicroBatch], step: int, factor: float) -> dict[str, float]:
-        for number, place, peak in self.peak_rates:
-            self.optimisers[number].param_groups[place]["lr"] = peak * factor
+        """Take one optimiser step at `factor` times the peak learning rate. Return the mean losses."""
+        for index, group_index, peak in self.peak_learning_rates:
+            self.optimisers[index].param_groups[group_index]["lr"] = peak * factor
         self.model.train()
         losses = self._mean_losses(batches, self.accelerator.backward)
         if not math.isfinite(sum(losses.values())):
@@ -171,7 +176,7 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self, step: int) -> dict[str, float]:
-        """The losses on the same held-out examples, under the same masks, each time."""
+        """Log and return the validation losses, on the same examples and masks each time."""
         if not self.validation.rows:
             return {}
         self.model.eval()
@@ -179,26 +184,26 @@ class Trainer:
             count = math.ceil(VALIDATION_EXAMPLES / self.settings.batch_size)
             tables = itertools.islice(self.validation.batches(epochs=1), count)
             self._validation_batches = micro_batches(self.model, tables, self.seed)
-        metrics = _named("valid", self._mean_losses(self._validation_batches, lambda _: None))
+        metrics = _loss_metrics("valid", self._mean_losses(self._validation_batches, lambda _: None))
         self._log(step, metrics)
         return metrics
 
     def _mean_losses(self, batches: list[MicroBatch], backward: Callable[[Tensor], None]) -> dict[str, float]:
-        """Each loss as a mean over all the targets, accumulated over micro-batches and processes."""
+        """Return each loss term's mean over all targets, accumulated over micro-batches and processes."""
         targets = count_targets(batches)
-        own: dict[str, Tensor] = {}
+        totals: dict[str, Tensor] = {}
         for arrays, dropout_seed in batches:
             torch.manual_seed(dropout_seed)
             with self.accelerator.autocast():
                 sums = self.model(self.model.tensors(arrays))
-            shares = {name: total.float() / max(1, targets[f"{name}_labels"]) for name, total in sums.items()}
-            backward(torch.stack(list(shares.values())).sum())
-            own = {name: own.get(name, 0.0) + share.detach() for name, share in shares.items()}
-        # Only now is a GPU waited for.
-        found = distributed.all_gather({name: share.item() for name, share in own.items()})
+            means = {name: total.float() / max(1, targets[f"{name}_labels"]) for name, total in sums.items()}
+            backward(torch.stack(list(means.values())).sum())
+            totals = {name: totals.get(name, 0.0) + mean.detach() for name, mean in means.items()}
+        # This is the first point at which the CPU waits for the GPU.
+        found = distributed.all_gather({name: mean.item() for name, mean in totals.items()})
         return {name: sum(losses.get(name, 0.0) for losses in found) for name in found[0]}
 
 
-def _named(split: str, losses: dict[str, float]) -> dict[str, float]:
-    parts = {f"{split}_{name}_loss": value for name, value in losses.items()}
-    return {f"{split}_loss": sum(losses.values())} | parts
+def _loss_metrics(split: str, losses: dict[str, float]) -> dict[str, float]:
+    terms = {f"{split}_{name}_loss": value for name, value in losses.items()}
+    return {f"{split}_loss": sum(losses.values())} | terms

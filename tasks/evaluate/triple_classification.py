@@ -91,6 +91,6 @@ def classify_triples(evaluation: EvaluationContext) -> dict[str, Any]:
     if (calibration := evaluation.model().calibration) and (is_scored := np.isfinite(scores)).any():
         probabilities = calibration.probabilities(scores[is_scored])
         found["metrics"]["calibration_error"] = calibration_error(probabilities, labels[is_scored])
-    if scorer.neutral is not None:
-        found["metrics"]["argmax_accuracy"] = float(np.mean((scores > scorer.neutral) == labels))
+    if scorer.decision_threshold is not None:
+        found["metrics"]["argmax_accuracy"] = float(np.mean((scores > scorer.decision_threshold) == labels))
     return found

@@ -33,7 +33,13 @@ def _with_distractors(rows: Sequence[Example], count: int, seed: int) -> list[Ex
 
 def _table(rows: Sequence[Example]) -> pa.Table:
     pairs = [
-        {"question": number, "text": row.text, "other": text, "label": span, "has_rivals": len(row.other) > 1}
+        {
+            "question": number,
+            "text": row.text,
+            "other": text,
+            "label": span,
+            "has_distractors": len(row.other) > 1,
+        }
         for number, row in enumerate(rows)
         for text, span in row.other
     ]
@@ -69,8 +75,8 @@ def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
             for name, rows in splits.items()
         }
         parts = replace(parts, is_comparable=False)
-    has_rivals = any(len(row.other) > 1 for row in splits["asked"])
-    tables = {name: _table(rows) for name, rows in splits.items() if has_rivals or name != "valid"}
+    has_distractors = any(len(row.other) > 1 for row in splits["asked"])
+    tables = {name: _table(rows) for name, rows in splits.items() if has_distractors or name != "valid"}
     outputs = evaluation.ask(tables)
 
     def answered(split: str, repeat: int, weight: float) -> list[str]:
@@ -81,12 +87,12 @@ def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
         tried = {
             weight: _scores(parts.valid, answered("valid", repeat, weight))[0].mean()
             for weight in RANKING_WEIGHTS
-            if has_rivals
+            if has_distractors
         }
         weights.append(weight := max(tried, key=lambda weight: tried[weight], default=0.0))
         f1, exact = _scores(parts.asked, answers := answered("asked", repeat, weight))
         repeats.append({"f1": mean_of(f1), "exact_match": mean_of(exact)})
-        if has_rivals:
+        if has_distractors:
             repeats[-1]["f1_without_ranking"] = mean_of(
                 _scores(parts.asked, answered("asked", repeat, 0.0))[0]
             )
@@ -104,5 +110,5 @@ def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
     commonest = Counter(row.label[0] for row in parts.train).most_common(1)[0][0]
     majority = mean_of(_scores(parts.asked, [commonest] * len(parts.asked))[0])
     found = evaluation.summarise(len(parts.asked), repeats, {"majority": majority})
-    found["metrics"] |= {"ranking_weight": float(np.mean(weights))} if has_rivals else {}
+    found["metrics"] |= {"ranking_weight": float(np.mean(weights))} if has_distractors else {}
     return with_counts(found, parts, outputs)

@@ -61,7 +61,7 @@ def attention_of(
     graph, asked = known.graph, 0 if relation is None else known.relations.find(relation)
     triple = known.entities.find(head), asked, known.entities.find(tail)
     names = {part: known.spell(triple)[f"{part}_name"] for part in TRIPLE}
-    if len(model.pieces(graph, np.array([triple]))) == 2:
+    if len(model.segments(graph, np.array([triple]))) == 2:
         del names["relation"]
     elif relation is None:
         raise BadInput(f"The model '{trained.name}' reads the relation too. Give --relation.")

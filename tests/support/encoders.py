@@ -12,6 +12,7 @@ SPECIAL_IDS = {"pad": 0, "cls": 2, "bos": 2, "sep": 3, "eos": 3}
 
 
 def build_encoder(folder, family, layers=1):
+    """Write a tiny masked language model of this family, and its tokenizer, into the folder."""
     torch.manual_seed(0)
     size = {"hidden_size": 32, "num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 64}
     if family == "roberta":

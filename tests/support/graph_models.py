@@ -1,4 +1,4 @@
-"""A small graph in numbers, graph models built on it, and checks of their scorers against references."""
+"""A small graph as integer ids, graph models built on it, and checks of their scorers against references."""
 
 import itertools
 from dataclasses import asdict, fields
@@ -45,7 +45,7 @@ def nodes(names, texts):
     return pa.table(labels | {name: pa.array(ids, pa.list_(pa.int32())) for name, ids in lists.items()})
 
 
-WHOLE = Graph(Nodes(nodes(NAMES, TEXTS)), Nodes(nodes(RELATION_NAMES, RELATION_TEXTS)), np.array(TRAIN))
+FULL_GRAPH = Graph(Nodes(nodes(NAMES, TEXTS)), Nodes(nodes(RELATION_NAMES, RELATION_TEXTS)), np.array(TRAIN))
 
 
 def table(triples):
@@ -53,7 +53,7 @@ def table(triples):
 
 
 def write_examples(folder, triples=TRAIN, names=NAMES, texts=TEXTS):
-    """Also writes word vectors, and vectors as TransE would leave them."""
+    """Write a graph model's examples, with word vectors and the weights that TransE would leave."""
     entities, relations = np.max(np.array(triples)[:, [0, 2]]) + 1, max(r for _, r, _ in triples) + 1
     write_table(folder / "entity_texts", nodes(names[:entities], texts[:entities]))
     write_table(folder / "relation_texts", nodes(RELATION_NAMES[:relations], RELATION_TEXTS[:relations]))
@@ -71,14 +71,14 @@ def write_examples(folder, triples=TRAIN, names=NAMES, texts=TEXTS):
 
 
 def on_cpu(name, **values):
-    """Those of the values that the model has as settings, for a training in this process."""
+    """Return those of the values that the model has as settings, for a training in this process."""
     known = {field.name for field in fields(model_class(name).Settings)}
     values = {"device": "cpu", "precision": "fp32", "max_length": 32} | values
     return {key: value for key, value in values.items() if key in known}
 
 
-def context(name, folder, encoder=None, triples=TRAIN, texts=TEXTS, **values):
-    """An untrained model in evaluation mode."""
+def build_model(name, folder, encoder=None, triples=TRAIN, texts=TEXTS, **values):
+    """Return an untrained model in evaluation mode."""
     kind, examples = model_class(name), write_examples(folder / "examples", triples, texts=texts)
     settings = kind.Settings(**on_cpu(name) | values)
     model = kind(settings, open_encoder(kind.encoder_kind(settings), encoder or examples), examples)
@@ -87,8 +87,8 @@ def context(name, folder, encoder=None, triples=TRAIN, texts=TEXTS, **values):
 
 
 @torch.no_grad()
-def shaken(model):
-    """Moves the weights outside the encoder off their first values, whose symmetries would hide mistakes."""
+def perturbed(model):
+    """Move the weights outside the encoder off their initial values, whose symmetries would hide mistakes."""
     for name, parameter in model.named_parameters():
         if not name.startswith("encoder."):
             parameter += 0.3 * torch.randn_like(parameter)
@@ -131,7 +131,7 @@ def false_triples(triple, predicts_head, entities=range(SEEN)):
 
 
 def negatives_in(batch, triples=TRAIN):
-    """For each triple of a translation model's batch, its corruptions of the tail and those of the head."""
+    """Return, for each triple of a translational model's batch, its tail and its head corruptions."""
     drawn = np.broadcast_to(batch["entities"][batch["negatives"]], batch["usable"].shape)
     return [
         [
@@ -143,7 +143,7 @@ def negatives_in(batch, triples=TRAIN):
 
 
 def margin_loss(energy, negatives, margin):
-    """The mean over the training triples' two sides of the mean hinge over that side's negatives."""
+    """Return the mean, over the training triples' two sides, of the mean hinge over that side's negatives."""
     return np.mean(
         [
             np.mean([max(0, margin + energy(*triple) - energy(*false)) for false in side] or [0])
@@ -155,11 +155,12 @@ def margin_loss(energy, negatives, margin):
 
 @torch.inference_mode()
 def check_scorer(model, score, asked=None, entities=(0, 2, 3, 6, 7, 8, 9), relations=range(4)):
-    """`score(h, r, t)` is the reference, and `asked(h, r, t, asks_head)` that of a ranking if it differs.
+    """Compare a model's scorer with the reference `score(h, r, t)`.
 
-    A query that the model knows nothing about may be given any order, but no NaN.
+    `asked(h, r, t, predicts_head)` is the reference for rankings, if that differs. A query that the model
+    knows nothing about may be given any order, but no NaN.
     """
-    score, scorer = cache(score), model.scorer(WHOLE)
+    score, scorer = cache(score), model.scorer(FULL_GRAPH)
     triples = list(itertools.product(entities, relations, entities))
     assert_close(scorer.triples(np.array(triples)), [score(*triple) for triple in triples])
 
@@ -168,24 +169,24 @@ def check_scorer(model, score, asked=None, entities=(0, 2, 3, 6, 7, 8, 9), relat
     assert_close(scorer.relations(*np.array(pairs).T, len(relations)), expected)
 
     queries = list(itertools.product(relations, entities, (False, True)))
-    relation, given, predicts_head = map(np.array, zip(*queries, strict=True))
-    rankings = scorer.for_candidates(np.array(entities))(Queries(given, relation, predicts_head))
+    relation, anchor, predicts_head = map(np.array, zip(*queries, strict=True))
+    rankings = scorer.for_candidates(np.array(entities))(Queries(anchor, relation, predicts_head))
     assert not np.isnan(rankings).any()
-    for found, (relation, given, predicts_head) in zip(rankings, queries, strict=True):
-        candidates = [corrupted((given, relation, given), entity, predicts_head) for entity in entities]
+    for found, (relation, anchor, predicts_head) in zip(rankings, queries, strict=True):
+        candidates = [corrupted((anchor, relation, anchor), entity, predicts_head) for entity in entities]
         if np.isfinite([score(*triple) for triple in candidates]).any():
             assert_close(found, [asked(*one, predicts_head) if asked else score(*one) for one in candidates])
 
 
 def train_here(folder, job, report=lambda event: None):
-    """The same job as in a child process, without the seconds of imports."""
+    """Run a training job in this process, which saves a child process's seconds of imports."""
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / jobs.JOB_FILE, asdict(job))
     jobs.train(folder, report)
 
 
 def run_recipe(workspace, name, **recipe):
-    """The outputs of the model's `examples` and `train` steps."""
+    """Return the outputs of the model's `examples` and `train` steps."""
     plan = make_plan(Recipe.model_validate(recipe), workspace, [name], until="train")
     [step] = [step for step, model in plan.steps.items() if (step.stage, model) == ("train", name)]
     with mock.patch.object(train, "run_job", lambda context, job, _: train_here(context.scratch, job)):

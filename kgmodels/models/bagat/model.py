@@ -38,6 +38,8 @@ HEADS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class BagatSettings(GraphTextSettings, TranslationSettings):
+    """BAGAT's settings."""
+
     epochs: int = setting(3000, ge=1)
     batch_size: int = setting(10_000, ge=1)
     micro_batch_size: int = setting(32_768, ge=1)
@@ -55,6 +57,8 @@ class BagatSettings(GraphTextSettings, TranslationSettings):
 
 
 class Bagat(GraphModel):
+    """Scores a triple by translation between graph attention embeddings and projected text embeddings."""
+
     Settings = BagatSettings
     starts_from = "transe"
     encoder: Encoder
@@ -75,17 +79,20 @@ class Bagat(GraphModel):
         return None if settings.halves == "graph" else "encoder"
 
     @classmethod
-    def cost(cls, settings: BagatSettings, reading: EncoderSize) -> Cost:
+    def cost(cls, settings: BagatSettings, encoder_size: EncoderSize) -> Cost:
         energies = 4 if settings.halves == "both" else 1
-        memory = 48 * settings.dimension + 4 * reading.width
+        memory = 48 * settings.dimension + 4 * encoder_size.width
         return Cost(energies * L1_FLOPS * settings.dimension, bytes_per_entity=memory)
 
     def _add_layers(self, relations: Tensor, entities: Tensor | None) -> None:
-        """Their input is as wide as TransE's vectors."""
-        settings, anchor = self.settings, relations.shape[1]
+        """Create the layers whose input width is that of TransE's embeddings."""
+        settings, input_width = self.settings, relations.shape[1]
         width, dropout = settings.dimension, settings.dropout or 0.0
         # Both projections start as copies of TransE's dimensions, so that its translations still hold.
-        copies = torch.eye(anchor).repeat(-(-width // anchor), 1)[:width] * min(1, anchor / width) ** 0.5
+        copies = (
+            torch.eye(input_width).repeat(-(-width // input_width), 1)[:width]
+            * min(1, input_width / width) ** 0.5
+        )
         self.relations = nn.Parameter(relations.clone())
         self.relation_projection = nn.Parameter(copies.clone())
         if self.has_graph and entities is not None:
@@ -94,7 +101,7 @@ class Bagat(GraphModel):
             self.dropout = nn.Dropout(dropout)
             self.inner, self.last = (
                 nn.ModuleList(AttentionHead(inputs, outputs, settings.rho, dropout) for _ in range(HEADS))
-                for inputs, outputs in ((anchor, width // HEADS), (width, width))
+                for inputs, outputs in ((input_width, width // HEADS), (width, width))
             )
 
     @torch.no_grad()
@@ -106,35 +113,37 @@ class Bagat(GraphModel):
             self.to(device).eval()
             in_bf16 = choose_precision(self.settings.precision, device) == "bf16"
             with torch.autocast(device, torch.bfloat16, enabled=in_bf16):
-                self.descriptions.copy_(self._describe(self.graph, np.arange(len(self.graph.entities))))
+                self.descriptions.copy_(self._encode_texts(self.graph, np.arange(len(self.graph.entities))))
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         self._add_layers(weights["relations"], weights.get("entities"))
         super().restore(weights)
 
-    def _describe(self, graph: Graph, entities: np.ndarray) -> Tensor:
+    def _encode_texts(self, graph: Graph, entities: np.ndarray) -> Tensor:
         def encode(rows: np.ndarray) -> Tensor:
-            text = graph.entities.texts[rows].cut(self.settings.max_length - 2)
+            text = graph.entities.texts[rows].truncated(self.settings.max_length - 2)
             return pooled_vectors(self.encoder, text, self.settings.pooling)
 
         return encode_all(encode, entities, graph.entities.texts.lengths)
 
     def relation_vectors(self) -> Tensor:
+        """Return the projected relation embeddings [R, D]."""
         with torch.autocast(self.relations.device.type, enabled=False):
             return self.relations @ self.relation_projection.T
 
     def graph_vectors(self, wanted: Tensor, edges: Tensor) -> Tensor:
-        """Unit vectors [U, D] of the wanted entities, which are sorted."""
+        """Return the graph encoder's unit vectors [U, D] of the `wanted` entities, which must be sorted."""
         entities = normalize(self.entities)
-        everywhere = Edges(*edges)
-        hidden = torch.cat([head(entities, self.relations, everywhere) for head in self.inner], dim=1)
+        all_edges = Edges(*edges)
+        hidden = torch.cat([head(entities, self.relations, all_edges) for head in self.inner], dim=1)
         hidden, relations = self.dropout(elu(hidden)), self.relation_vectors()
         # The last layer is needed only at the wanted entities.
-        incoming = Edges(*edges[:, torch.isin(everywhere.tails, wanted)])
-        heard = torch.stack([rows_of(head(hidden, relations, incoming), wanted) for head in self.last])
-        return normalize(rows_of(entities, wanted) @ self.entity_projection.T + elu(heard.mean(dim=0)))
+        incoming = Edges(*edges[:, torch.isin(all_edges.tails, wanted)])
+        messages = torch.stack([rows_of(head(hidden, relations, incoming), wanted) for head in self.last])
+        return normalize(rows_of(entities, wanted) @ self.entity_projection.T + elu(messages.mean(dim=0)))
 
     def text_vectors(self, descriptions: Tensor) -> Tensor:
+        """Project the frozen encoder's embeddings [U, H] to unit vectors [U, D]."""
         return normalize(self.text_projection(descriptions).float())
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
@@ -145,7 +154,7 @@ class Bagat(GraphModel):
         if self.has_text:
             views.append(self.text_vectors(self.descriptions[batch["entities"]]))
         found = energies(views, self.relation_vectors(), batch, self.settings.power)
-        positive, negative = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
+        positive, negative = (sum(terms[1:], terms[0]) for terms in zip(*found, strict=True))
         return {"triple": hinge(positive, negative, batch["usable"], self.settings.margin)}
 
     def embeddings(self) -> Tensor | None:
@@ -160,7 +169,7 @@ class Bagat(GraphModel):
         views = [] if (learned := self.embeddings()) is None else [learned]
         if self.has_text:
             unseen = np.arange(seen, len(graph.entities))
-            added = [self._describe(graph, unseen)] if len(unseen) else []
+            added = [self._encode_texts(graph, unseen)] if len(unseen) else []
             described = self.text_vectors(torch.cat([self.descriptions, *added]))
             # An unseen entity's description stands in for its missing graph vector.
             views = [*(torch.cat([view, described[seen:]]) for view in views), described]

@@ -1,29 +1,29 @@
-"""ConMask's two steps from a description to one vector. Padding never changes a result."""
+"""ConMask's content masking and target fusion, from a description to one vector. Padding changes nothing."""
 
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool1d, max_pool2d, normalize, pad
 
 from kgmodels.text.word_vectors import masked_mean
 
-# As its padding and pooling work out, the authors' code looks at the words from 6 to 2 places back.
+# As its padding and pooling work out, the authors' code looks at the words 6 to 2 positions back.
 CODE_WINDOW = (6, 2)
 
 
 def mask_weights(
     words: Tensor, mask: Tensor, relation: Tensor, relation_mask: Tensor, kind: str, window: int
 ) -> Tensor:
-    """A weight [B, N] for each of the words [B, N, D], given the words [B, M, D] of a relation's name."""
+    """Return a weight [B, N] for each of the words [B, N, D], given a relation's name [B, M, D]."""
     if kind == "code":
         products = (words @ masked_mean(relation, relation_mask)[..., None])[..., 0].float()
-        return _looking_back(products, *CODE_WINDOW, 0.0).sigmoid() * mask
-    cosines = (words @ normalize(relation, dim=-1).mT).float() / words.norm(dim=-1, keepdim=True).clamp(
-        min=1e-6
-    )
+        return _window_max(products, *CODE_WINDOW, 0.0).sigmoid() * mask
+    projections = (words @ normalize(relation, dim=-1).mT).float()
+    cosines = projections / words.norm(dim=-1, keepdim=True).clamp(min=1e-6)
     best = cosines.masked_fill(~relation_mask[:, None], -1.0).amax(dim=-1)
-    return (best if kind == "mwrw" else _looking_back(best, window, 0, -1.0)) * mask
+    return (best if kind == "mwrw" else _window_max(best, window, 0, -1.0)) * mask
 
 
-def _looking_back(values: Tensor, furthest: int, nearest: int, before_start: float) -> Tensor:
+def _window_max(values: Tensor, furthest: int, nearest: int, before_start: float) -> Tensor:
+    """Return, at each position, the maximum of the values from `furthest` to `nearest` positions back."""
     padded = pad(values, (furthest, 0), value=before_start)
     return max_pool1d(padded, furthest - nearest + 1, stride=1)[:, : values.shape[1]]
 
@@ -42,17 +42,17 @@ class TargetFusion(nn.Module):
             nn.init.uniform_(parameter, -bound, bound)
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
-        """[B, N, D] to [B, D]."""
+        """Fuse weighted words [B, N, D] into one vector [B, D]."""
         for block, norm in enumerate(self.norms):
             if block:
-                words, mask = _halved(words, mask)
+                words, mask = _max_pool(words, mask)
             for convolution in self.convolutions[2 * block : 2 * block + 2]:
-                words = _convolved(words * mask[..., None], convolution).sigmoid()
-            words = self.dropout(_normalised(words, mask, norm))
+                words = _convolve(words * mask[..., None], convolution).sigmoid()
+            words = self.dropout(_batch_norm(words, mask, norm))
         return masked_mean(words.float(), mask)
 
 
-def _convolved(words: Tensor, convolution: nn.Module) -> Tensor:
+def _convolve(words: Tensor, convolution: nn.Module) -> Tensor:
     # As an image one row high with its channels last, nothing is copied.
     kernel = convolution.get_parameter("weight").unflatten(1, (1, 3, -1)).permute(0, 3, 1, 2)
     image = conv2d(
@@ -61,15 +61,15 @@ def _convolved(words: Tensor, convolution: nn.Module) -> Tensor:
     return image.permute(0, 2, 3, 1).squeeze(1)
 
 
-def _normalised(words: Tensor, mask: Tensor, norm: nn.Module) -> Tensor:
-    """Batch statistics come from real words alone."""
-    places = mask.flatten().nonzero()[:, 0]
-    if norm.training and len(places) < 2:
+def _batch_norm(words: Tensor, mask: Tensor, norm: nn.Module) -> Tensor:
+    """Apply batch normalisation, with statistics that leave out the padding."""
+    indices = mask.flatten().nonzero()[:, 0]
+    if norm.training and len(indices) < 2:
         return words
     rows = words.flatten(0, 1)
-    return rows.index_copy(0, places, norm(rows.index_select(0, places))).view_as(words)
+    return rows.index_copy(0, indices, norm(rows.index_select(0, indices))).view_as(words)
 
 
-def _halved(words: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+def _max_pool(words: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     image = words.masked_fill(~mask[..., None], -1e4)[:, None].permute(0, 3, 1, 2)
     return max_pool2d(image, (1, 2), ceil_mode=True).permute(0, 2, 3, 1).squeeze(1), mask[:, ::2]

@@ -19,7 +19,7 @@ from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
 from kgmodels.data.graph import Graph, triple_array
-from kgmodels.data.negative_sampling import own_negatives, random_pool, usable_in_pool
+from kgmodels.data.negative_sampling import per_query_negatives, random_pool, usable_in_pool
 from kgmodels.data.queries import Queries
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.models.translational import rows_of
@@ -29,6 +29,8 @@ from kgmodels.text.word_vectors import WordTable, masked_mean
 
 @dataclass(frozen=True, kw_only=True)
 class ConmaskSettings(WordSettings):
+    """ConMask's settings. The defaults are the paper's."""
+
     epochs: int = setting(200, ge=1)
     batch_size: int = setting(200, ge=1)
     micro_batch_size: int = setting(200, ge=1)
@@ -43,6 +45,8 @@ class ConmaskSettings(WordSettings):
 
 
 class Conmask(WordModel):
+    """Scores a triple by a weighted sum of seven cosines between masked descriptions and names."""
+
     Settings = ConmaskSettings
     tasks = ("link_prediction", "link_prediction_target_filtered", "triple_classification")
     other_tasks = ()
@@ -53,39 +57,46 @@ class Conmask(WordModel):
         self.weights = nn.Parameter(torch.ones(7))
 
     @classmethod
-    def cost(cls, settings: ConmaskSettings, reading: EncoderSize) -> Cost:
-        fused = 24 * (reading.tokens + 4) * reading.width**2
+    def cost(cls, settings: ConmaskSettings, encoder_size: EncoderSize) -> Cost:
+        fused = 24 * (encoder_size.tokens + 4) * encoder_size.width**2
         return Cost(
-            6 * reading.width, query=fused, entity_in_relation=fused, bytes_per_entity=36 * reading.width
+            6 * encoder_size.width,
+            query=fused,
+            entity_in_relation=fused,
+            bytes_per_entity=36 * encoder_size.width,
         )
 
     def clip(self) -> None:
         nn.utils.clip_grad_value_(self.weights, 1.0)
 
     def texts(self, graph: Graph, entities: np.ndarray, relations: np.ndarray) -> Arrays:
-        """The words of U pairs of an entity and a relation."""
-        pieces = {
+        """Return the padded word ids of U pairs of an entity and a relation."""
+        segments = {
             "text": graph.entities.texts[entities],
             "name": graph.entities.names[entities],
             "relation": graph.relations.names[relations],
         }
-        ids = {f"{part}_ids": piece.ids for part, piece in pieces.items()}
-        return ids | {f"{part}_mask": piece.mask for part, piece in pieces.items()}
+        ids = {f"{field}_ids": segment.ids for field, segment in segments.items()}
+        return ids | {f"{field}_mask": segment.mask for field, segment in segments.items()}
 
-    def _words(self, batch: Batch, part: str) -> tuple[Tensor, Tensor]:
-        return self.encoder(batch[f"{part}_ids"], batch[f"{part}_mask"]), batch[f"{part}_mask"]
+    def _words(self, batch: Batch, field: str) -> tuple[Tensor, Tensor]:
+        return self.encoder(batch[f"{field}_ids"], batch[f"{field}_mask"]), batch[f"{field}_mask"]
 
     def features(self, batch: Batch) -> Tensor:
-        """Unit vectors [U, 4, D]: the fused content, and the means of name, description and relation."""
-        text, name, relation = (self._words(batch, part) for part in ("text", "name", "relation"))
+        """Return unit vectors [U, 4, D]: the fused content, then the mean name, text and relation."""
+        text, name, relation = (self._words(batch, field) for field in ("text", "name", "relation"))
         weights = mask_weights(*text, *relation, self.settings.masking, self.settings.window)
         content = self.fusion(weights[..., None] * text[0], text[1])
         means = [masked_mean(*words) for words in (name, text, relation)]
         return normalize(torch.stack([content.float(), *means], dim=1), dim=-1)
 
-    def aims(self, anchor: Tensor, predicts_head: Tensor) -> tuple[Tensor, Tensor]:
-        """The seven cosines are linear in a candidate's first three features: its factors, and the rest."""
-        content, name, text, relation = anchor.unbind(dim=1)
+    def query_embeddings(self, anchors: Tensor, predicts_head: Tensor) -> tuple[Tensor, Tensor]:
+        """Write the score as a linear function of a candidate's first three features.
+
+        Returns:
+            The factors [Q, 3D], and the offsets [Q, 1] that do not depend on the candidate.
+        """
+        content, name, text, relation = anchors.unbind(dim=1)
         swapped = self.weights[[0, 2, 1, 3, 5, 4, 6]]
         w = self.settings.scale * torch.where(predicts_head[:, None], swapped, self.weights).T[..., None]
         factors = [w[0] * content + w[2] * name, w[1] * content + w[3] * name + w[4] * relation, w[6] * text]
@@ -95,7 +106,7 @@ class Conmask(WordModel):
         queries, answers = Queries.of(triple_array(rows))
         chosen = 2 * np.arange(len(rows)) + (rng.random(len(rows)) > 0.5)
         queries, answers = queries.take(chosen), answers[chosen]
-        # A validation triple is no training answer, so it keeps its own.
+        # Positives are redrawn among the training answers. A validation triple keeps its own answer.
         trained = np.flatnonzero(self.graph.filter_index.contains(queries, answers))
         positives = np.tile(answers[:, None], self.settings.positives)
         for column in positives.T:
@@ -103,11 +114,11 @@ class Conmask(WordModel):
         negatives, usable = self._negatives(queries, answers, rng)
 
         entities = np.hstack([queries.anchor[:, None], positives, negatives])
-        pairs, places = np.unique(queries.relation[:, None] << 32 | entities, return_inverse=True)
+        pairs, indices = np.unique(queries.relation[:, None] << 32 | entities, return_inverse=True)
         batch = {
-            "given": places[:, 0].copy(),
-            "list_labels": places[:, 1:].copy(),
-            "asks_head": queries.predicts_head,
+            "anchors": indices[:, 0].copy(),
+            "list_labels": indices[:, 1:].copy(),
+            "predicts_head": queries.predicts_head,
         }
         # An answer that is drawn twice would compete with itself.
         is_repeat = np.tril(positives[:, :, None] == positives[:, None], -1).any(axis=2)
@@ -119,7 +130,7 @@ class Conmask(WordModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         count = self.settings.negatives
         if self.settings.negative_source == "own":
-            return own_negatives(self.graph, queries, count, rng)
+            return per_query_negatives(self.graph, queries, count, rng)
         # Content depends on the relation, so only the queries of one relation can share its encoding.
         negatives = np.tile(answers[:, None], count)
         usable = np.zeros(negatives.shape, dtype=bool)
@@ -132,16 +143,16 @@ class Conmask(WordModel):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         features = self.features(batch)
-        factors, rest = self.aims(rows_of(features, batch["given"]), batch["asks_head"])
+        factors, offsets = self.query_embeddings(rows_of(features, batch["anchors"]), batch["predicts_head"])
         with torch.autocast(features.device.type, enabled=False):
-            scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + rest
-        shares = scores.masked_fill(~batch["usable"], -torch.inf).log_softmax(dim=1)
+            scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + offsets
+        log_probabilities = scores.masked_fill(~batch["usable"], -torch.inf).log_softmax(dim=1)
         is_true = batch["usable"][:, : self.settings.positives]
-        true = shares[:, : self.settings.positives].where(is_true, 0)
+        true = log_probabilities[:, : self.settings.positives].where(is_true, 0)
         return {"list": -(true.sum(dim=1) / is_true.sum(dim=1)).sum()}
 
     def mask(self, graph: Graph, entity: int, relation: int) -> tuple[list[str], dict[str, np.ndarray]]:
-        """A description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""
+        """Return a description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""
         batch = self.tensors(self.texts(graph, np.array([entity]), np.array([relation])))
         words = (*self._words(batch, "text"), *self._words(batch, "relation"))
         ids = batch["text_ids"][batch["text_mask"]].tolist()
@@ -156,6 +167,8 @@ class Conmask(WordModel):
 
 
 class ConmaskScorer(Scorer):
+    """Scores with ConMask. A candidate's features depend on the relation, so it is encoded for each."""
+
     def __init__(self, model: Conmask, graph: Graph) -> None:
         self.model, self.graph = model, graph
 
@@ -167,15 +180,17 @@ class ConmaskScorer(Scorer):
             graph.entities.texts.lengths[entities],
         )
 
-    def _aims(self, queries: Queries) -> tuple[Tensor, Tensor]:
-        anchor = self._features(queries.anchor, queries.relation)
-        return self.model.aims(anchor, torch.as_tensor(queries.predicts_head, device=anchor.device))
+    def _query_embeddings(self, queries: Queries) -> tuple[Tensor, Tensor]:
+        anchors = self._features(queries.anchor, queries.relation)
+        return self.model.query_embeddings(
+            anchors, torch.as_tensor(queries.predicts_head, device=anchors.device)
+        )
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         heads, relations, tails = triples.T
-        factors, rest = self._aims(Queries(heads, relations, np.zeros(len(heads), dtype=bool)))
+        factors, offsets = self._query_embeddings(Queries(heads, relations, np.zeros(len(heads), dtype=bool)))
         keys = self._features(tails, relations)[:, :3].flatten(1)
-        return ((factors * keys).sum(dim=1) + rest[:, 0]).cpu().numpy()
+        return ((factors * keys).sum(dim=1) + offsets[:, 0]).cpu().numpy()
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
         @lru_cache(maxsize=1)
@@ -184,11 +199,11 @@ class ConmaskScorer(Scorer):
             return products_with(features[:, :3].flatten(1))
 
         def rank(queries: Queries) -> np.ndarray:
-            factors, rest = self._aims(queries)
+            factors, offsets = self._query_embeddings(queries)
             scores = factors.new_empty(len(factors), len(candidates))
             for relation in np.unique(queries.relation).tolist():
                 rows = np.flatnonzero(queries.relation == relation)
-                scores[rows] = products(relation)(factors[rows]) + rest[rows]
+                scores[rows] = products(relation)(factors[rows]) + offsets[rows]
             return scores.cpu().numpy()
 
         return rank

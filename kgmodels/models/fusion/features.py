@@ -158,7 +158,9 @@ class FeatureExtractor:
         if not self.embedding or not self.dot_embeddings or relation >= 2 * self.embedding.seen_counts[1]:
             return
         seen = self.embedding.seen_counts[0]
-        queries = product(self.embedding.entities[anchors], self.embedding.relations[relation, None])
+        queries = product(
+            self.embedding.entities[anchors], self.embedding.relation_embeddings[relation, None]
+        )
         logits = self.dot_embeddings(queries)
         out[0, :, :seen], out[1], out[2, :, :seen] = _log_ratios(logits[:, :seen], known[:, :seen]), logits, 1
         out[:, np.flatnonzero(anchors >= seen)] = 0

@@ -103,11 +103,11 @@ class Fusion(GraphModel):
         return None if settings.without == "text" else "frozen"
 
     @classmethod
-    def cost(cls, settings: FusionSettings, reading: EncoderSize) -> Cost:
+    def cost(cls, settings: FusionSettings, encoder_size: EncoderSize) -> Cost:
         return Cost(
-            10_000 + 10 * reading.width + 4 * settings.dimension,
+            10_000 + 10 * encoder_size.width + 4 * settings.dimension,
             scans_entities=True,
-            bytes_per_entity=40 * reading.width + 40 * settings.dimension,
+            bytes_per_entity=40 * encoder_size.width + 40 * settings.dimension,
         )
 
     @property
@@ -138,7 +138,9 @@ class Fusion(GraphModel):
         def encode(batch: np.ndarray) -> Tensor:
             advance(len(batch))
             return pooled_vectors(
-                self.encoder.loaded, entities.texts[batch].cut(self.settings.max_length - 2), self.pooling
+                self.encoder.loaded,
+                entities.texts[batch].truncated(self.settings.max_length - 2),
+                self.pooling,
             )
 
         return encode_all(encode, rows, entities.texts.lengths).cpu()
@@ -198,7 +200,7 @@ class Fusion(GraphModel):
         if not len(triples):
             return {"ranker_triples": 0}
         rng = np.random.default_rng([training.seed, 1])
-        known, candidates = FilterIndex(validation.facts), np.arange(len(graph.entities))
+        known, candidates = FilterIndex(validation.known_triples), np.arange(len(graph.entities))
         with torch.no_grad():
             extractor = self._extractor(graph)
         # The ranker makes mistakes that no component makes. A first round mines those as hard negatives.

@@ -23,11 +23,15 @@ from kgmodels.text.transformer import Encoder
 
 @dataclass(frozen=True, kw_only=True)
 class KgbertRelationSettings(CrossEncoderSettings):
+    """The settings of KG-BERT for relation prediction."""
+
     epochs: int = setting(20, ge=1)
     max_length: int = setting(25, ge=8)
 
 
 class KgbertRelation(CrossEncoder):
+    """Classifies a pair of entity texts by their relation."""
+
     Settings = KgbertRelationSettings
     tasks = ("relation_prediction",)
     other_tasks = ()
@@ -36,10 +40,13 @@ class KgbertRelation(CrossEncoder):
         super().__init__(settings, encoder, data_folder, classes=None)
 
     @classmethod
-    def cost(cls, settings: KgbertRelationSettings, reading: EncoderSize) -> Cost:
-        return Cost(2 * reading.width, pair=reading.flops(min(settings.max_length, 2 * reading.tokens + 3)))
+    def cost(cls, settings: KgbertRelationSettings, encoder_size: EncoderSize) -> Cost:
+        return Cost(
+            2 * encoder_size.width,
+            pair=encoder_size.flops(min(settings.max_length, 2 * encoder_size.tokens + 3)),
+        )
 
-    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
+    def segments(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
         return graph.entities.texts[triples[:, 0]], graph.entities.texts[triples[:, 2]]
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
@@ -55,6 +62,8 @@ class KgbertRelation(CrossEncoder):
 
 
 class RelationScorer(Scorer):
+    """Scores relations by their logits. One that training never saw scores -inf."""
+
     def __init__(self, model: KgbertRelation, graph: Graph) -> None:
         self.model, self.graph = model, graph
 

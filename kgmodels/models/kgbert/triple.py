@@ -27,6 +27,8 @@ from kgmodels.text.transformer import Encoder
 
 @dataclass(frozen=True, kw_only=True)
 class KgbertSettings(CrossEncoderSettings):
+    """The settings of KG-BERT for triple classification and link prediction."""
+
     epochs: int = setting(5, ge=1)
     max_length: int = setting(50, ge=8)
     negatives: int = setting(5, ge=1)
@@ -35,6 +37,8 @@ class KgbertSettings(CrossEncoderSettings):
 
 
 class Kgbert(CrossEncoder):
+    """Classifies the texts of head, relation and tail as a true or a false triple."""
+
     Settings = KgbertSettings
     tasks = ("link_prediction", "triple_classification")
 
@@ -43,10 +47,10 @@ class Kgbert(CrossEncoder):
         self.salt = int(torch.randint(1 << 62, ()))
 
     @classmethod
-    def cost(cls, settings: KgbertSettings, reading: EncoderSize) -> Cost:
-        return Cost(candidate=reading.flops(min(settings.max_length, 2 * reading.tokens + 6)))
+    def cost(cls, settings: KgbertSettings, encoder_size: EncoderSize) -> Cost:
+        return Cost(candidate=encoder_size.flops(min(settings.max_length, 2 * encoder_size.tokens + 6)))
 
-    def pieces(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
+    def segments(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
         heads, relations, tails = triples.T
         return graph.entities.texts[heads], graph.relations.names[relations], graph.entities.texts[tails]
 
@@ -76,12 +80,12 @@ class Kgbert(CrossEncoder):
 
 
 class KgbertScorer(Scorer):
-    """The log-odds of being true, or as the authors' code ranks, the true class's logit alone."""
+    """Scores a triple by its log-odds or, as the authors' code does, by the true class's logit alone."""
 
     def __init__(self, model: Kgbert, graph: Graph) -> None:
         self.model, self.graph = model, graph
         self.by_odds = model.settings.rank_by == "paper"
-        self.neutral = 0.0 if self.by_odds else None
+        self.decision_threshold = 0.0 if self.by_odds else None
         self.triple_batch_size = 1024
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:

@@ -16,14 +16,14 @@ from tests.support.graph_models import (
     TRAIN,
     array,
     assert_close,
+    build_model,
     check_scorer,
     collate,
-    context,
     log_softmax,
     margin_loss,
     mean_losses,
     negatives_in,
-    shaken,
+    perturbed,
     unit,
 )
 
@@ -41,7 +41,7 @@ CASES = [
 
 @pytest.fixture
 def bagat(tmp_path, encoders):
-    return lambda **values: context(
+    return lambda **values: build_model(
         "bagat", tmp_path, encoders["bert"], **{"max_length": MAX_LENGTH, "dimension": 8} | values
     )
 
@@ -103,7 +103,7 @@ def energy_of(model, folder):
 
 @pytest.mark.parametrize("values", CASES, ids=str)
 def test_scores_and_loss_follow_the_equations(bagat, encoders, values):
-    model = shaken(bagat(**values))
+    model = perturbed(bagat(**values))
     energy = energy_of(model, encoders["bert"])
     check_scorer(model, lambda *triple: -energy(*triple))
     batch = collate(model)
@@ -111,8 +111,8 @@ def test_scores_and_loss_follow_the_equations(bagat, encoders, values):
     assert mean_losses(model, batch) == pytest.approx({"triple": expected}, rel=1e-4)
 
 
-def test_a_batch_of_few_entities_still_hears_the_whole_graph(bagat, encoders):
-    model, triple = shaken(bagat(margin=50.0)), (4, 1, 5)
+def test_a_batch_of_few_entities_still_attends_to_the_whole_graph(bagat, encoders):
+    model, triple = perturbed(bagat(margin=50.0)), (4, 1, 5)
     energy, batch = energy_of(model, encoders["bert"]), collate(model, [triple])
     [([tail], [head])] = negatives_in(batch, [triple])
     expected = 50 + energy(*triple) - (energy(*tail) + energy(*head)) / 2

@@ -8,23 +8,23 @@ from torch import nn
 
 from kgmodels.data.queries import Queries
 from tests.support.graph_models import (
+    FULL_GRAPH,
     SEEN,
     SEEN_RELATIONS,
     TEXTS,
     TRAIN,
-    WHOLE,
     WORD_WIDTH,
     array,
+    build_model,
     check_scorer,
     collate,
-    context,
     corrupted,
     false_triples,
     log_softmax,
     margin_loss,
     mean_losses,
     negatives_in,
-    shaken,
+    perturbed,
     unit,
 )
 
@@ -36,7 +36,9 @@ def is_unseen(head, relation, tail):
 @pytest.mark.parametrize("source", ["own", "shared", "in_batch"])
 @pytest.mark.parametrize(("norm", "power"), [("l1", 1), ("l2", 2)])
 def test_transe(tmp_path, norm, power, source):
-    model = shaken(context("transe", tmp_path, dimension=5, norm=norm, negatives=3, negative_source=source))
+    model = perturbed(
+        build_model("transe", tmp_path, dimension=5, norm=norm, negatives=3, negative_source=source)
+    )
     entities, relations = array(model.entities), array(model.relations)
 
     def energy(h, r, t):
@@ -51,7 +53,7 @@ def test_transe(tmp_path, norm, power, source):
 
 @pytest.mark.parametrize("source", ["own", "shared"])
 def test_every_corruption_that_is_no_training_triple_is_drawn_alike(tmp_path, source):
-    batch = collate(context("transe", tmp_path, negatives=700, negative_source=source))
+    batch = collate(build_model("transe", tmp_path, negatives=700, negative_source=source))
     for triple, sides in zip(TRAIN, negatives_in(batch), strict=True):
         for side, drawn in enumerate(map(Counter, sides)):
             assert sorted(drawn) == false_triples(triple, side)
@@ -59,12 +61,16 @@ def test_every_corruption_that_is_no_training_triple_is_drawn_alike(tmp_path, so
 
 
 def complex_model(folder, **values):
-    model = shaken(context("complex", folder, dimension=4, **values))
-    entities, roles = (array(rows[:, :4]) + 1j * array(rows[:, 4:]) for rows in (model.entities, model.roles))
+    model = perturbed(build_model("complex", folder, dimension=4, **values))
+    entities, directed_relations = (
+        array(rows[:, :4]) + 1j * array(rows[:, 4:]) for rows in (model.entities, model.roles)
+    )
 
     def factors(head, relation, tail, inverse):
         anchor, answer = (tail, head) if inverse else (head, tail)
-        return np.array([entities[anchor], roles[2 * relation + inverse], entities[answer].conj()])
+        return np.array(
+            [entities[anchor], directed_relations[2 * relation + inverse], entities[answer].conj()]
+        )
 
     def score(*query):
         return -np.inf if is_unseen(*query[:3]) else factors(*query).prod(axis=0).sum().real
@@ -88,13 +94,19 @@ def test_complex_loss_is_cross_entropy_and_cubed_moduli(tmp_path, values):
 
     def losses(h, r, t, side):
         entities = [score(*corrupted((h, r, t), entity, side), side) for entity in pool]
-        # The relations and their inverses compete to lead from the given entity to the answer.
+        # The relations and their inverses compete to lead from the anchor to the answer.
         start, end = (t, h) if side else (h, t)
-        roles = [x for other in range(3) for x in (score(start, other, end, 0), score(end, other, start, 1))]
+        directed_relations = [
+            x for other in range(3) for x in (score(start, other, end, 0), score(end, other, start, 1))
+        ]
         return {
             "entity": np.logaddexp.reduce(entities) - score(h, r, t, side),
             "penalty": 0.3 * (abs(factors(h, r, t, side)) ** 3).sum(),
-        } | ({"relation": -0.5 * log_softmax(roles)[2 * r + side]} if "relation_weight" in values else {})
+        } | (
+            {"relation": -0.5 * log_softmax(directed_relations)[2 * r + side]}
+            if "relation_weight" in values
+            else {}
+        )
 
     each = [losses(*triple, side) for triple in triples for side in (0, 1)]
     expected = {name: np.mean([parts[name] for parts in each]) for name in each[0]}
@@ -115,7 +127,7 @@ def dkrl_description(model, entity):
 
 @pytest.mark.parametrize("reader", ["cnn", "cbow"])
 def test_dkrl_has_four_energies_each_with_its_own_hinge(tmp_path, reader):
-    model = shaken(context("dkrl", tmp_path, dimension=5, reader=reader, negatives=2))
+    model = perturbed(build_model("dkrl", tmp_path, dimension=5, reader=reader, negatives=2))
     margins = {"gg": 1, "dd": 1, "gd": 0.8, "dg": 0.8}
 
     @cache
@@ -144,12 +156,12 @@ def test_dkrl_has_four_energies_each_with_its_own_hinge(tmp_path, reader):
 
 
 def test_dkrl_can_leave_relations_uncorrupted(tmp_path):
-    model = context("dkrl", tmp_path, corrupt_relations=False)
+    model = build_model("dkrl", tmp_path, corrupt_relations=False)
     assert set(mean_losses(model, collate(model))) == {"triple"}
 
 
 def test_frequency_counts_a_relations_answers_on_each_side(tmp_path):
-    rank = context("frequency", tmp_path).scorer(WHOLE).for_candidates(np.array([0, 1, 2, 4, 7, 9]))
+    rank = build_model("frequency", tmp_path).scorer(FULL_GRAPH).for_candidates(np.array([0, 1, 2, 4, 7, 9]))
     scores = rank(
         Queries(np.array([5, 9, 0, 0]), np.array([0, 0, 2, 3]), np.array([False, True, False, False]))
     )
@@ -165,7 +177,7 @@ def test_frequency_scores_a_triple_by_the_counts_of_both_ends(tmp_path):
         return np.log((heads[h, r] + prior) * (tails[r, t] + prior) / prior)
 
     check_scorer(
-        context("frequency", tmp_path),
+        build_model("frequency", tmp_path),
         score,
         lambda h, r, t, predicts_head: heads[h, r] if predicts_head else tails[r, t],
     )

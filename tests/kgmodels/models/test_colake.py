@@ -61,9 +61,9 @@ def test_a_node_changes_only_the_nodes_that_see_it(colake, family, attention):
     before = encode(model, WORKED, LONG)[0, :9]
     seen_by = {1: {0, 1, 2, 3, 4}, 5: {5, 7, 8}, 6: {6, 3, 4}, 3: {0, 1, 2, 3, 4, 6, 7}}
     for node, watchers in seen_by.items():
-        ids = [id + (place == node) for place, id in enumerate(WORKED["node_ids"])]
+        ids = [id + (index == node) for index, id in enumerate(WORKED["node_ids"])]
         after = encode(model, WORKED | {"node_ids": ids}, LONG)[0, :9]
-        assert {place for place in range(9) if not torch.equal(before[place], after[place])} == watchers
+        assert {index for index in range(9) if not torch.equal(before[index], after[index])} == watchers
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -83,11 +83,11 @@ def test_words_alone_give_the_stock_encoders_output(colake, family):
 def test_entities_and_relations_start_from_their_names(colake):
     model = colake("roberta")
     words, tokenizer = model.encoder.words.weight, model.encoder.tokenizer
-    for vector, pieces in (
+    for vector, tokens in (
         (model.entities.weight[0], ["ĠNew", "ĠDelhi"]),
         (model.relations.weight[0], ["Ġborn", "Ġin"]),
     ):
-        torch.testing.assert_close(vector, words[tokenizer.convert_tokens_to_ids(pieces)].mean(dim=0))
+        torch.testing.assert_close(vector, words[tokenizer.convert_tokens_to_ids(tokens)].mean(dim=0))
     assert not model.types.weight.any()
     assert model.relations.weight.requires_grad
 
@@ -121,7 +121,7 @@ def test_the_codes_masking_takes_every_anchor_and_at_least_one_of_each_type(cola
 
 def test_negatives_follow_frequency_to_the_power_of_three_quarters(colake):
     batch = colake().collate(table(*[LONG] * 50), np.random.default_rng(0))
-    drawn = batch["candidates"][batch["own_candidates"][:, 1:]]
+    drawn = batch["candidates"][batch["target_candidates"][:, 1:]]
     assert drawn.shape[1] == 200
     assert np.bincount(drawn.ravel()) / drawn.size == pytest.approx([0.01, 0.08, 0.27, 0.64], abs=0.01)
 
@@ -141,10 +141,14 @@ def test_the_losses_equal_a_slow_reference(colake, candidates):
     for n, (vector, gold) in enumerate(
         zip(vectors[batch["entity_targets"]], batch["entity_labels"], strict=True)
     ):
-        rivals = (
-            batch["candidates"][batch["own_candidates"][n]] if candidates == "paper" else batch["candidates"]
+        competitors = (
+            batch["candidates"][batch["target_candidates"][n]]
+            if candidates == "paper"
+            else batch["candidates"]
         )
-        rows = model.entities.weight[[int(gold), *(int(rival) for rival in rivals if rival != gold)]]
+        rows = model.entities.weight[
+            [int(gold), *(int(competitor) for competitor in competitors if competitor != gold)]
+        ]
         expected["entity"] -= (rows @ head(model.entity_head, vector)).log_softmax(0)[0]
     for vector, gold in zip(vectors[batch["relation_targets"]], batch["relation_labels"], strict=True):
         expected["relation"] -= (model.relations.weight[:3] @ head(model.relation_head, vector)).log_softmax(

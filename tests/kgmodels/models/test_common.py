@@ -15,10 +15,10 @@ from tasks.core.workspace import Workspace
 from tests.support.corpora import TOWNS, write_source
 from tests.support.encoders import build_encoder
 from tests.support.graph_models import (
-    WHOLE,
+    FULL_GRAPH,
     assert_close,
+    build_model,
     collate,
-    context,
     mean_losses,
     on_cpu,
     run_recipe,
@@ -89,7 +89,7 @@ def test_where_every_entity_is_a_true_answer_sampling_ends_and_the_loss_is_finit
     encoder = None if name in ("conmask", "dkrl") else encoders["bert"]
     sources = ("own", "shared") if on_cpu(name, negative_source="own").get("negative_source") else ("own",)
     for source in sources:
-        model = context(name, tmp_path, encoder, complete, **on_cpu(name, negative_source=source)).train()
+        model = build_model(name, tmp_path, encoder, complete, **on_cpu(name, negative_source=source)).train()
         batch = collate(model, complete)
         sum(model(model.tensors(batch)).values()).backward()
         assert all(p.grad.to_dense().isfinite().all() for p in model.parameters() if p.grad is not None)
@@ -104,7 +104,7 @@ def test_where_every_entity_is_a_true_answer_sampling_ends_and_the_loss_is_finit
 
 @torch.inference_mode()
 def scores_of(model, triples):
-    scorer = model.eval().scorer(WHOLE)
+    scorer = model.eval().scorer(FULL_GRAPH)
     scores = [scorer.relations(triples[:, 0], triples[:, 2], 4)]
     if "link_prediction" in model.tasks:
         rank, queries = scorer.for_candidates(np.arange(10)), Queries.of(triples)[0]

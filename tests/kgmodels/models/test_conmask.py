@@ -9,22 +9,22 @@ from torch import nn
 
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from tests.support.graph_models import (
+    FULL_GRAPH,
     NAMES,
     RELATION_NAMES,
     SEEN,
     TEXTS,
     TRAIN,
-    WHOLE,
     array,
     assert_close,
+    build_model,
     check_scorer,
     collate,
-    context,
     corrupted,
     false_triples,
     log_softmax,
     mean_losses,
-    shaken,
+    perturbed,
     unit,
 )
 
@@ -65,7 +65,7 @@ def fused(fusion, texts, training=False):
 
 
 def conmask(folder, **values):
-    model = shaken(context("conmask", folder, **values))
+    model = perturbed(build_model("conmask", folder, **values))
     # Statistics like those of training: the first ones would fuse all texts to much the same vector.
     for norm in model.fusion.norms:
         norm.running_mean.uniform_(0.45, 0.55)
@@ -97,19 +97,19 @@ def lists_in(batch):
     """Each query's side, and the triples of its list. The positives come first."""
     entities, relations = (
         [
-            lists.index(ids[real].tolist())
-            for ids, real in zip(batch[f"{p}_ids"], batch[f"{p}_mask"], strict=True)
+            lists.index(ids[mask].tolist())
+            for ids, mask in zip(batch[f"{p}_ids"], batch[f"{p}_mask"], strict=True)
         ]
         for p, lists in (("text", TEXTS), ("relation", RELATION_NAMES))
     )
-    columns = (batch[name] for name in ("given", "asks_head", "list_labels", "usable"))
-    for anchor, predicts_head, places, usable in zip(*columns, strict=True):
-        assert {relations[place] for place in places} == {relations[anchor]}
+    columns = (batch[name] for name in ("anchors", "predicts_head", "list_labels", "usable"))
+    for anchor, predicts_head, indices, usable in zip(*columns, strict=True):
+        assert {relations[index] for index in indices} == {relations[anchor]}
         query = entities[anchor], relations[anchor], entities[anchor]
-        yield predicts_head, [corrupted(query, entities[place], predicts_head) for place in places[usable]]
+        yield predicts_head, [corrupted(query, entities[index], predicts_head) for index in indices[usable]]
 
 
-def test_a_cue_word_lifts_the_words_after_it():
+def test_a_cue_word_raises_the_weights_of_the_words_after_it():
     words = torch.tensor([[[0.0, 2], [3, 0], [0, 1], [-1, 0], [-3, 4], [0, 0]]])
     relation = torch.tensor([[[5.0, 0], [0, 0]]])
     texts = words, words.any(dim=-1), relation, relation.any(dim=-1)
@@ -119,10 +119,10 @@ def test_a_cue_word_lifts_the_words_after_it():
 
 
 def test_the_shown_mask_has_each_words_weights(tmp_path):
-    model = context("conmask", tmp_path, window=3)
+    model = build_model("conmask", tmp_path, window=3)
     words = array(model.encoder.words.weight)
     with torch.inference_mode():
-        tokens, weights = model.mask(WHOLE, 7, 2)
+        tokens, weights = model.mask(FULL_GRAPH, 7, 2)
     assert tokens == list(map(str, TEXTS[7]))
     for kind in ("mwrw", "mcrw", "code"):
         assert_close(weights[kind], word_weights(words[TEXTS[7]], words[RELATION_NAMES[2]], kind, 3))
@@ -131,10 +131,10 @@ def test_the_shown_mask_has_each_words_weights(tmp_path):
 @pytest.mark.parametrize("training", [False, True])
 def test_fusion_is_the_stock_convolutions_and_ignores_padding(training):
     torch.manual_seed(0)
-    fusion, lengths = shaken(TargetFusion(5, dropout=0.0)).train(training), [16, 1, 7, 16, 2, 5]
-    words, real = torch.randn(6, 16, 5), torch.arange(16) < torch.tensor(lengths)[:, None]
+    fusion, lengths = perturbed(TargetFusion(5, dropout=0.0)).train(training), [16, 1, 7, 16, 2, 5]
+    words, mask = torch.randn(6, 16, 5), torch.arange(16) < torch.tensor(lengths)[:, None]
     expected = fused(fusion, [text[:length] for text, length in zip(words, lengths, strict=True)], training)
-    assert_close(array(fusion(words, real)), expected)
+    assert_close(array(fusion(words, mask)), expected)
 
 
 @pytest.mark.parametrize(("masking", "window"), [("mcrw", 6), ("mcrw", 1), ("mwrw", 6), ("code", 6)])
@@ -158,7 +158,7 @@ def test_the_list_wise_loss(tmp_path, positives, source):
 
 def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path):
     triple = (0, 0, 1)
-    lists = list(lists_in(collate(context("conmask", tmp_path), [triple] * 400)))
+    lists = list(lists_in(collate(build_model("conmask", tmp_path), [triple] * 400)))
     assert 170 < sum(predicts_head for predicts_head, _ in lists) < 230
     assert {len(triples) for _, triples in lists} == {5}
     positives = Counter(triples[0] for _, triples in lists)
@@ -168,7 +168,7 @@ def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path)
 
 
 def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_path):
-    model = context("conmask", tmp_path)
+    model = build_model("conmask", tmp_path)
     assert model.weights.tolist() == [1] * 7
     for parameter in model.parameters():
         parameter.grad = torch.full_like(parameter, -5)
@@ -179,7 +179,7 @@ def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_pat
 
 @pytest.mark.parametrize("words", [0, 1, 4])
 def test_a_batch_in_which_hardly_any_word_has_a_vector_trains(tmp_path, words):
-    model = context("conmask", tmp_path, texts=[TEXTS[7][:words]] + [[]] * SEEN, negatives=20).train()
+    model = build_model("conmask", tmp_path, texts=[TEXTS[7][:words]] + [[]] * SEEN, negatives=20).train()
     loss = model(model.tensors(collate(model, [(0, 1, 3)])))["list"]
     loss.backward()
     assert loss.isfinite()

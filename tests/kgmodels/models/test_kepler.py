@@ -10,16 +10,16 @@ from kgmodels.data.queries import Queries
 from kgmodels.persistence import load_model
 from tests.support.corpora import ALL_FOR_TRAINING, document, write_source
 from tests.support.graph_models import (
+    FULL_GRAPH,
     RELATION_TEXTS,
     SEEN,
     SEEN_RELATIONS,
     TEXTS,
     TRAIN,
-    WHOLE,
     array,
+    build_model,
     check_scorer,
     collate,
-    context,
     false_triples,
     log_softmax,
     mean_losses,
@@ -40,7 +40,9 @@ def encode(encoders):
 
 @pytest.fixture
 def kepler(tmp_path, encoders):
-    return lambda **values: context("kepler", tmp_path, encoders["roberta"], max_length=MAX_LENGTH, **values)
+    return lambda **values: build_model(
+        "kepler", tmp_path, encoders["roberta"], max_length=MAX_LENGTH, **values
+    )
 
 
 def distance_of(model, encode):
@@ -124,10 +126,13 @@ def test_relations_start_within_the_margin_plus_two_over_the_width(kepler, scale
 def unmasked(batch):
     ids = batch["masked_ids"].copy()
     ids[batch["word_targets"]] = batch["word_labels"]
-    return [row[real].tolist() for row, real in zip(ids, batch["masked_attention_mask"], strict=True)]
+    return [
+        row[attention_mask].tolist()
+        for row, attention_mask in zip(ids, batch["masked_attention_mask"], strict=True)
+    ]
 
 
-def test_without_a_corpus_masked_words_come_from_descriptions(kepler, encoders):
+def test_without_a_corpus_mlm_texts_come_from_descriptions(kepler, encoders):
     model = kepler(mlm_texts=30.0)
     batch = collate(model)
     texts = unmasked(batch)
@@ -140,13 +145,15 @@ def test_without_a_corpus_masked_words_come_from_descriptions(kepler, encoders):
     labels[batch["word_targets"]] = batch["word_labels"]
     # Stock RoBERTa gives no position to a padding id, which a random replacement may be.
     batch["masked_ids"][batch["masked_attention_mask"] & (batch["masked_ids"] == 1)] = 9
-    ids, real, labels = map(torch.tensor, (batch["masked_ids"], batch["masked_attention_mask"], labels))
+    ids, attention_mask, labels = map(
+        torch.tensor, (batch["masked_ids"], batch["masked_attention_mask"], labels)
+    )
     stock = AutoModelForMaskedLM.from_pretrained(encoders["roberta"]).eval()
-    expected = stock(ids, attention_mask=real.long(), labels=labels).loss.item()
+    expected = stock(ids, attention_mask=attention_mask.long(), labels=labels).loss.item()
     assert mean_losses(model, batch)["word"] == pytest.approx(expected, rel=1e-4)
 
 
-def test_with_a_corpus_masked_words_come_from_its_passages(tmp_path, workspace, encoders):
+def test_with_a_corpus_mlm_texts_come_from_its_passages(tmp_path, workspace, encoders):
     documents = [document("{Oslo} fights {Lima}."), document("{Riga} works in {Oslo}.")]
     source = write_source(
         tmp_path / "source", documents, train=[("Oslo", "r", "Lima"), ("Riga", "r", "Oslo")]
@@ -173,7 +180,7 @@ def test_ranking_encodes_each_entity_once(kepler, variant, more):
     model, read = kepler(variant=variant), []
     model.encoder.network.base_model.embeddings.register_forward_hook(lambda *call: read.append(len(call[2])))
     with torch.inference_mode():
-        rank = model.scorer(WHOLE).for_candidates(np.arange(len(TEXTS)))
+        rank = model.scorer(FULL_GRAPH).for_candidates(np.arange(len(TEXTS)))
         for triple in TRAIN[:2]:
             rank(Queries.of(np.array([triple]))[0])
     assert sum(read) == len(TEXTS) + more

@@ -8,15 +8,15 @@ import torch
 from transformers import AutoTokenizer, BertConfig, BertForPreTraining, BertForSequenceClassification
 
 from tests.support.graph_models import (
+    FULL_GRAPH,
     RELATION_NAMES,
     SEEN,
     TEXTS,
     TRAIN,
-    WHOLE,
     assert_close,
+    build_model,
     check_scorer,
     collate,
-    context,
     false_triples,
     log_softmax,
     mean_losses,
@@ -71,7 +71,8 @@ def triples_in(batch):
     """The triples of a batch that nothing was cut from."""
     known = {tuple(triple_layout(*t, 64)[0]): t for t in itertools.product(range(10), range(4), range(10))}
     return [
-        known[tuple(ids[real])] for ids, real in zip(batch["token_ids"], batch["attention_mask"], strict=True)
+        known[tuple(ids[attention_mask])]
+        for ids, attention_mask in zip(batch["token_ids"], batch["attention_mask"], strict=True)
     ]
 
 
@@ -82,17 +83,19 @@ def negatives_of(model, triples, seed=0):
 
 def test_the_tail_is_segment_0_in_a_triple_and_segment_1_in_a_pair(tmp_path, bert):
     texts = [[10, 11, 12, 13], [20, 21, 22]]
-    triple = collate(context("kgbert", tmp_path, bert, [(0, 0, 1)], texts, max_length=10), [(0, 0, 1)])
+    triple = collate(build_model("kgbert", tmp_path, bert, [(0, 0, 1)], texts, max_length=10), [(0, 0, 1)])
     assert triple["token_ids"][0].tolist() == [CLS, 10, 11, 12, SEP, *RELATION_NAMES[0], SEP, 20, 21, SEP]
     assert triple["second"][0].tolist() == [0, 0, 0, 0, 0, 1, 1, 0, 0, 0]
-    pair = collate(context("kgbert-relation", tmp_path, bert, [(0, 0, 1)], texts, max_length=8), [(0, 0, 1)])
+    pair = collate(
+        build_model("kgbert-relation", tmp_path, bert, [(0, 0, 1)], texts, max_length=8), [(0, 0, 1)]
+    )
     assert pair["token_ids"].tolist() == [[CLS, 10, 11, 12, SEP, 20, 21, SEP]]
     assert pair["second"].tolist() == [[0, 0, 0, 0, 0, 1, 1, 1]]
 
 
 @pytest.mark.parametrize(("rank_by", "max_length"), [("paper", 16), ("code", 50)])
 def test_scores_are_those_of_the_stock_classifier(tmp_path, bert, rank_by, max_length):
-    model = context("kgbert", tmp_path, bert, rank_by=rank_by, max_length=max_length)
+    model = build_model("kgbert", tmp_path, bert, rank_by=rank_by, max_length=max_length)
     stock = stock_classifier(model, bert)
 
     def score(*triple):
@@ -100,11 +103,11 @@ def test_scores_are_those_of_the_stock_classifier(tmp_path, bert, rank_by, max_l
         return true - false if rank_by == "paper" else true
 
     check_scorer(model, score, entities=(0, 4, 7, 9))
-    assert model.scorer(WHOLE).neutral == (0 if rank_by == "paper" else None)
+    assert model.scorer(FULL_GRAPH).decision_threshold == (0 if rank_by == "paper" else None)
 
 
 def test_the_loss_is_the_stock_classifiers_with_class_1_for_true(tmp_path, bert):
-    model = context("kgbert", tmp_path, bert, max_length=64, negatives=2)
+    model = build_model("kgbert", tmp_path, bert, max_length=64, negatives=2)
     stock, batch = stock_classifier(model, bert), collate(model)
     triples = triples_in(batch)
     assert Counter(triple in TRAIN for triple in triples) == {True: len(TRAIN), False: 2 * len(TRAIN)}
@@ -113,17 +116,17 @@ def test_the_loss_is_the_stock_classifiers_with_class_1_for_true(tmp_path, bert)
 
 
 def test_attention_is_the_stock_classifiers(tmp_path, bert):
-    model = context("kgbert", tmp_path, bert)
+    model = build_model("kgbert", tmp_path, bert)
     ids, segments = triple_layout(3, 1, 9)
     expected = stock_classifier(model, bert)(ids, segments, output_attentions=True).attentions
     with torch.inference_mode():
-        tokens, weights = model.attention(WHOLE, (3, 1, 9))
+        tokens, weights = model.attention(FULL_GRAPH, (3, 1, 9))
     assert tokens == AutoTokenizer.from_pretrained(bert).convert_ids_to_tokens(ids)
     assert_close(weights, torch.cat(expected))
 
 
 def test_a_fair_coin_picks_one_side_for_all_of_a_triples_negatives(tmp_path, bert):
-    model = context("kgbert", tmp_path, bert, max_length=64, negatives=5, redraw_negatives=True)
+    model = build_model("kgbert", tmp_path, bert, max_length=64, negatives=5, redraw_negatives=True)
     triple = TRAIN[0]
     tails, heads = (set(false_triples(triple, side)) for side in (0, 1))
     draws = [negatives_of(model, [triple], seed) for seed in range(200)]
@@ -135,7 +138,7 @@ def test_a_fair_coin_picks_one_side_for_all_of_a_triples_negatives(tmp_path, ber
 
 
 def test_negatives_are_drawn_once_whatever_the_batch(tmp_path, bert):
-    model = context("kgbert", tmp_path, bert, max_length=64)
+    model = build_model("kgbert", tmp_path, bert, max_length=64)
     together = negatives_of(model, TRAIN)
     alone = [false for n, triple in enumerate(TRAIN) for false in negatives_of(model, [triple], seed=n + 1)]
     assert sorted(together) == sorted(alone)
@@ -145,14 +148,14 @@ def test_negatives_are_drawn_once_whatever_the_batch(tmp_path, bert):
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert"])
 def test_an_encoder_without_segments_learns_one(tmp_path, encoders, family):
-    model = context("kgbert", tmp_path, encoders[family])
+    model = build_model("kgbert", tmp_path, encoders[family])
     model(model.tensors(collate(model)))["triple"].backward()
     assert not model.second_segment.any()
     assert model.second_segment.grad.any()
 
 
 def test_relations_are_named_by_the_stock_classifier_and_an_unseen_one_comes_last(tmp_path, bert):
-    model = context("kgbert-relation", tmp_path, bert, max_length=12)
+    model = build_model("kgbert-relation", tmp_path, bert, max_length=12)
     stock = stock_classifier(model, bert)
 
     @cache
@@ -161,7 +164,7 @@ def test_relations_are_named_by_the_stock_classifier_and_an_unseen_one_comes_las
 
     pairs = list(itertools.product((0, 4, 7, 9), repeat=2))
     with torch.inference_mode():
-        scores = model.scorer(WHOLE).relations(*np.array(pairs).T, 4)
+        scores = model.scorer(FULL_GRAPH).relations(*np.array(pairs).T, 4)
     assert_close(scores, [[*logits(*pair), -np.inf] for pair in pairs])
     expected = -np.mean([log_softmax(logits(head, tail))[relation] for head, relation, tail in TRAIN])
     assert mean_losses(model, collate(model)) == pytest.approx({"relation": expected}, rel=1e-4)

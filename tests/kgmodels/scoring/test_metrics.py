@@ -10,11 +10,11 @@ from kgmodels.scoring.metrics import auc, bootstrap_interval, filtered_ranks, ra
 SCORES = st.lists(st.integers(0, 5), min_size=1, max_size=20)
 
 
-def test_e1_a_constant_scorer_ranks_in_the_middle():
+def test_a_constant_scorer_ranks_in_the_middle():
     assert filtered_ranks(np.zeros((1, 100)), np.array([7]), np.zeros((1, 100), bool).nonzero()) == [50.5]
 
 
-def test_e1_a_nan_score_is_an_error():
+def test_a_nan_score_is_an_error():
     with pytest.raises(ValueError, match="NaN"):
         filtered_ranks(np.array([[1, np.nan]]), np.array([0]), np.zeros((1, 2), bool).nonzero())
     with pytest.raises(ValueError, match="NaN"):
@@ -24,11 +24,11 @@ def test_e1_a_nan_score_is_an_error():
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=20), st.data())
 def test_ranks_agree_with_scipy(candidates, data):
     gold = data.draw(st.integers(0, len(candidates) - 1))
-    rivals = [score for n, (score, known) in enumerate(candidates) if n != gold and not known]
+    competitors = [score for n, (score, known) in enumerate(candidates) if n != gold and not known]
     scores, known = (np.array([column]) for column in zip(*candidates, strict=True))
     assert (
         filtered_ranks(scores, np.array([gold]), known.nonzero())
-        == rankdata(-np.array([scores[0, gold], *rivals]))[0]
+        == rankdata(-np.array([scores[0, gold], *competitors]))[0]
     )
 
 

@@ -120,13 +120,13 @@ def test_relation_ranks(world, table, block):
 @given(worlds(), tied)
 def test_ranks_among_the_relations_own_targets(world, table):
     done, expected = [], []
-    ranks, rivals = world.asked.ranks_among_targets(table, np.array(world.train), done.append)
+    ranks, competitors = world.asked.ranks_among_targets(table, np.array(world.train), done.append)
     for triple, side in world.queries:
         targets = {answer_of(known, side) for known in world.train if known[1] == triple[1]}
         rank = slow_rank(triple, side, targets, world.facts, table.score)
         found = rank, len(rivals_of(triple, side, targets, world.facts))
         expected.append(found if answer_of(triple, side) in targets else (np.inf, 0))
-    assert list(zip(ranks, rivals, strict=True)) == expected
+    assert list(zip(ranks, competitors, strict=True)) == expected
     assert sum(done) == len(expected)
 
 
@@ -137,10 +137,10 @@ def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, l
     assert before.tolist() == world.ranks(first)
     assert listed.tolist() == (before <= length).tolist()
     for rank, earlier, (triple, side) in zip(after, before, world.queries, strict=True):
-        rivals = [
+        competitors = [
             completed(triple, side, one) for one in rivals_of(triple, side, world.candidates, world.facts)
         ]
-        best = sorted([triple, *rivals], key=first.score, reverse=True)[:length]
+        best = sorted([triple, *competitors], key=first.score, reverse=True)[:length]
         assert rank == (
             rank_of(triple, {one: second.score(one) for one in best}) if triple in best else earlier
         )
@@ -177,9 +177,9 @@ def test_reranking_by_hand():
     assert reranked(tail_query(4, 6, others=[0]), first, second, 3) == (4.5, 4.5, False)
 
 
-@pytest.mark.parametrize("place", range(3), ids=["gold", "filtered", "rival"])
-def test_nan_is_an_error(place):
-    scores = np.where(np.arange(3) == place, np.nan, 1)
+@pytest.mark.parametrize("index", range(3), ids=["gold", "filtered", "competitor"])
+def test_nan_is_an_error(index):
+    scores = np.where(np.arange(3) == index, np.nan, 1)
     asked, bad, good = tail_query(0, 3, others=[1]), of_tails(*scores), of_tails(3, 2, 1)
     facts = np.array([(0, 0, 0), (0, 1, 0)])
     for attempt in (

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel
 
 from kgmodels.data.token_lists import Segment
-from kgmodels.text.sequences import BUCKET_ROWS, attention_weights, first_vectors, shortened
+from kgmodels.text.sequences import BUCKET_ROWS, attention_weights, cls_vectors, truncate_to_budget
 from kgmodels.text.transformer import Encoder
 from tests.support.encoders import FAMILIES, build_encoder
 
@@ -18,18 +18,20 @@ def folder(request, tmp_path_factory):
 
 def padded_batch(encoder, rows):
     torch.manual_seed(0)
-    real = torch.arange(14) < torch.randint(1, 15, (rows, 1))
-    return torch.randint(9, 80, real.shape).masked_fill(~real, encoder.tokenizer.pad_token_id), real
+    attention_mask = torch.arange(14) < torch.randint(1, 15, (rows, 1))
+    return torch.randint(9, 80, attention_mask.shape).masked_fill(
+        ~attention_mask, encoder.tokenizer.pad_token_id
+    ), attention_mask
 
 
 @pytest.mark.parametrize("rows", [1, 2 * BUCKET_ROWS + 3])
-def test_first_vectors_and_their_gradients_are_transformers_own(folder, rows):
+def test_cls_vectors_and_their_gradients_are_transformers_own(folder, rows):
     encoder, stock = Encoder(folder).eval(), AutoModel.from_pretrained(folder).eval()
-    ids, real = padded_batch(encoder, rows)
-    expected = stock(ids, attention_mask=real.long()).last_hidden_state[:, 0]
+    ids, attention_mask = padded_batch(encoder, rows)
+    expected = stock(ids, attention_mask=attention_mask.long()).last_hidden_state[:, 0]
     with torch.no_grad():
-        torch.testing.assert_close(first_vectors(encoder, ids, real), expected, atol=1e-4, rtol=1e-4)
-    found, direction = first_vectors(encoder, ids, real), torch.randn_like(expected)
+        torch.testing.assert_close(cls_vectors(encoder, ids, attention_mask), expected, atol=1e-4, rtol=1e-4)
+    found, direction = cls_vectors(encoder, ids, attention_mask), torch.randn_like(expected)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
     for vectors in (found, expected):
@@ -42,10 +44,12 @@ def test_first_vectors_and_their_gradients_are_transformers_own(folder, rows):
 def test_attention_weights_are_transformers_own(folder):
     encoder = Encoder(folder).eval()
     stock = AutoModel.from_pretrained(folder, attn_implementation="eager").eval()
-    ids, real = padded_batch(encoder, 9)
-    expected = torch.stack(stock(ids, attention_mask=real.long(), output_attentions=True).attentions)
-    asking = real[:, None, :, None]
-    found = attention_weights(encoder, encoder.words(ids), real)
+    ids, attention_mask = padded_batch(encoder, 9)
+    expected = torch.stack(
+        stock(ids, attention_mask=attention_mask.long(), output_attentions=True).attentions
+    )
+    asking = attention_mask[:, None, :, None]
+    found = attention_weights(encoder, encoder.words(ids), attention_mask)
     torch.testing.assert_close(found * asking, expected * asking)
 
 
@@ -63,14 +67,16 @@ def test_attention_weights_are_transformers_own(folder):
         ((9, 9), 5, [3, 2]),
     ],
 )
-def test_the_strictly_longest_piece_is_shortened_or_else_the_last(lengths, budget, expected):
-    pieces = [Segment(np.zeros((1, 9)), np.array([length])) for length in lengths]
-    assert [piece.lengths[0] for piece in shortened(pieces, budget)] == expected
+def test_the_strictly_longest_segment_is_truncated_or_else_the_last(lengths, budget, expected):
+    segments = [Segment(np.zeros((1, 9)), np.array([length])) for length in lengths]
+    assert [segment.lengths[0] for segment in truncate_to_budget(segments, budget)] == expected
 
 
-def test_rows_are_shortened_each_by_itself():
+def test_rows_are_truncated_each_by_itself():
     def lengths_of(rows):
-        return np.array([piece.lengths for piece in shortened([Segment(None, row) for row in rows.T], 7)]).T
+        return np.array(
+            [segment.lengths for segment in truncate_to_budget([Segment(None, row) for row in rows.T], 7)]
+        ).T
 
     rows = np.array(list(itertools.product(range(6), repeat=3)))
     together = lengths_of(rows)

@@ -17,7 +17,7 @@ from kgmodels.models.colake import Colake, ColakeSettings
 from kgmodels.models.wklm import Wklm, WklmSettings
 from kgmodels.text.transformer import Encoder
 from kgmodels.training import trainer
-from kgmodels.training.trainer import Trainer, rate_factor
+from kgmodels.training.trainer import Trainer, learning_rate_factor
 from tasks.core.tables import part_path, write_part
 from tests.support.corpora import agents
 
@@ -57,10 +57,10 @@ def test_the_first_batch_reads_only_a_window(numbered, monkeypatch):
     assert sizes[0] < 130
 
 
-def test_the_rate_warms_up_and_decays():
+def test_the_learning_rate_warms_up_and_decays():
     settings = TrainingSettings(schedule="linear", warmup=1 / 3)
-    assert [rate_factor(settings, step, 6) for step in range(6)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
-    assert rate_factor(TrainingSettings(), 5, 6) == 1
+    assert [learning_rate_factor(settings, step, 6) for step in range(6)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+    assert learning_rate_factor(TrainingSettings(), 5, 6) == 1
 
 
 def examples_for(make_examples, kind, settings):
@@ -83,8 +83,8 @@ def test_accumulation_gives_the_whole_batchs_step(make_examples, encoders, tmp_p
     # A large epsilon keeps Adam from blowing rounding errors up into whole steps.
     values = {"max_steps": 3, "batch_size": 32, "mask_rate": 0, "learning_rate": 0.1, "adam_epsilon": 0.1}
     whole, events = train_wklm(make_examples, encoders, tmp_path, micro_batch_size=32, **values)
-    pieces, _ = train_wklm(make_examples, encoders, tmp_path, micro_batch_size=5, **values)
-    torch.testing.assert_close(pieces.state_dict(), whole.state_dict())
+    accumulated, _ = train_wklm(make_examples, encoders, tmp_path, micro_batch_size=5, **values)
+    torch.testing.assert_close(accumulated.state_dict(), whole.state_dict())
     assert not torch.allclose(whole.encoder.words.weight, Encoder(encoders["bert"]).words.weight)
     curves = [(event["step"], name) for event in events for name in event.get("metrics", ())]
     assert {(step, name) for step in (1, 2, 3) for name in ("train_loss", "valid_loss")} <= set(curves)

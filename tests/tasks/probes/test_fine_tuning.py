@@ -115,7 +115,7 @@ def test_markers_outlast_a_cut_and_an_entity_node_changes_the_reading(encoders):
 def test_windows_cover_the_paragraph_and_point_at_the_answer(encoders):
     model = ExtractiveQaHead(QuestionSettings(max_length=24, stride=7), Encoder(encoders["bert"]), None, 0)
     text = f"{'and ' * 30}New Delhi {'and ' * 20}Riga"
-    row = {"text": "fights", "other": text, "label": [120, 129], "has_rivals": False}
+    row = {"text": "fights", "other": text, "label": [120, 129], "has_distractors": False}
     windows = model.tokenise(pa.Table.from_pylist([row])).to_pylist()
     said = [
         model.tokenizer.decode(one["token_ids"][one["answer"][0] : one["answer"][1] + 1]) for one in windows
