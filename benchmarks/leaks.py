@@ -39,10 +39,10 @@ def examine(workspace: Path, export: Path) -> None:
     print(f"{workspace.name}, {len(ranks):,} queries\n  by the evaluator: {np.mean(1 / np.array(ranks)):.3f}")
 
     true = defaultdict(list)
-    for head, relation, tail in [*known.facts.tolist(), *known.number(hidden).tolist()]:
+    for head, relation, tail in [*known.facts.tolist(), *known.encode(hidden).tolist()]:
         true[head, 2 * relation].append(tail)
         true[tail, 2 * relation + 1].append(head)
-    queries, answers = Queries.of(known.number(sorted(sample)))
+    queries, answers = Queries.of(known.encode(sorted(sample)))
     found = defaultdict(list)
     for rows, relation in batches_by_relation(queries, scorer.entity_count):
         features = scorer.extractor.features(queries.anchor[rows], relation)[0]
@@ -55,7 +55,7 @@ def examine(workspace: Path, export: Path) -> None:
     for name, values in found.items():
         print(f"  {name}: {np.mean(values):.3f}")
     pairs = {frozenset((head, tail)) for head, _, tail in known.model.graph.triples.tolist()}
-    joined = np.mean([frozenset((head, tail)) in pairs for head, _, tail in known.number(hidden).tolist()])
+    joined = np.mean([frozenset((head, tail)) in pairs for head, _, tail in known.encode(hidden).tolist()])
     print(f"  test triples whose two entities a training triple joins: {joined:.1%}")
 
 

@@ -1,10 +1,10 @@
-"""The one error that is the user's to mend."""
+"""The error for bad input, and help with misspelt names."""
 
 from collections.abc import Iterable
 
 
 class BadInput(Exception):
-    """Bad input or settings. The message names the file, the cause and the mend; the exit status is 2."""
+    """Bad input or settings. The message names the file, the cause and the remedy; the exit status is 2."""
 
 
 def close_matches(word: str, choices: Iterable[str], limit: int, cutoff: float = 0.6) -> list[str]:
@@ -21,7 +21,7 @@ def close_matches(word: str, choices: Iterable[str], limit: int, cutoff: float =
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that points from a wrong name to the right ones."""
+    """Return a sentence that points from a wrong name to the closest right one, or lists them all."""
     names = sorted(choices)
     close = close_matches(word, names, 1)
     if not names:

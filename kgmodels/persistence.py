@@ -1,10 +1,10 @@
-"""A model folder: self-contained, in safetensors and JSON.
+"""Saves and loads model folders, which are self-contained and hold no pickle.
 
 model.json          format, the model's name and settings, the encoder it started from, its calibration
 encoder/            the trained encoder and its tokenizer, as transformers saves them; or word vectors
                     (in an export these files stand at the top)
 heads.safetensors   every other weight
-<vocabulary>/       the tables that the model lists in `data_folder`
+<table>/            each of the model's `data_tables`, as Parquet
 """
 
 import json
@@ -35,6 +35,7 @@ Add every new setting here. A later change of its default then cannot change an 
 def open_encoder(
     encoder_kind: EncoderKind, folder: Path, dropout: float | None = None, attention: str = "sdpa"
 ) -> Encoder | FrozenEncoder | WordTable | None:
+    """Load the kind of text encoder that a model needs, if it needs any."""
     if encoder_kind == "frozen":
         return FrozenEncoder(folder)
     if encoder_kind == "encoder":
@@ -43,6 +44,7 @@ def open_encoder(
 
 
 def save_model(model: Model, folder: Path, data_folder: Path, card: dict[str, Any]) -> None:
+    """Write a model folder. `card` goes into `model.json`, after the format and the settings."""
     folder.mkdir(parents=True, exist_ok=True)
     if model.encoder:
         model.encoder.save(folder / "encoder")
@@ -55,6 +57,7 @@ def save_model(model: Model, folder: Path, data_folder: Path, card: dict[str, An
 
 
 def encoder_folder(folder: Path) -> Path:
+    """Return the folder of a model's encoder and tokenizer."""
     return folder / "encoder" if (folder / "encoder").is_dir() else folder
 
 
@@ -84,6 +87,7 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 
 def load_model(folder: Path, dropout: float | None = None, attention: str = "sdpa") -> Model:
+    """Load a model folder, in evaluation mode."""
     card = read_card(folder)
     kind = model_class(card["model"])
     settings = kind.Settings(**card["settings"])

@@ -12,25 +12,27 @@ ANSWER = {"query": "long", "entity": "string", "name": "string", "score": "doubl
 TOP = 10
 
 
-class Served:
+class PyfuncModel:
+    """A trained model behind MLflow's pyfunc interface."""
+
     def __init__(self, folder: Path) -> None:
         self.predictor = Predictor(folder)
 
     def predict(self, queries: Any, params: Mapping[str, Any] | None = None) -> Any:
-        """From a data frame of queries to one of their answers; a corpus's model encodes a column `text`."""
+        """Answer a DataFrame of queries. A model trained on a corpus encodes the column `text` instead."""
         import pandas  # It comes with MLflow.
 
         if not isinstance(self.predictor.model, GraphModel):
             return self.predictor.encode(queries["text"].tolist())
         rows = []
-        for number, query in enumerate(queries.to_dict("records")):
+        for index, query in enumerate(queries.to_dict("records")):
             given: dict[str, Any] = {
-                part: text for part in QUERY if isinstance(text := query.get(part), str) and text
+                column: text for column in QUERY if isinstance(text := query.get(column), str) and text
             }
             answers = self.predictor.predict(**given, top=int((params or {}).get("top", TOP)))
-            rows += [{"query": number} | answer for answer in answers]
+            rows += [{"query": index} | answer for answer in answers]
         return pandas.DataFrame(rows, columns=list(ANSWER))
 
 
-def _load_pyfunc(path: str) -> Served:
-    return Served(Path(path))
+def _load_pyfunc(path: str) -> PyfuncModel:
+    return PyfuncModel(Path(path))

@@ -23,7 +23,7 @@ from tasks.core.workspace import DEFAULT_WORKSPACE, Workspace
 
 if TYPE_CHECKING:
     from tasks.inference.user_tables import UserTable
-    from tasks.runs.trained_model import Trained
+    from tasks.runs.trained_model import TrainedModel
 
 TopOption = Annotated[int, typer.Option(metavar="K", min=1, help="How many to list.")]
 TableOption = Annotated[
@@ -32,17 +32,19 @@ TableOption = Annotated[
 TrainOnlyOption = Annotated[
     bool, typer.Option("--train-only", help="Use only the training triples as evidence, as evaluation does.")
 ]
-NAMES = ["head_name", "relation_name", "tail_name", "probability"]
+SHOWN_COLUMNS = ["head_name", "relation_name", "tail_name", "probability"]
 
 
 def predict(
     model: ModelOption = DEFAULT_MODEL,
-    head: Annotated[str | None, text_option("X", "An entity's id or name.")] = None,
+    head: Annotated[str | None, text_option("X", "An entity's id, name or alias.")] = None,
     relation: Annotated[str | None, text_option("R", "A relation's id or name.")] = None,
-    tail: Annotated[str | None, text_option("X", "An entity's id or name.")] = None,
-    description: Annotated[str | None, text_option("TEXT", "X is a new entity, described so.")] = None,
+    tail: Annotated[str | None, text_option("X", "An entity's id, name or alias.")] = None,
+    description: Annotated[
+        str | None, text_option("TEXT", "Treat X as a new entity with this description.")
+    ] = None,
     top: TopOption = 10,
-    reasons: Annotated[bool, typer.Option("--reasons", help="Show fusion's evidence.")] = False,
+    reasons: Annotated[bool, typer.Option("--reasons", help="Explain each of fusion's answers.")] = False,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each answer's probability, as `score` gives it.")
     ] = False,
@@ -78,10 +80,12 @@ def score(
     file: Annotated[Path | None, typer.Argument(help="A head, a relation and a tail in each row.")] = None,
     model: ModelOption = DEFAULT_MODEL,
     columns: Annotated[str | None, typer.Option(help="As for inspect. By default the run's own.")] = None,
-    doubting: Annotated[
-        bool, typer.Option("--least-plausible", help="In place of FILE: the graph's own most doubtful facts.")
+    find_errors: Annotated[
+        bool, typer.Option("--least-plausible", help="In place of FILE: find the graph's likeliest errors.")
     ] = False,
-    folds: Annotated[int, typer.Option(metavar="N", min=2, help="Trainings for --least-plausible.")] = 3,
+    folds: Annotated[
+        int, typer.Option(metavar="N", min=2, help="Cross-validation folds for --least-plausible.")
+    ] = 3,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="Facts for --least-plausible.")] = 100,
     train_only: TrainOnlyOption = False,
     out: TableOption = None,
@@ -90,9 +94,9 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Give each triple of a file a probability."""
-    if doubting == (file is not None):
+    if find_errors == (file is not None):
         raise BadInput("Give either a FILE of triples or --least-plausible.")
-    _check(out)
+    _check_out(out)
     from tasks.core.settings import checked
     from tasks.graph.settings import GraphSettings
     from tasks.inference.score import score_file
@@ -109,7 +113,7 @@ def score(
     require_team_servers()
     with redirect_stdout(sys.stderr):
         table = least_plausible(trained, space, folds, top, launch)
-    _deliver(table, out, as_json, [*NAMES, "likelier_tail_name"])
+    _deliver(table, out, as_json, [*SHOWN_COLUMNS, "likelier_tail_name"])
 
 
 def suggest(
@@ -123,7 +127,9 @@ def suggest(
     exclude: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Triples never to suggest. May be repeated.")
     ] = None,
-    queries: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many to search.")] = None,
+    queries: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many queries to search.")
+    ] = None,
     train_only: TrainOnlyOption = False,
     out: TableOption = None,
     run: RunOption = None,
@@ -131,14 +137,19 @@ def suggest(
     as_json: JsonOption = False,
 ) -> None:
     """List the likeliest missing facts, with their reasons."""
-    _check(out)
+    _check_out(out)
     from tasks.inference import suggest as suggestions
 
     space = Workspace(workspace)
     trained = open_model(space, model, run, train_only)
     earlier = open_model(space, trained.name, since, train_only) if since else None
-    wanted = suggestions.Wanted(top, relation, min_probability, queries)
-    _deliver(suggestions.suggest(trained, wanted, exclude or [], earlier), out, as_json, [*NAMES, "reason"])
+    options = suggestions.SuggestOptions(top, relation, min_probability, queries)
+    _deliver(
+        suggestions.suggest(trained, options, exclude or [], earlier),
+        out,
+        as_json,
+        [*SHOWN_COLUMNS, "reason"],
+    )
 
 
 def export(
@@ -159,7 +170,7 @@ def export(
         print(f"Wrote {folder}. Its README.md says how to load it.")
 
 
-def open_model(workspace: Workspace, model: str, run: str | None, train_only: bool = False) -> "Trained":
+def open_model(workspace: Workspace, model: str, run: str | None, train_only: bool = False) -> "TrainedModel":
     """Open what `--model` names: a run's model, a model folder, or a registry alias such as `@champion`."""
     from tasks.runs.trained_model import is_model_folder, open_trained
 
@@ -178,24 +189,25 @@ def open_model(workspace: Workspace, model: str, run: str | None, train_only: bo
     return open_registered(workspace, name, alias, train_only)
 
 
-def _check(out: Path | None) -> None:
+def _check_out(out: Path | None) -> None:
     from tasks.inference.user_tables import check_target
 
     if out:
         check_target(out)
 
 
-def _deliver(sheet: "UserTable", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
+def _deliver(table: "UserTable", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
+    """Write a table to `--out`, or print it. With `shown`, people see those columns of every row."""
     from flows.cli.output import show_rows
     from tasks.inference.user_tables import write_user_table
 
     if out:
-        write_user_table(sheet, out)
-        print(f"Wrote {len(sheet.rows):,} rows to {out}", file=sys.stderr)
+        write_user_table(table, out)
+        print(f"Wrote {len(table.rows):,} rows to {out}", file=sys.stderr)
     if as_json:
-        print_json(sheet.rows)
+        print_json(table.rows)
     elif not out:
-        limit = len(sheet.rows) if shown else ROWS_SHOWN
-        show_rows(sheet.rows[:limit], shown or list(sheet.types))
-        if len(sheet.rows) > limit:
+        limit = len(table.rows) if shown else ROWS_SHOWN
+        show_rows(table.rows[:limit], shown or list(table.types))
+        if len(table.rows) > limit:
             print(f"Only the first {limit} rows are shown; --out and --json give all.", file=sys.stderr)

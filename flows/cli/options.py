@@ -28,19 +28,21 @@ SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
 ]
 ModelsOption = Annotated[str | None, typer.Option("--models", metavar="A,B", help="Only these models.")]
-PictureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="An .svg, .png or .pdf file.")]
+PlotOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="An .svg, .png or .pdf file.")]
 
 
 def model_names(listed: str | None) -> list[str] | None:
+    """Split the value of `--models`."""
     return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
 
 
 def valid_text(text: str | None) -> str | None:
-    """Replaces an argument's bytes that are not UTF-8, which no table can hold."""
+    """Replace an argument's bytes that are not UTF-8, which no table can hold."""
     return text and text.encode(errors="replace").decode()
 
 
 def text_option(metavar: str, meaning: str) -> Any:
+    """Declare an option whose value is passed through `valid_text`."""
     return typer.Option(metavar=metavar, help=meaning, callback=valid_text)
 
 

@@ -16,6 +16,7 @@ TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], target: Console | None = None) -> None:
+    """Print a table: folded to a terminal's width, and unfolded to a file or a pipe."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for column in columns:
         table.add_column(Text(printable(column)), overflow="fold")
@@ -65,35 +66,37 @@ def show_results(record: RunRecord, target: Console) -> None:
         target.print("\n".join(["\nNotes:", *notes]), markup=False, highlight=False, soft_wrap=True)
 
 
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return f"{value:.3f}" if isinstance(value, float) else value
+
+
 def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
-    """Columns that are empty throughout are left out."""
+    """Print rows as a table, without the columns that are empty throughout."""
     if not rows:
         print("There is nothing to list.")
         return
-
-    def cell(value: Any) -> Any:
-        return (
-            f"{value:.3f}"
-            if isinstance(value, float)
-            else "yes" * value
-            if isinstance(value, bool)
-            else value
-        )
 
     filled = [name for name in columns if any(row.get(name) is not None for row in rows)]
     headings = [
         name.removesuffix("_name") if name.removesuffix("_name") not in filled else name for name in filled
     ]
-    show_table(headings, ([cell(row.get(name)) for name in filled] for row in rows))
+    show_table(headings, ([_cell(row.get(name)) for name in filled] for row in rows))
 
 
 def show_answers(answers: Sequence[dict[str, Any]]) -> None:
-    from kgmodels.inference.explanations import in_words
+    """Print the answers of `predict`."""
+    from kgmodels.inference.explanations import explanation_lines
 
     rows = [
         answer
         | {"entity": answer["entity"] if answer["entity"] != answer["name"] else None}
-        | {"reasons": "\n".join(in_words(answer["reasons"], PATHS_SHOWN)) if "reasons" in answer else None}
+        | {
+            "reasons": "\n".join(explanation_lines(answer["reasons"], PATHS_SHOWN))
+            if "reasons" in answer
+            else None
+        }
         for answer in answers
     ]
     show_rows(rows, ["name", "entity", "score", "probability", "known", "reasons"])

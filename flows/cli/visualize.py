@@ -1,4 +1,4 @@
-"""The commands that draw what a model looks at."""
+"""The commands that plot a model's attention or masking weights."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from flows.cli.inference import open_model
 from flows.cli.options import (
     JsonOption,
     ModelOption,
-    PictureOption,
+    PlotOption,
     RunOption,
     WorkspaceOption,
     print_json,
@@ -27,19 +27,19 @@ def attention(
     model: ModelOption = "kgbert",
     layer: Annotated[int | None, typer.Option(metavar="N", help="From 1; by default the last.")] = None,
     run: RunOption = None,
-    out: PictureOption = Path("attention.svg"),
+    out: PlotOption = Path("attention.svg"),
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
 ) -> None:
     """Draw the attention heads of one layer of a KG-BERT model, for one triple."""
-    from tasks.visualize.plots import draw_attention, picture_format, save
+    from tasks.visualize.plots import draw_attention, plot_format, save
 
-    picture_format(out)  # Before the slow imports.
+    plot_format(out)  # Before the slow imports.
     from tasks.visualize.weights import attention_of
 
     found = attention_of(open_model(Workspace(workspace), model, run), head, relation, tail, layer)
     save(draw_attention, found, out)
-    print_picture(found, out, as_json)
+    _print_plot(found, out, as_json)
 
 
 def mask(
@@ -48,21 +48,21 @@ def mask(
     model: ModelOption = "conmask",
     description: Annotated[str | None, text_option("TEXT", "Read this as the entity's description.")] = None,
     run: RunOption = None,
-    out: PictureOption = Path("mask.svg"),
+    out: PlotOption = Path("mask.svg"),
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
 ) -> None:
     """Draw a ConMask model's weights over the words of a description, for one relation."""
-    from tasks.visualize.plots import draw_mask, picture_format, save
+    from tasks.visualize.plots import draw_mask, plot_format, save
 
-    picture_format(out)  # Before the slow imports.
+    plot_format(out)  # Before the slow imports.
     from tasks.visualize.weights import mask_of
 
     found = mask_of(open_model(Workspace(workspace), model, run), entity, relation, description)
     save(draw_mask, found, out)
-    print_picture(found, out, as_json)
+    _print_plot(found, out, as_json)
 
 
-def print_picture(shown: Any, out: Path, as_json: bool) -> None:
+def _print_plot(weights: Any, out: Path, as_json: bool) -> None:
     file = valid_text(str(out))
-    print_json(vars(shown) | {"file": file}) if as_json else print(f"Wrote {file}")
+    print_json(vars(weights) | {"file": file}) if as_json else print(f"Wrote {file}")

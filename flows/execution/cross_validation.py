@@ -9,15 +9,15 @@ from flows.recipes.schema import Recipe
 from kgmodels.errors import BadInput
 from tasks.core.progress import console
 from tasks.core.workspace import Workspace
-from tasks.inference.error_detection import DOUBTED, doubts
+from tasks.inference.error_detection import ERROR_COLUMNS, least_plausible_in_fold
 from tasks.inference.user_tables import Row, UserTable
-from tasks.runs.trained_model import Trained
+from tasks.runs.trained_model import TrainedModel
 
 log = logging.getLogger("kgloom")
 
 
 def least_plausible(
-    trained: Trained, workspace: Workspace, folds: int, top: int, launch: Callable[[RecipeRun], object]
+    trained: TrainedModel, workspace: Workspace, folds: int, top: int, launch: Callable[[RecipeRun], object]
 ) -> UserTable:
     """Returns the `top` facts with the lowest probability under a model that was trained without them.
 
@@ -42,7 +42,7 @@ def least_plausible(
     rows: list[Row] = []
     unjudged = 0
     for fold, training in trainings.items():
-        found, skipped = doubts(outputs[training], outputs[fold], top)
+        found, skipped = least_plausible_in_fold(outputs[training], outputs[fold], top)
         rows, unjudged = rows + found, unjudged + skipped
     console.print("Probabilities are calibrated in each fold, against as many randomly corrupted triples.")
     if unjudged:
@@ -50,4 +50,4 @@ def least_plausible(
             "%d facts were not judged: their entity or relation is in no fact of the other folds.", unjudged
         )
     rows.sort(key=lambda row: (row["probability"] or 0, row["score"]))
-    return UserTable(rows[:top], dict(DOUBTED))
+    return UserTable(rows[:top], dict(ERROR_COLUMNS))

@@ -1,1 +1,1 @@
-"""Asking a trained model by id or name."""
+"""Inference with a trained model, by id or name."""

@@ -1,6 +1,5 @@
-"""A model's reasons for an answer, in ids and in words."""
+"""Turns a model's explanation of an answer into JSON, and that into lines of text."""
 
-import itertools
 from typing import Any
 
 from kgmodels.data.graph import Graph, Nodes
@@ -9,44 +8,55 @@ from kgmodels.scoring.scorer import Explanation, Grounding
 MIN_SHARE_SHOWN = 0.005
 
 
-def _cell(nodes: Nodes, column: str, number: int) -> str:
-    return nodes.table[column][number].as_py()
+def _cell(nodes: Nodes, column: str, index: int) -> str:
+    return nodes.table[column][index].as_py()
 
 
-def _path(graph: Graph, route: Grounding, predicts_head: bool) -> dict[str, Any]:
-    """Always from the head to the tail."""
-    roles, entities = list(route.body), route.entities
+def _path(graph: Graph, grounding: Grounding, predicts_head: bool) -> dict[str, Any]:
+    """Describe a rule grounding as a path, always from the head to the tail."""
+    body, entities = list(grounding.body), grounding.entities
     if predicts_head:
-        roles, entities = [role ^ 1 for role in reversed(roles)], entities[::-1]
-    variables = ["X", *"AB"[: len(roles) - 1], "Y"]
+        body, entities = [directed ^ 1 for directed in reversed(body)], entities[::-1]
+    variables = ["X", *"AB"[: len(body) - 1], "Y"]
     ids = [_cell(graph.entities, "id", entity) for entity in entities]
     text, atoms, triples = _cell(graph.entities, "name", entities[0]), [], []
-    for step, role in enumerate(roles):
-        relation, is_back = divmod(role, 2)
-        name, (head, tail) = _cell(graph.relations, "name", relation), (step + is_back, step + 1 - is_back)
-        text += f" <-[{name}]- " if is_back else f" -[{name}]-> "
+    for step, directed in enumerate(body):
+        relation, is_inverse = divmod(directed, 2)
+        name = _cell(graph.relations, "name", relation)
+        head, tail = step + is_inverse, step + 1 - is_inverse
+        text += f" <-[{name}]- " if is_inverse else f" -[{name}]-> "
         text += _cell(graph.entities, "name", entities[step + 1])
         atoms.append(f"{name}({variables[head]}, {variables[tail]})")
         triples.append([ids[head], _cell(graph.relations, "id", relation), ids[tail]])
-    record = {"confidence": route.confidence, "hits": route.support, "guesses": route.body_groundings}
-    return {"rule": " and ".join(atoms), "text": text, "triples": triples} | record
-
-
-def explain(graph: Graph, reasons: Explanation, predicts_head: bool) -> dict[str, Any]:
-    """`shares` divide what speaks for the answer. `lifts` are in nats, and may speak against it."""
-    total = sum(max(lift, 0) for lift in reasons.shapley_values.values()) or 1.0
     return {
-        "shares": {part: max(lift, 0) / total for part, lift in reasons.shapley_values.items()},
-        "lifts": reasons.shapley_values,
-        "paths": [_path(graph, route, predicts_head) for route in reasons.groundings],
+        "rule": " and ".join(atoms),
+        "text": text,
+        "triples": triples,
+        "confidence": grounding.confidence,
+        "hits": grounding.support,
+        "guesses": grounding.body_groundings,
     }
 
 
-def in_words(explained: dict[str, Any], paths: int) -> list[str]:
-    """A line of shares, and then one for each of the best paths."""
-    shares = sorted(explained["shares"].items(), key=lambda item: -item[1])
-    said = ", ".join(f"{part} {share:.0%}" for part, share in shares if share >= MIN_SHARE_SHOWN)
-    return [said or "no part speaks for it"] + [
+def explain(graph: Graph, explanation: Explanation, predicts_head: bool) -> dict[str, Any]:
+    """Return an explanation as an answer's `reasons` field.
+
+    `lifts` are the components' Shapley values in nats, and `shares` the positive ones, normalised.
+    """
+    values = explanation.shapley_values
+    total = sum(max(value, 0) for value in values.values()) or 1.0
+    return {
+        "shares": {component: max(value, 0) / total for component, value in values.items()},
+        "lifts": values,
+        "paths": [_path(graph, grounding, predicts_head) for grounding in explanation.groundings],
+    }
+
+
+def explanation_lines(reasons: dict[str, Any], max_paths: int) -> list[str]:
+    """Return a line of the components' shares, and then one for each of the best paths."""
+    shares = sorted(reasons["shares"].items(), key=lambda item: -item[1])
+    summary = ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= MIN_SHARE_SHOWN)
+    return [summary or "no component supports it"] + [
         f"{path['text']} (its rule was right {path['hits']:,} of {path['guesses']:,} times)"
-        for path in itertools.islice(explained["paths"], paths)
+        for path in reasons["paths"][:max_paths]
     ]

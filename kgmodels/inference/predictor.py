@@ -26,7 +26,7 @@ from kgmodels.text.tokenization import load_tokenizer, token_ids
 from kgmodels.text.transformer import FrozenEncoder
 from kgmodels.text.word_vectors import TOKENIZER, WordTable, masked_mean
 
-NEAR_NAME_SEARCHES = 10
+MAX_NAME_SEARCHES = 10
 TRIPLE_BATCH_SIZE = 1024
 UNTRAINED = "The model learned nothing about an entity or relation that no training triple has."
 
@@ -34,8 +34,18 @@ Advance = Callable[[int], None]
 
 
 class Predictor:
+    """A trained model that ranks answers, scores triples and encodes texts.
+
+    Args:
+        folder: A model folder or an export.
+        split: The folder of the run's split, for its held-out triples. An export has them itself.
+        train_only: Use only the training triples as evidence, as evaluation does.
+
+    Raises:
+        BadInput: The folder is no model's, is damaged, or is of a newer format.
+    """
+
     def __init__(self, folder: Path, split: Path | None = None, *, train_only: bool = False) -> None:
-        """`split` is the folder of the run's held-out triples. An export has them itself."""
         try:
             read_card(folder)  # A folder that is no model's, or is too new, is refused as that.
             verify_folder(folder)
@@ -47,16 +57,18 @@ class Predictor:
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise BadInput(f"The model folder {folder} is damaged: {error!r}. Copy it again.") from error
         self.model.to_device(scoring_device(self.model.settings))
-        self.folder, self.stated, self.train_only = folder, split or folder, train_only
+        self.folder, self.split_folder, self.train_only = folder, split or folder, train_only
         self.tokenizer = encoder_folder(folder) / TOKENIZER
 
     @cached_property
     def known(self) -> KnownGraph:
+        """The graph that a graph model answers about."""
         if not isinstance(self.model, GraphModel):
             raise BadInput("This model learned from a corpus, and ranks no triples. Name a graph model.")
-        return KnownGraph(self.model, self.tokenizer, self.stated, self.train_only)
+        return KnownGraph(self.model, self.tokenizer, self.split_folder, self.train_only)
 
     def require(self, task: str) -> GraphModel:
+        """Return the model, or raise BadInput if it cannot perform the task."""
         model = self.known.model
         if task not in model.tasks:
             raise BadInput(
@@ -80,10 +92,11 @@ class Predictor:
 
     @cached_property
     def scorer(self) -> Scorer:
+        """The model's scorer over the known graph. Use it in inference mode."""
         return self.known.model.scorer(self.known.graph)
 
     @cached_property
-    def _ranker(self) -> CandidateScorer:
+    def _candidate_scorer(self) -> CandidateScorer:
         return self.scorer.for_candidates(np.arange(len(self.known.graph.entities)))
 
     @torch.inference_mode()
@@ -98,9 +111,20 @@ class Predictor:
         reasons: bool = False,
         probabilities: bool = False,
     ) -> list[dict[str, Any]]:
-        """The best answers for whichever of head, relation and tail is left out.
+        """Rank the candidates for the missing part of a triple.
 
-        With a `description`, the given entity is a new one of that name.
+        Args:
+            head, relation, tail: Ids, names or aliases. Give exactly two.
+            description: Treat the given entity as new, with this text.
+            top: How many candidates to return.
+            reasons: Add an explanation to each (fusion only).
+            probabilities: Add the `probability` that `score` gives each completed triple.
+
+        Returns:
+            Dicts of `entity`, `name`, `score` and `known`, best first.
+
+        Raises:
+            BadInput: A name is unknown or ambiguous, or the model cannot answer such a query.
         """
         if [head, relation, tail].count(None) != 1:
             raise BadInput("Give two of head, relation and tail. The third is what is predicted.")
@@ -113,26 +137,26 @@ class Predictor:
                 )
             return self._predict_relation(str(head), str(tail), top)
         model, known = self.require("link_prediction"), self.known
-        name, asked = str(tail if head is None else head), known.relations.find(relation)
-        everyone = np.arange(len(known.graph.entities))
+        name, relation_index = str(tail if head is None else head), known.relations.find(relation)
+        candidates = np.arange(len(known.graph.entities))
         if description is None:
             hint = "For a new entity, give a description." if known.reads_descriptions else ""
-            given = known.entities.find(name, hint)
-            graph, scorer, rank = known.graph, self.scorer, self._ranker
+            anchor = known.entities.find(name, hint)
+            graph, scorer, rank = known.graph, self.scorer, self._candidate_scorer
         else:
-            graph, given = known.described(name, description)
+            graph, anchor = known.with_new_entity(name, description)
             scorer = model.scorer(graph)
-            rank = scorer.for_candidates(everyone)
-        query = Queries(np.array([given]), np.array([asked]), np.array([head is None]))
-        is_trained = given < len(model.graph.entities) and asked < len(model.graph.relations)
-        if not is_trained and np.isneginf(scorer.triples(query.to_triples(everyone[:1]))[0]):
+            rank = scorer.for_candidates(candidates)
+        query = Queries(np.array([anchor]), np.array([relation_index]), np.array([head is None]))
+        is_trained = anchor < len(model.graph.entities) and relation_index < len(model.graph.relations)
+        if not is_trained and np.isneginf(scorer.triples(query.to_triples(candidates[:1]))[0]):
             raise BadInput(f"{UNTRAINED} A model that reads text can answer for such an entity.")
 
         scores = self.checked(rank(query)[0])
         if not len(best := _best(scores, top)):
             raise self._damaged("no candidate a score") if is_trained else BadInput(UNTRAINED)
         triples = query.take(np.zeros_like(best)).to_triples(best)
-        answers = _answers(known.entities.ids, known.entities.names, best, scores, known.holds(triples))
+        answers = _answers(known.entities.ids, known.entities.names, best, scores, known.contains(triples))
         if probabilities:
             triple_scores = (
                 self.scores(triples) if description is None else self.checked(scorer.triples(triples))
@@ -144,30 +168,29 @@ class Predictor:
         if (found := scorer.explain(query, best)) is None:
             raise BadInput("This model gives no reasons. Fusion does.")
         return [
-            answer | {"reasons": explain(graph, why, head is None)}
-            for answer, why in zip(answers, found, strict=True)
+            answer | {"reasons": explain(graph, explanation, head is None)}
+            for answer, explanation in zip(answers, found, strict=True)
         ]
 
     def _predict_relation(self, head: str, tail: str, top: int) -> list[dict[str, Any]]:
         self.require("relation_prediction")
         known = self.known
-        ends = np.array([known.entities.find(head), known.entities.find(tail)])
-        scores = self.checked(self.scorer.relations(ends[:1], ends[1:], len(known.relations.ids))[0])
+        pair = np.array([known.entities.find(head), known.entities.find(tail)])
+        scores = self.checked(self.scorer.relations(pair[:1], pair[1:], len(known.relations.ids))[0])
         if not len(best := _best(scores, top)):
             raise BadInput(UNTRAINED)
-        is_known = known.holds(np.stack(np.broadcast_arrays(ends[0], best, ends[1]), axis=1))
+        is_known = known.contains(np.stack(np.broadcast_arrays(pair[0], best, pair[1]), axis=1))
         return _answers(known.relations.ids, known.relations.names, best, scores, is_known)
 
     @torch.inference_mode()
     def scores(self, triples: np.ndarray, advance: Advance = lambda _: None) -> np.ndarray:
-        """For triples in numbers. Like queries go together, since a model may share their work."""
-        self.require("triple_classification")
+        """Score integer triples [N, 3]."""
+        model = self.require("triple_classification")
+        # Triples of one query go together, since a model may share their work.
         scores, order = np.empty(len(triples), dtype=np.float32), np.lexsort(triples.T[[2, 0, 1]])
         folds = self.known.folds(triples)[order]
         for fold in np.unique(folds).tolist():
-            scorer = (
-                self.scorer if fold == NO_FOLD else self.known.model.scorer(self.known.without_fold(fold))
-            )
+            scorer = self.scorer if fold == NO_FOLD else model.scorer(self.known.without_fold(fold))
             in_fold = order[folds == fold]
             for first in range(0, len(in_fold), TRIPLE_BATCH_SIZE):
                 rows = in_fold[first : first + TRIPLE_BATCH_SIZE]
@@ -184,29 +207,41 @@ class Predictor:
     def score(
         self, triples: Iterable[Sequence[str]], advance: Advance = lambda _: None
     ) -> list[dict[str, Any]]:
-        """For each (head, relation, tail): `probability`, `score` and `known`, or a `note` on why not."""
+        """Give each triple a calibrated probability.
+
+        Args:
+            triples: (head, relation, tail), as ids, names or aliases.
+            advance: Called with the number of triples just finished.
+
+        Returns:
+            A dict of `probability`, `score`, `known` and `note` for each triple, in order. If a triple cannot
+            be scored, the first two are None and `note` says why.
+
+        Raises:
+            BadInput: An item is no triple, or the model does not score triples.
+        """
         self.require("triple_classification")
         known, texts = self.known, list(triples)
         if any(isinstance(triple, str) or len(triple) != 3 for triple in texts):
             raise BadInput("Give a list of (head, relation, tail).")
-        numbers = known.number(texts)
-        is_named = (numbers >= 0).all(axis=1)
+        encoded = known.encode(texts)
+        is_named = (encoded >= 0).all(axis=1)
         advance(int((~is_named).sum()))
         scores, is_known = np.full(len(texts), np.nan), np.zeros(len(texts), dtype=bool)
-        scores[is_named] = self.scores(numbers[is_named], advance)
-        is_known[is_named] = known.holds(numbers[is_named])
+        scores[is_named] = self.scores(encoded[is_named], advance)
+        is_known[is_named] = known.contains(encoded[is_named])
 
-        complaints: dict[tuple[str, str], str] = {}
+        messages: dict[tuple[str, str], str] = {}
         rows = []
         for triple, found, score, probability, is_fact in zip(
-            texts, numbers, scores.tolist(), self.probabilities(scores), is_known.tolist(), strict=True
+            texts, encoded, scores.tolist(), self.probabilities(scores), is_known.tolist(), strict=True
         ):
             notes = []
-            for names, text, number in zip(known.columns, triple, found, strict=True):
-                if number < 0 and text:
-                    if (key := (names.kind, text)) not in complaints:
-                        complaints[key] = names.complaint(text, len(complaints) < NEAR_NAME_SEARCHES)
-                    notes.append(complaints[key])
+            for names, text, index in zip(known.columns, triple, found, strict=True):
+                if index < 0 and text:
+                    if (key := (names.kind, text)) not in messages:
+                        messages[key] = names.error_message(text, len(messages) < MAX_NAME_SEARCHES)
+                    notes.append(messages[key])
             notes += ["The head, relation or tail is missing."] * (not all(triple))
             rows.append(
                 {
@@ -220,7 +255,18 @@ class Predictor:
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str], advance: Advance = lambda _: None) -> np.ndarray:
-        """[N, width]: the encoder's vector of each text, pooled and cut as the model does it."""
+        """Embed texts with the model's encoder, truncated and pooled as the model does it.
+
+        Args:
+            texts: A list of texts.
+            advance: Called with the number of texts just finished.
+
+        Returns:
+            An array [texts, width].
+
+        Raises:
+            BadInput: The model reads no text.
+        """
         model = self.model
         if not model.encoder:
             raise BadInput("This model reads no text, so it cannot encode any.")
@@ -239,7 +285,7 @@ class Predictor:
             if not isinstance(encoder, WordTable):
                 return pooled_vectors(encoder, tokens[rows], model.pooling)
             words, mask = (
-                torch.from_numpy(part).to(device) for part in (tokens[rows].ids, tokens[rows].mask)
+                torch.from_numpy(array).to(device) for array in (tokens[rows].ids, tokens[rows].mask)
             )
             return masked_mean(encoder(words, mask), mask)
 
@@ -250,17 +296,17 @@ class Predictor:
 
 
 def _best(scores: np.ndarray, top: int) -> np.ndarray:
-    """Equal scores stay in the entities' order."""
-    rivals = np.flatnonzero(np.isfinite(scores))
-    if len(rivals) > top:
-        rivals = rivals[scores[rivals] >= np.partition(scores[rivals], -top)[-top]]
-    return rivals[np.argsort(-scores[rivals], kind="stable")[:top]]
+    """Return the indices of the highest finite scores. Ties keep their order."""
+    finite = np.flatnonzero(np.isfinite(scores))
+    if len(finite) > top:
+        finite = finite[scores[finite] >= np.partition(scores[finite], -top)[-top]]
+    return finite[np.argsort(-scores[finite], kind="stable")[:top]]
 
 
 def _answers(
     ids: list[str], names: list[str], best: np.ndarray, scores: np.ndarray, is_known: np.ndarray
 ) -> list[dict[str, Any]]:
     return [
-        {"entity": ids[number], "name": names[number], "score": float(scores[number]), "known": known}
-        for number, known in zip(best.tolist(), is_known.tolist(), strict=True)
+        {"entity": ids[index], "name": names[index], "score": float(scores[index]), "known": known}
+        for index, known in zip(best.tolist(), is_known.tolist(), strict=True)
     ]

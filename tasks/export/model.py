@@ -1,4 +1,4 @@
-"""A model as one folder that stands alone: for transformers, for `kgmodels.load`, and as tables."""
+"""Exports a model as a self-contained folder, for transformers and for `kgmodels.load`."""
 
 import shutil
 from pathlib import Path
@@ -21,7 +21,7 @@ from tasks.core.step import MANIFEST
 from tasks.core.tables import write_table
 from tasks.core.workspace import Workspace
 from tasks.export.model_card import CARD, EMBEDDINGS, model_card
-from tasks.runs.trained_model import Trained
+from tasks.runs.trained_model import TrainedModel
 
 
 def copy_asserted(source: Path, target: Path) -> None:
@@ -46,7 +46,7 @@ def _copy_files(source: Path, target: Path) -> None:
 
 
 def _vectors(values: np.ndarray, rows: int) -> pa.Array:
-    """Null for the rows after the last value."""
+    """Return a list column of the vectors, padded with nulls to `rows` rows."""
     offsets = np.minimum(np.arange(rows + 1), len(values)) * values.shape[1]
     return pa.LargeListArray.from_arrays(
         offsets, values.ravel(), mask=pa.array(np.arange(rows) >= len(values))
@@ -73,8 +73,8 @@ def _embeddings(predictor: Predictor) -> pa.Table | None:
     return table
 
 
-def export(trained: Trained, workspace: Workspace, target: Path) -> list[str]:
-    """Returns the names of what the folder holds. It appears only when whole."""
+def export(trained: TrainedModel, workspace: Workspace, target: Path) -> list[str]:
+    """Write the export, which appears only when whole, and return the names of its files and folders."""
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise BadInput(f"{target} already exists and is not an empty folder. Name a new one.")
     predictor, target = trained.predictor, target.resolve()
@@ -87,7 +87,7 @@ def export(trained: Trained, workspace: Workspace, target: Path) -> list[str]:
                     file.rename(out / file.name)
                 encoder.rmdir()
             if isinstance(predictor.model, GraphModel):
-                copy_asserted(predictor.stated, out)
+                copy_asserted(predictor.split_folder, out)
             else:
                 write_checksums(out)
             if (embeddings := _embeddings(predictor)) is not None:

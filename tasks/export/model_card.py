@@ -1,4 +1,4 @@
-"""An export's README: what the model is, how to load it, and where it came from."""
+"""The model card, an export's README: what the model is, how to load it, and where it came from."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from kgmodels.base.graph_model import GraphModel
 from tasks.core.step import Output
 from tasks.core.workspace import Workspace, read_json
 from tasks.runs.results import result_rows
-from tasks.runs.trained_model import Origin, Trained
+from tasks.runs.trained_model import Origin, TrainedModel
 
 CARD, EMBEDDINGS = "README.md", "embeddings.parquet"
 POOLINGS = {
@@ -48,7 +48,7 @@ def _table(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
 
 
 def _ancestors(output: Output, workspace: Workspace, seen: set[str]) -> Iterator[Output]:
-    """The output and all that it was made from, the earliest first."""
+    """Yield the output and all that it was made from, the earliest first."""
     for source in output.manifest.inputs.values():
         if source["digest"] not in seen:
             seen.add(source["digest"])
@@ -56,11 +56,11 @@ def _ancestors(output: Output, workspace: Workspace, seen: set[str]) -> Iterator
     yield output
 
 
-def _use(trained: Trained, folder: Path) -> Iterator[str]:
+def _use(trained: TrainedModel, folder: Path) -> Iterator[str]:
     model = trained.predictor.model
     call = 'encode(["some text"])'
     if isinstance(model, GraphModel):
-        example = trained.predictor.known.spell(model.graph.triples[0])
+        example = trained.predictor.known.decode(model.graph.triples[0])
         given = "relation" if "link_prediction" in model.tasks else "tail"
         call = f"predict(head={example['head']!r}, {given}={example[given]!r})"
     yield WITH_KGMODELS.format(call=call)
@@ -100,7 +100,8 @@ def _history(origin: Origin, workspace: Workspace, name: str) -> Iterator[str]:
     )
 
 
-def model_card(trained: Trained, workspace: Workspace, folder: Path) -> str:
+def model_card(trained: TrainedModel, workspace: Workspace, folder: Path) -> str:
+    """Return the README of the export in `folder`, as Markdown."""
     card = read_json(folder / "model.json")
     library = "library_name: transformers\n" * (folder / "config.json").is_file()
     parts = [f"---\n{library}tags: [kgloom, knowledge-graph, {card['model']}]\n---", f"# {card['model']}"]

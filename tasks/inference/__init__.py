@@ -1,1 +1,1 @@
-"""What people get from a trained model: scored files, suggestions and exports."""
+"""Inference for users: scored files, suggested facts and error detection."""

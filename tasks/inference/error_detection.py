@@ -1,4 +1,4 @@
-"""A graph's own least plausible facts, each judged by a model that was trained without it."""
+"""Error detection by cross-validation: each fact is scored by a model that was trained without it."""
 
 import shutil
 from functools import partial
@@ -6,55 +6,52 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.data.graph import TRIPLE
 from kgmodels.data.parquet import parts, read_table
 from kgmodels.inference.predictor import Predictor
 from tasks.core.database import open_database
 from tasks.core.progress import progress
 from tasks.core.step import Output, Step, StepContext
 from tasks.core.tables import write_table
-from tasks.inference.suggest import FACT
+from tasks.inference.suggest import FACT_COLUMNS
 from tasks.inference.user_tables import Row
 from tasks.split.reverses import find_reverses, group_reverses
 
 VALID_SHARE = 0.1
-DOUBTED = FACT | {"likelier_tail": pa.string(), "likelier_tail_name": pa.string()}
+ERROR_COLUMNS = FACT_COLUMNS | {"likelier_tail": pa.string(), "likelier_tail_name": pa.string()}
 
 
 def fold_step(fold: int, folds: int, seed: int) -> Step:
-    """A split whose test triples are one fold. Produce it with a run's split as the input `split`."""
+    """Return a split whose test triples are one fold. Run it with a run's split as the input `split`."""
     settings = {"fold": fold, "folds": folds, "seed": seed, "valid": VALID_SHARE}
     return Step("split", "fold", 2, settings, {}, partial(_build, settings))
 
 
 def _build(settings: dict[str, float], context: StepContext) -> None:
-    whole = context.inputs["split"].path
+    source = context.inputs["split"].path
     with open_database(context) as database:
         find_reverses(database, "triples")
         group_reverses(database)
         database.write(context.out / "triples", "split/fold", **settings)
-    write_table(context.out / "negatives", read_table(whole / "negatives").slice(0, 0))
+    write_table(context.out / "negatives", read_table(source / "negatives").slice(0, 0))
     for table in ("entities", "relations"):
         (context.out / table).mkdir()
-        for part in parts(whole / table):
+        for part in parts(source / table):
             shutil.copy(part, context.out / table)
 
 
-def doubts(model: Output, fold: Output, top: int) -> tuple[list[Row], int]:
-    """The fold's least plausible facts, and the number that the model cannot judge."""
+def least_plausible_in_fold(model: Output, fold: Output, top: int) -> tuple[list[Row], int]:
+    """Return the fold's least plausible facts, and the number of facts that the model cannot score."""
     predictor = Predictor(model.path, fold.path, train_only=True)
-    known, calibration = predictor.known, predictor.known.model.calibration
-    triples = known.in_splits(["test"])
+    triples = predictor.known.in_splits(["test"])
     with progress("scoring", len(triples), "facts") as advance:
         scores = predictor.scores(triples, advance)
-    judged = np.flatnonzero(np.isfinite(scores))
+    scored = np.flatnonzero(np.isfinite(scores))
+    lowest = scored[np.argsort(scores[scored], kind="stable")[:top]]
     rows = []
-    for place in judged[np.argsort(scores[judged], kind="stable")[:top]]:
-        row: Row = dict(known.spell(triples[place]))
-        chance = calibration.probabilities(scores[[place]]).item() if calibration else None
-        head, relation, tail = (row[part] for part in TRIPLE)
-        [best] = predictor.predict(head=head, relation=relation, top=1)
-        other = {"likelier_tail": best["entity"], "likelier_tail_name": best["name"]}
-        row |= {"probability": chance, "score": float(scores[place])}
-        rows.append(row | (dict.fromkeys(other) if best["entity"] == tail else other))
-    return rows, len(triples) - len(judged)
+    for index, probability in zip(lowest, predictor.probabilities(scores[lowest]), strict=True):
+        row: Row = dict(predictor.known.decode(triples[index]))
+        [best] = predictor.predict(head=row["head"], relation=row["relation"], top=1)
+        likelier = {"likelier_tail": best["entity"], "likelier_tail_name": best["name"]}
+        row |= {"probability": probability, "score": float(scores[index])}
+        rows.append(row | (dict.fromkeys(likelier) if best["entity"] == row["tail"] else likelier))
+    return rows, len(triples) - len(scored)

@@ -1,4 +1,4 @@
-"""Probabilities for the triples of a user's file."""
+"""Scores the triples of a user's file."""
 
 import logging
 from pathlib import Path
@@ -9,35 +9,37 @@ from kgmodels.base.graph_model import GraphModel
 from kgmodels.errors import BadInput
 from tasks.core.progress import console, progress
 from tasks.inference.user_tables import UserTable, read_user_table
-from tasks.runs.trained_model import Trained
+from tasks.runs.trained_model import TrainedModel
 
-SCORED = {"probability": pa.float64(), "score": pa.float64(), "known": pa.bool_(), "note": pa.string()}
+SCORE_COLUMNS = {"probability": pa.float64(), "score": pa.float64(), "known": pa.bool_(), "note": pa.string()}
 
 Columns = list[str] | dict[str, str] | None
 log = logging.getLogger("kgloom")
 
 
-def graph_columns(trained: Trained) -> Columns:
-    """A user's other files are likely to be laid out as their graph's is."""
+def graph_columns(trained: TrainedModel) -> Columns:
+    """Return the run's `graph.columns`, since a user's other files are likely to have the same layout."""
     return trained.origin.record.settings["graph"].get("columns") if trained.origin else None
 
 
-def state_calibration(model: GraphModel) -> None:
+def report_calibration(model: GraphModel) -> None:
+    """Say on standard error how the model's probabilities were calibrated, or that it has none."""
     if model.calibration:
         console.print(str(model.calibration))
     else:
         log.warning("There are no probabilities, since the model had no validation triples. Set split.valid.")
 
 
-def score_file(trained: Trained, file: Path, columns: Columns) -> UserTable:
+def score_file(trained: TrainedModel, file: Path, columns: Columns) -> UserTable:
+    """Return the file's rows with the SCORE_COLUMNS added."""
     model = trained.predictor.require("triple_classification")
-    sheet, triples = read_user_table(file, columns or graph_columns(trained))
+    table, triples = read_user_table(file, columns or graph_columns(trained))
     if not triples:
         raise BadInput(f"{file} holds no row. Write a head, a relation and a tail in each.")
     with progress("scoring", len(triples), "triples") as advance:
         scored = trained.predictor.score(triples, advance)
-    state_calibration(model)
+    report_calibration(model)
     if failed := sum(row["score"] is None for row in scored):
         hint = " If its columns were misread, name them with --columns." * (failed == len(scored))
         log.warning("%s of %s rows have no score, but a note that says why.%s", failed, len(scored), hint)
-    return sheet.joined(scored, SCORED)
+    return table.joined(scored, SCORE_COLUMNS)

@@ -1,7 +1,6 @@
-"""The likeliest missing facts, as a table for a curator."""
+"""Lists a graph's likeliest missing facts, as a table for a curator."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,25 +9,26 @@ import pyarrow as pa
 import torch
 
 from kgmodels.data.graph import TRIPLE
-from kgmodels.data.queries import Queries
 from kgmodels.errors import BadInput
-from kgmodels.inference.explanations import in_words
-from kgmodels.inference.suggestions import Search
+from kgmodels.inference.explanations import explanation_lines
+from kgmodels.inference.suggestions import Suggestion, SuggestionSearch
 from tasks.core.progress import console, progress
-from tasks.inference.score import graph_columns, state_calibration
+from tasks.inference.score import graph_columns, report_calibration
 from tasks.inference.user_tables import Row, UserTable, read_user_table
-from tasks.runs.trained_model import Trained
+from tasks.runs.trained_model import TrainedModel
 
-FACT = dict.fromkeys([*TRIPLE, *(f"{part}_name" for part in TRIPLE)], pa.string())
-FACT |= dict.fromkeys(["probability", "score"], pa.float64())
-SUGGESTED = FACT | {"reason": pa.string(), "rule": pa.string()}
-NOTHING = np.empty((0, 3), dtype=np.int64)
+FACT_COLUMNS = dict.fromkeys([*TRIPLE, *(f"{column}_name" for column in TRIPLE)], pa.string())
+FACT_COLUMNS |= dict.fromkeys(["probability", "score"], pa.float64())
+SUGGESTION_COLUMNS = FACT_COLUMNS | {"reason": pa.string(), "rule": pa.string()}
+NO_TRIPLES = np.empty((0, 3), dtype=np.int64)
 
 log = logging.getLogger("kgloom")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class SuggestOptions:
+    """The flags of `kgloom suggest` that shape the search."""
+
     top: int
     relation: str | None = None
     min_probability: float = 0
@@ -36,66 +36,74 @@ class Wanted:
 
 
 def _search(
-    trained: Trained, wanted: Wanted, excluded: np.ndarray
-) -> Iterator[tuple[Row, Search, Queries, int]]:
-    model, known = trained.predictor.require("link_prediction"), trained.predictor.known
+    trained: TrainedModel, options: SuggestOptions, excluded: np.ndarray
+) -> tuple[SuggestionSearch, list[tuple[Row, Suggestion]]]:
+    predictor = trained.predictor
+    model, known = predictor.require("link_prediction"), predictor.known
     if not known.is_complete:
         raise BadInput(
             f"{trained.name} lacks the held-out triples, so it could suggest known facts. "
             "Name the model in its run, or a folder written by `kgloom export`."
         )
-    if wanted.min_probability and not model.calibration:
+    if options.min_probability and not model.calibration:
         raise BadInput("--min-probability: this model had no validation triples, so it has no probabilities.")
-    relation = None if wanted.relation is None else known.relations.find(wanted.relation)
-    search = Search(trained.predictor, relation, wanted.queries)
+    relation = None if options.relation is None else known.relations.find(options.relation)
+    search = SuggestionSearch(predictor, relation, options.queries)
     with progress("searching", len(search.expected), "queries") as advance:
-        found = search.best(wanted.top, excluded, advance)
+        found = search.best(options.top, excluded, advance)
     if len(search.expected) < search.open_queries:
         console.print(
             f"Searched the {len(search.expected):,} of {search.open_queries:,} queries that most likely lack "
             "an answer. --queries sets how many."
         )
-    for query, answer, score in found:
-        chance = model.calibration.probabilities(np.array([score])).item() if model.calibration else None
-        if (chance or 0) >= wanted.min_probability:
-            row = known.spell(query.to_triples(np.array([answer]))[0]) | {
-                "probability": chance,
-                "score": score,
-            }
-            yield row, search, query, answer
+    probabilities = predictor.probabilities(np.array([suggestion.score for suggestion in found]))
+    return search, [
+        (
+            {**known.decode(suggestion.triple), "probability": probability, "score": suggestion.score},
+            suggestion,
+        )
+        for suggestion, probability in zip(found, probabilities, strict=True)
+        if (probability or 0) >= options.min_probability
+    ]
 
 
-def _excluded(trained: Trained, files: list[Path]) -> np.ndarray:
+def _excluded(trained: TrainedModel, files: list[Path]) -> np.ndarray:
     triples = [triple for file in files for triple in read_user_table(file, graph_columns(trained))[1]]
-    numbers = trained.predictor.known.number(triples)
-    is_named = (numbers >= 0).all(axis=1)
+    encoded = trained.predictor.known.encode(triples)
+    is_named = (encoded >= 0).all(axis=1)
     if not is_named.all():
         example = " | ".join(triples[int(is_named.argmin())])
         log.warning("%d rows of --exclude name no triple of this graph: %s.", (~is_named).sum(), example)
-    return numbers[is_named]
+    return encoded[is_named]
 
 
 def _ids(row: Row) -> tuple[str, ...]:
-    return tuple(row[part] for part in TRIPLE)
+    return tuple(row[column] for column in TRIPLE)
 
 
 @torch.inference_mode()
 def suggest(
-    trained: Trained, wanted: Wanted, exclude: list[Path], earlier: Trained | None = None
+    trained: TrainedModel, options: SuggestOptions, exclude: list[Path], earlier: TrainedModel | None = None
 ) -> UserTable:
-    """With `earlier`, those that the same request would have got from that model are left out."""
-    found = list(_search(trained, wanted, _excluded(trained, exclude)))
-    if earlier and (wanted.relation is None or earlier.predictor.known.relations.matches(wanted.relation)):
-        old = {_ids(row) for row, *_ in _search(earlier, wanted, NOTHING)}
-        new = [one for one in found if _ids(one[0]) not in old]
+    """List the likeliest missing facts, best first.
+
+    Args:
+        trained: The model to ask.
+        options: What to search for.
+        exclude: Files of triples never to suggest.
+        earlier: A model whose suggestions for the same options are left out.
+    """
+    search, found = _search(trained, options, _excluded(trained, exclude))
+    if earlier and (options.relation is None or earlier.predictor.known.relations.matches(options.relation)):
+        old = {_ids(row) for row, _ in _search(earlier, options, NO_TRIPLES)[1]}
+        new = [(row, suggestion) for row, suggestion in found if _ids(row) not in old]
         console.print(f"Left out {len(found) - len(new):,} that the earlier run suggests too.")
         found = new
-    state_calibration(trained.predictor.known.model)
+    report_calibration(trained.predictor.known.model)
     rows = []
-    for row, search, query, answer in found:
-        why = search.reasons(query, answer)
-        reason = "; ".join(in_words(why, paths=1)) if why else None
-        rows.append(
-            row | {"reason": reason, "rule": why["paths"][0]["rule"] if why and why["paths"] else None}
-        )
-    return UserTable(rows, dict(SUGGESTED))
+    for row, suggestion in found:
+        reasons = search.reasons(suggestion)
+        reason = "; ".join(explanation_lines(reasons, max_paths=1)) if reasons else None
+        rule = reasons["paths"][0]["rule"] if reasons and reasons["paths"] else None
+        rows.append(row | {"reason": reason, "rule": rule})
+    return UserTable(rows, dict(SUGGESTION_COLUMNS))

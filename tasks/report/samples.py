@@ -14,7 +14,7 @@ from kgmodels.models.kgbert.cross_encoder import CrossEncoder
 from kgmodels.registry import model_class
 from tasks.core.database import Database
 from tasks.report.statistics import Done, of_stage
-from tasks.runs.trained_model import Trained
+from tasks.runs.trained_model import TrainedModel
 from tasks.visualize.weights import attention_of, mask_of
 
 PARAGRAPH_CHARACTERS = 700
@@ -56,12 +56,12 @@ def _pieces(text: str, mentions: Sequence[dict[str, Any]]) -> list[Piece]:
 
 
 def _picture(
-    done: Sequence[Done], kind: type[Model], draw: Callable[[Trained, dict[str, str]], bytes]
+    done: Sequence[Done], kind: type[Model], draw: Callable[[TrainedModel, dict[str, str]], bytes]
 ) -> dict[str, str] | None:
     """By the first model of that kind, for a training triple whose head has a long text."""
     for step in of_stage(done, "train"):
         if issubclass(model_class(step.manifest.name), kind):
-            trained = Trained(str(step.model), Predictor(step.output.path))
+            trained = TrainedModel(str(step.model), Predictor(step.output.path))
             known = trained.predictor.known
             triples = known.graph.triples[:TRIPLES_TRIED]
             triple = triples[known.graph.entities.texts.lengths[triples[:, 0]].argmax()]
@@ -69,18 +69,18 @@ def _picture(
             with suppress(BadInput):
                 return {
                     "model": trained.name,
-                    "svg": base64.b64encode(draw(trained, known.spell(triple))).decode(),
+                    "svg": base64.b64encode(draw(trained, known.decode(triple))).decode(),
                 }
     return None
 
 
-def _attention(trained: Trained, ids: dict[str, str]) -> bytes:
+def _attention(trained: TrainedModel, ids: dict[str, str]) -> bytes:
     from tasks.visualize.plots import draw_attention, render  # matplotlib is slow to import.
 
     return render(draw_attention, attention_of(trained, ids["head"], ids["relation"], ids["tail"]))
 
 
-def _mask(trained: Trained, ids: dict[str, str]) -> bytes:
+def _mask(trained: TrainedModel, ids: dict[str, str]) -> bytes:
     from tasks.visualize.plots import draw_mask, render
 
     return render(draw_mask, mask_of(trained, ids["head"], ids["relation"]))

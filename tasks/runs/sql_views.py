@@ -33,18 +33,18 @@ def _text(value: str, name: str) -> duckdb.Expression:
 def _create_views(database: Database, workspace: Workspace, record: RunRecord) -> list[str]:
     sources: dict[str, list[duckdb.DuckDBPyRelation]] = defaultdict(list)
     drops = []
-    for stage in record.stages:
-        output = stage.output(workspace)
-        task = stage.name if stage.stage == "evaluate" else None
+    for step in record.stages:
+        output = step.output(workspace)
+        task = step.name if step.stage == "evaluate" else None
         drops += [
-            {"stage": stage.stage, "model": stage.model, "task": task} | row for row in output.manifest.drops
+            {"stage": step.stage, "model": step.model, "task": task} | row for row in output.manifest.drops
         ]
         # A model folder's tables are copies of those beside its examples.
-        for table in output.manifest.rows if stage.stage != "train" else ():
+        for table in output.manifest.rows if step.stage != "train" else ():
             rows = database.parquet(output.path / table)
-            if stage.model:
-                labels = [_text(stage.model, "model"), *([_text(task, "task")] if task else [])]
-                seed = [duckdb.ConstantExpression(stage.seed).cast(BIGINT).alias("seed")] if task else []
+            if step.model:
+                labels = [_text(step.model, "model"), *([_text(task, "task")] if task else [])]
+                seed = [duckdb.ConstantExpression(step.seed).cast(BIGINT).alias("seed")] if task else []
                 sources[table].append(rows.select(*labels, duckdb.StarExpression(), *seed))
             elif table == "exposure":
                 # Each set of facts has its own, and they may overlap.
@@ -92,7 +92,7 @@ def run_for_query(workspace: Workspace, prefix: str | None, query: str) -> RunRe
 
 @contextmanager
 def query_run(workspace: Workspace, record: RunRecord, query: str) -> Iterator[duckdb.DuckDBPyConnection]:
-    """The user's own query, ready to be fetched."""
+    """Run a user's query over the run's views, and yield the result for fetching."""
     with tempfile.TemporaryDirectory() as spill:
         database = Database(Resources(), Path(spill))
         views = _create_views(database, workspace, record)

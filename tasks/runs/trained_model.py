@@ -1,4 +1,4 @@
-"""Finding a trained model: in a run by its name, or as a folder."""
+"""Finds a trained model: in a run by its name, or as a folder."""
 
 import os
 from dataclasses import dataclass
@@ -22,7 +22,9 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModel:
+    """An opened model, and the run that trained it if that is known."""
+
     name: str
     predictor: Predictor
     origin: Origin | None = None
@@ -30,7 +32,8 @@ class Trained:
     @classmethod
     def of(
         cls, workspace: Workspace, record: RunRecord, training: StepRecord, train_only: bool = False
-    ) -> "Trained":
+    ) -> "TrainedModel":
+        """Open the output of a run's training step."""
         if not any(stage.stage == "split" for stage in record.stages):
             return cls(str(training.model), Predictor(training.output(workspace).path, train_only=train_only))
         split = record.output_of("split", workspace)
@@ -39,13 +42,13 @@ class Trained:
 
 
 def _trainings(record: RunRecord) -> dict[str, StepRecord]:
-    """Of several seeds, the first."""
+    """Return each model's training step. Of several seeds, it is the first's."""
     return {str(stage.model): stage for stage in reversed(record.stages) if stage.stage == "train"}
 
 
 def open_trained(
     workspace: Workspace, name: str, run: str | None = None, train_only: bool = False
-) -> Trained:
+) -> TrainedModel:
     """Open a run's model of this name, or else a model folder.
 
     Without `run`, the model is that of the newest finished run that has it.
@@ -65,7 +68,7 @@ def open_trained(
     else:
         record = newest_run_with(records, f"the model '{name}'", lambda record: name in _trainings(record))
     if record:
-        return Trained.of(workspace, record, _trainings(record)[name], train_only)
+        return TrainedModel.of(workspace, record, _trainings(record)[name], train_only)
     cause = f"{workspace.root} holds no run. Start one with `kgloom run`, or name another --workspace."
     if records:
         names = {model for record in records for model in _trainings(record)}
@@ -75,14 +78,15 @@ def open_trained(
 
 
 def is_model_folder(name: str) -> bool:
+    """Return whether a value of `--model` is the path of a model folder."""
     return os.path.isfile(Path(name, "model.json"))  # noqa: PTH113  Unlike Path's, it never raises.
 
 
-def _open_folder(workspace: Workspace, records: list[RunRecord], name: str, train_only: bool) -> Trained:
+def _open_folder(workspace: Workspace, records: list[RunRecord], name: str, train_only: bool) -> TrainedModel:
     """Open a model folder. One that still lies in the workspace gets its run's held-out triples too."""
     folder = Path(name).resolve()
     for record in records:
         for step in record.stages:
             if step.stage == "train" and workspace.root / step.path == folder:
-                return Trained.of(workspace, record, step, train_only)
-    return Trained(name, Predictor(Path(name), train_only=train_only))
+                return TrainedModel.of(workspace, record, step, train_only)
+    return TrainedModel(name, Predictor(Path(name), train_only=train_only))

@@ -31,7 +31,7 @@ def compare_models(challenger: Path, holder: Path, split: Path) -> ChampionCompa
     """Filtered MRRs of two model folders, on the split's validation triples that neither was trained on."""
     stated = read_table(split / "triples").filter(pc.field("split").isin(["train", "valid"]))
     graphs = [Predictor(folder).known for folder in (challenger, holder)]
-    facts = [known.number_ids(stated) for known in graphs]
+    facts = [known.encode_ids(stated) for known in graphs]
     is_fair = pc.equal(stated["split"], "valid").to_numpy().copy()
     for known, triples in zip(graphs, facts, strict=True):
         is_named = (triples >= 0).all(axis=1)

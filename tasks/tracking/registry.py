@@ -19,7 +19,7 @@ from tasks.core.step import Output
 from tasks.core.workspace import Workspace
 from tasks.runs.records import list_runs
 from tasks.runs.results import format_metric
-from tasks.runs.trained_model import Trained
+from tasks.runs.trained_model import TrainedModel
 from tasks.tracking.champion import compare_models
 from tasks.tracking.tracker import Tracker, model_id
 
@@ -83,7 +83,7 @@ def find_alias(client: MlflowClient, name: str, alias: str) -> ModelVersion:
     return client.get_model_version_by_alias(holders[0], alias)
 
 
-def open_registered(workspace: Workspace, name: str, alias: str, train_only: bool = False) -> Trained:
+def open_registered(workspace: Workspace, name: str, alias: str, train_only: bool = False) -> TrainedModel:
     """Open the registered version that has the alias: in its run if the workspace has that, else a copy."""
     tracker = Tracker(workspace)
     version = find_alias(tracker.client, name, alias)
@@ -92,9 +92,9 @@ def open_registered(workspace: Workspace, name: str, alias: str, train_only: boo
         for step in record.stages:
             is_logged = step.mlflow_model and model_id(step.mlflow_model) in str(version.source)
             if is_logged and (workspace.root / step.path).is_dir():
-                return Trained.of(workspace, record, step, train_only)
+                return TrainedModel.of(workspace, record, step, train_only)
     # The predictor reads some files only when it needs them.
     atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="kgloom-"), ignore_errors=True)
     source = tracker.client.get_model_version_download_uri(version.name, version.version)
     copy = Path(download_artifacts(source, dst_path=folder, tracking_uri=tracker.client.tracking_uri))
-    return Trained(read_card(copy)["model"], Predictor(copy, train_only=train_only))
+    return TrainedModel(read_card(copy)["model"], Predictor(copy, train_only=train_only))

@@ -1,4 +1,4 @@
-"""Figures of what a model looks at, as the bytes of an SVG, PNG or PDF file. No display is needed."""
+"""Plots attention and masking weights as SVG, PNG or PDF. No display is needed."""
 
 import io
 import logging
@@ -32,65 +32,67 @@ STYLE = {
     "svg.hashsalt": "kgloom",
     "pdf.fonttype": 42,
 }
-DPI, MOST_PIXELS = 150, 6000
+DPI, MAX_PIXELS = 150, 6000
 LINE_INCHES, ROW_INCHES = 9.0, 0.24
 
-Shown = TypeVar("Shown")
+Weights = TypeVar("Weights")
 log = logging.getLogger("kgloom")
 # It would report each style of text that a fallback font lacks.
 logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
-def picture_format(file: Path) -> str:
+def plot_format(file: Path) -> str:
+    """Return the format that a file's suffix asks for, or raise BadInput."""
     if (suffix := file.suffix[1:].lower()) not in FORMATS:
         raise BadInput(f"--out: {file} must end in .svg, .png or .pdf.")
     return suffix
 
 
-def render(draw: Callable[[Shown], Figure], shown: Shown, file_format: str = "svg") -> bytes:
-    """Call the `draw_` functions through this, whose style keeps any text plain text."""
+def render(draw: Callable[[Weights], Figure], weights: Weights, file_format: str = "svg") -> bytes:
+    """Call a `draw_` function in a style that keeps users' text plain, and return the file's bytes."""
     installed = font_manager.get_font_names()
     fonts = ["DejaVu Sans", *(font for font in CJK_FONTS if font in installed), "sans-serif"]
-    picture = io.BytesIO()
+    image = io.BytesIO()
     with (
         style.context(["default", STYLE | {"font.family": fonts}]),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.filterwarnings("always", "Glyph .* missing")
-        figure = draw(shown)
+        figure = draw(weights)
         figure.savefig(
-            picture,
+            image,
             format=file_format,
-            dpi=min(DPI, MOST_PIXELS / figure.get_size_inches().max()),
+            dpi=min(DPI, MAX_PIXELS / figure.get_size_inches().max()),
             bbox_inches="tight",
             metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format),
         )
     if file_format != "svg" and any(str(warning.message).startswith("Glyph") for warning in caught):
         log.warning("Some characters have no font here, and are drawn as boxes. An .svg file keeps them.")
-    return picture.getvalue()
+    return image.getvalue()
 
 
-def save(draw: Callable[[Shown], Figure], shown: Shown, file: Path) -> None:
-    picture = render(draw, shown, picture_format(file))
+def save(draw: Callable[[Weights], Figure], weights: Weights, file: Path) -> None:
+    """Render a plot into a file, in the format of its suffix."""
+    image = render(draw, weights, plot_format(file))
     try:
-        publish_bytes(file, picture)
+        publish_bytes(file, image)
     except OSError as error:
         raise BadInput(f"--out: {file} cannot be written: {error.strerror}. Choose another file.") from error
 
 
 def _label(text: str, limit: int) -> str:
-    """One short line, without the control characters that XML forbids."""
+    """Shorten a text to one line, without the control characters that XML forbids."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def _token(token: str) -> str:
-    """Without the mark that RoBERTa's and SentencePiece's tokens have for a space."""
+    """Label a token, without the mark that RoBERTa's and SentencePiece's tokens have for a space."""
     return _label(token.lstrip("Ġ▁") or token, 20)
 
 
 def draw_attention(attention: "Attention") -> Figure:
-    """A heat map for each head, all on one scale."""
+    """Draw a heat map for each attention head, all on one scale."""
     weights, labels = np.array(attention.weights), [_token(token) for token in attention.tokens]
     heads, count = weights.shape[:2]
     columns = min(heads, 2 if heads <= 4 else 4)
@@ -102,9 +104,9 @@ def draw_attention(attention: "Attention") -> Figure:
     # A few large weights, often on a separator, would leave the rest blank on a linear scale.
     norm = PowerNorm(0.5, 0, weights.max())
     bar = 0.07 * count / side
-    for head, shares in enumerate(weights, 1):
+    for head, matrix in enumerate(weights, 1):
         axes = figure.add_subplot(rows, columns, head)
-        image = axes.imshow(shares, cmap="Blues", norm=norm, interpolation="none")
+        image = axes.imshow(matrix, cmap="Blues", norm=norm, interpolation="none")
         axes.set_title(f"Attention head {head}", fontsize=max(10, 2 * side))
         axes.set_xticks(range(count), labels, rotation=90, fontsize=points)
         axes.set_yticks(range(count), labels, fontsize=points)
@@ -134,10 +136,10 @@ def draw_attention(attention: "Attention") -> Figure:
 
 
 def draw_mask(mask: "Mask") -> Figure:
-    """The words in lines, with a row of cells beneath for each kind of weight. It is laid out in inches."""
+    """Draw the words in lines, with a row of cells beneath for each kind of weight. Lengths are in inches."""
     labels = [_token(token) for token in mask.tokens]
     block = (len(mask.weights) + 1.7) * ROW_INCHES
-    places, left, top = [], 0.0, 0.0
+    boxes, left, top = [], 0.0, 0.0
     for label in labels:
         letters = sum(
             1 + (unicodedata.east_asian_width(letter) in "WF" or letter in "mw#") for letter in label
@@ -145,14 +147,14 @@ def draw_mask(mask: "Mask") -> Figure:
         width = max(0.42, 0.07 * letters + 0.12)
         if left + width > LINE_INCHES:
             left, top = 0.0, top + block
-        places.append((left, top, width))
+        boxes.append((left, top, width))
         left += width
     height = top + block + 0.1
     figure = Figure(figsize=(LINE_INCHES, height))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, LINE_INCHES), ylim=(height, 0))
     axes.set_axis_off()
     shades = ScalarMappable(Normalize(0, 1), "Blues")
-    for word, (left, top, width) in enumerate(places):
+    for word, (left, top, width) in enumerate(boxes):
         axes.text(left + width / 2, top + 0.7 * ROW_INCHES, labels[word], ha="center")
         for row, (kind, weights) in enumerate(mask.weights.items(), 1):
             weight, y = weights[word], top + row * ROW_INCHES

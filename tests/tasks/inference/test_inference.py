@@ -174,7 +174,7 @@ def test_a_false_fact_does_not_vouch_for_itself(world, tmp_path):
     write_table(tmp_path / "negatives", facts.slice(0, 0))
     knowing = Predictor(without.folder, tmp_path)
     [unknown], [known] = without.score([false]), knowing.score([false])
-    [self_supported] = knowing.scorer.triples(knowing.known.number([false]))
+    [self_supported] = knowing.scorer.triples(knowing.known.encode([false]))
     assert known["known"] and not unknown["known"]
     assert abs(known["score"] - unknown["score"]) < abs(self_supported - unknown["score"]) / 2
 
@@ -232,7 +232,7 @@ def test_mistakes_are_named(kgloom, arguments, message):
 
 
 @pytest.mark.parametrize("model", RANKERS)
-def test_e8_a_moved_folder_scores_the_same_alone_and_in_a_batch(world, tmp_path, model):
+def test_a_moved_folder_scores_the_same_alone_and_in_a_batch(world, tmp_path, model):
     at_home = open_trained(world.space, model, train_only=True).predictor
     moved = kgmodels.load(shutil.copytree(at_home.folder, tmp_path / "élsewhere"))
     triples = [MISSING[0], TRAIN[9], ("Q7", "citizen_of", "land 0"), ("Q7", "citizen_of", "land 1")]
@@ -300,7 +300,7 @@ def test_every_ranker_suggests(kgloom, model):
     assert not set(found) & FACTS
 
 
-def test_t9_suggestions_stay_text_in_a_spreadsheet_and_come_back_as_exclusions(kgloom, world, tmp_path):
+def test_suggestions_stay_text_in_a_spreadsheet_and_come_back_as_exclusions(kgloom, world, tmp_path):
     found = kgloom("suggest", "--top", 4, "--relation", "citizen_of", "--out", "rejected.csv")
     assert set(triples_of(found)) == set(MISSING)
     names = {row[3] for row in read_csv(tmp_path / "rejected.csv")[1:]}
