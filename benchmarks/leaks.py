@@ -31,7 +31,7 @@ EVALUATED = "SELECT head, relation, tail, rank FROM ranks WHERE model = 'fusion'
 def examine(workspace: Path, export: Path) -> None:
     kgloom(workspace, "export", export)
     hidden = hide_test_triples(export)
-    known = kgmodels.load(export).known
+    known = kgmodels.load(export, train_only=True).known
     scorer = known.model.scorer(known.graph)
     assert isinstance(scorer, FusionScorer)
     sample = {hidden[row] for row in np.random.default_rng(0).permutation(len(hidden))[:SAMPLE]}
