@@ -31,7 +31,7 @@ WITH asked AS (
     JOIN graph_entities AS tails ON tails.id = tail
     WHERE split = $split AND (heads.number < 0 OR tails.number < 0) = $inductive
 ),
-placed AS (
+sentence_entities AS (
     SELECT
         mentions.document, sentences.start, sentences.stop, entity,
         bool_and(source = 'alias') AS guessed,
@@ -47,8 +47,8 @@ placed AS (
 found AS (
     SELECT DISTINCT ON (head, relation, tail) head, relation, tail, h.document, h.start, h.stop, h.trained_on
     FROM asked
-    JOIN placed AS h ON h.entity = head
-    JOIN placed AS t ON t.entity = tail AND t.document = h.document AND t.start = h.start
+    JOIN sentence_entities AS h ON h.entity = head
+    JOIN sentence_entities AS t ON t.entity = tail AND t.document = h.document AND t.start = h.start
     ORDER BY
         head, relation, tail, h.guessed OR t.guessed, h.trained_on,
         draw($seed, ['sentence', h.document, h.start::VARCHAR]), h.document, h.start
@@ -179,14 +179,14 @@ ORDER BY document, passage, pair, replaced;
 -- makes: rows for Python
 -- For each query, how many of the passage's other entities share a training sentence with its own.
 WITH asked AS (SELECT document, passage, pair, replaced, entity, unnest(others) AS other FROM queries),
-placed AS (
+sentence_entities AS (
     SELECT DISTINCT mentions.document, sentences.start, entity
     FROM (FROM mentions SEMI JOIN chosen USING (document)) AS mentions
     ASOF JOIN sentences ON sentences.document = mentions.document AND mentions.start >= sentences.start
     WHERE entity IN (SELECT entity FROM asked UNION SELECT other FROM asked)
 ),
 met AS (
-    SELECT a.entity, b.entity AS other FROM placed AS a JOIN placed AS b USING (document, start)
+    SELECT a.entity, b.entity AS other FROM sentence_entities AS a JOIN sentence_entities AS b USING (document, start)
 )
 SELECT count(other) AS met
 FROM queries

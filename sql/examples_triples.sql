@@ -47,16 +47,16 @@ named AS (
         WHEN name NOT IN (id, trim(replace(id, '_', ' '))) OR trim(words) = '' THEN name
         WHEN $nodes = 'relations' THEN trim(regexp_replace(words, '(\p{Ll})(\p{Lu})', '\1 \2', 'g'))
         ELSE trim(words)
-    END AS spoken
+    END AS readable_name
     FROM shortened
 )
 SELECT
-    id, name, spoken,
+    id, name, readable_name,
     left(CASE
         WHEN $text IS NULL THEN ''
-        WHEN $text = 'name' OR description = '' THEN spoken
-        WHEN $text = 'description' OR starts_with(description || ' ', spoken || ' ') THEN description
-        ELSE spoken || ', ' || description
+        WHEN $text = 'name' OR description = '' THEN readable_name
+        WHEN $text = 'description' OR starts_with(description || ' ', readable_name || ' ') THEN description
+        ELSE readable_name || ', ' || description
     END, $characters) AS text
 FROM named
 WHERE number >= $first

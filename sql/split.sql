@@ -1,33 +1,33 @@
--- The `split` stage. One of the kinds of split makes `placed`.
+-- The `split` stage. One of the kinds of split makes `assigned`.
 
--- name: statements
+-- name: labelled_triples
 -- reads: source_negatives, source_triples
--- makes: statements
+-- makes: labelled_triples
 SELECT *, true AS is_true FROM source_triples UNION ALL SELECT *, false FROM source_negatives;
 
 -- name: given
--- reads: statements
--- makes: placed
-FROM statements;
+-- reads: labelled_triples
+-- makes: assigned
+FROM labelled_triples;
 
 -- name: random
--- reads: reverse_groups, statements
--- makes: placed
+-- reads: labelled_triples, reverse_groups
+-- makes: assigned
 -- A triple's split depends only on the seed, itself and its reverses, so other triples never move it.
-SELECT statements.* REPLACE (
+SELECT labelled_triples.* REPLACE (
     split_of(draw($seed, [
         'triple', coalesce(first_head, head), coalesce(first_relation, relation), coalesce(first_tail, tail)
     ]), $valid, $test) AS split
 )
-FROM statements LEFT JOIN reverse_groups USING (head, relation, tail);
+FROM labelled_triples LEFT JOIN reverse_groups USING (head, relation, tail);
 
 -- name: transductive
--- reads: placed, reverse_groups
--- makes: placed
+-- reads: assigned, reverse_groups
+-- makes: assigned
 -- After `random`, a held-out triple goes back to training if it has an entity or a relation that training lacks.
-WITH trained AS (FROM placed WHERE split = 'train' AND is_true),
+WITH trained AS (FROM assigned WHERE split = 'train' AND is_true),
 unseen AS (
-    (SELECT unnest([head, tail]) AS id FROM placed WHERE split <> 'train')
+    (SELECT unnest([head, tail]) AS id FROM assigned WHERE split <> 'train')
     EXCEPT (SELECT unnest([head, tail]) FROM trained)
 ),
 -- Its reverses go with it. They have the same entities, but may have another relation.
@@ -36,29 +36,29 @@ followers AS (
     FROM reverse_groups
     SEMI JOIN (FROM reverse_groups ANTI JOIN trained USING (relation)) USING (first_head, first_relation, first_tail)
 )
-SELECT placed.* REPLACE (
+SELECT assigned.* REPLACE (
     CASE
         WHEN head IN (FROM unseen) OR tail IN (FROM unseen) OR relation NOT IN (SELECT relation FROM trained) OR follows
         THEN 'train'
         ELSE split
     END AS split
 )
-FROM placed LEFT JOIN followers USING (head, relation, tail);
+FROM assigned LEFT JOIN followers USING (head, relation, tail);
 
 -- name: inductive
--- reads: statements
--- makes: placed
+-- reads: labelled_triples
+-- makes: assigned
 -- Entities are split, and each split keeps the triples among its own. One that joins two splits has none.
 SELECT
     * REPLACE (
         CASE WHEN entity_split($seed, head, $valid, $test) = entity_split($seed, tail, $valid, $test)
         THEN entity_split($seed, head, $valid, $test) END AS split
     )
-FROM statements;
+FROM labelled_triples;
 
 -- name: open_world
--- reads: statements
--- makes: placed
+-- reads: labelled_triples
+-- makes: assigned
 -- Entities are split. A held-out triple joins one held-out entity to a training entity; with two it has no split.
 SELECT
     * EXCLUDE (of_head, of_tail)
@@ -68,7 +68,7 @@ FROM (
         *,
         entity_split($seed, head, $valid, $test) AS of_head,
         entity_split($seed, tail, $valid, $test) AS of_tail
-    FROM statements
+    FROM labelled_triples
 );
 
 -- name: inverse_relations
@@ -77,31 +77,31 @@ FROM (
 FROM inverse_relations ORDER BY relation, inverse;
 
 -- name: drops
--- reads: placed
+-- reads: assigned
 -- makes: rows for the manifest's drops
 SELECT
     'triple whose two entities fit no one split' AS reason,
     count(*) AS count,
     min(head || ' | ' || relation || ' | ' || tail) AS example
-FROM placed
+FROM assigned
 WHERE split IS NULL;
 
 -- name: triples
--- reads: placed
+-- reads: assigned
 -- makes: triples or negatives
 SELECT DISTINCT head, relation, tail, split
-FROM placed
+FROM assigned
 WHERE is_true = $is_true AND split <> 'held out'
 ORDER BY head, relation, tail, split;
 
 -- name: changed_types
--- reads: placed, source_entities, triples
+-- reads: assigned, source_entities, triples
 -- makes: changed_types
 -- The entities whose types are not simply the given ones. Lists cannot spill to disk, so only theirs are made.
 -- Wikidata's types are its triples too, and those of other splits are withheld.
 WITH withheld AS (
     SELECT head AS id, list(tail) AS withheld_types
-    FROM placed WHERE split IS DISTINCT FROM 'train' AND relation = 'P31' AND $types_are_triples GROUP BY head
+    FROM assigned WHERE split IS DISTINCT FROM 'train' AND relation = 'P31' AND $types_are_triples GROUP BY head
 ),
 given AS (
     SELECT id, list_filter(types, lambda type: NOT coalesce(list_contains(withheld_types, type), false)) AS types

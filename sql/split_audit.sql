@@ -1,7 +1,7 @@
 -- The leakage audit of a split.
 
 -- name: triples
--- reads: entities, negatives, placed, reverse_leaks, source_entities, triples
+-- reads: assigned, entities, negatives, reverse_leaks, source_entities, triples
 -- makes: audit
 WITH shown AS (SELECT *, head || ' | ' || relation || ' | ' || tail AS example FROM triples),
 train AS (FROM shown WHERE split = 'train'),
@@ -22,7 +22,7 @@ found AS (
     SELECT split, 'triples' AS finding, example, 1 AS count FROM shown
     UNION ALL
     SELECT split, 'repeat of a triple in the source', head || ' | ' || relation || ' | ' || tail, sum(copies) - 1
-    FROM placed WHERE is_true GROUP BY head, relation, tail, split HAVING sum(copies) > 1
+    FROM assigned WHERE is_true GROUP BY head, relation, tail, split HAVING sum(copies) > 1
     UNION ALL
     SELECT split, 'entity without a description', id, 1 FROM ends JOIN entities USING (id) WHERE description = ''
     UNION ALL

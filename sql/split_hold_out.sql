@@ -30,11 +30,11 @@ JOIN held_facts USING (number)
 LEFT JOIN fact_ends AS other ON other.number = one.number AND other.is_subject <> one.is_subject;
 
 -- name: cleared_triples
--- reads: held_pairs, placed
--- makes: placed
+-- reads: assigned, held_pairs
+-- makes: assigned
 -- Any relation between the two ends, in either direction, could give the fact away.
-SELECT placed.* REPLACE (CASE WHEN split = 'train' AND id IS NOT NULL THEN 'held out' ELSE split END AS split)
-FROM placed LEFT JOIN (SELECT DISTINCT id, other FROM held_pairs) ON id = head AND other = tail;
+SELECT assigned.* REPLACE (CASE WHEN split = 'train' AND id IS NOT NULL THEN 'held out' ELSE split END AS split)
+FROM assigned LEFT JOIN (SELECT DISTINCT id, other FROM held_pairs) ON id = head AND other = tail;
 
 -- name: cleared_entities
 -- reads: held_pairs, source_entities
@@ -59,9 +59,9 @@ SELECT
 FROM cut;
 
 -- name: drops
--- reads: cleared_entities, placed
+-- reads: assigned, cleared_entities
 -- makes: rows for the manifest's drops
 SELECT 'training triple between the ends of a held-out fact' AS reason, count(*) AS count, min(head || ' | ' || relation || ' | ' || tail) AS example
-FROM placed WHERE split = 'held out'
+FROM assigned WHERE split = 'held out'
 UNION ALL
 SELECT 'description cut where it states a held-out fact', count(*), min(id) FROM cleared_entities WHERE is_cut;

@@ -20,7 +20,7 @@ from kgmodels.text.tokenization import load_tokenizer
 from tasks.core.database import Database, open_database
 from tasks.core.step import StepContext
 from tasks.evaluate.results import EvaluateSettings, reverse_slices
-from tasks.examples.triples import NODES, READ, TextCounts, node_batches, number_nodes
+from tasks.examples.triples import NODES, VISIBLE_SPLITS, TextCounts, assign_node_ids, node_batches
 from tasks.split.reverses import find_reverse_leaks
 
 MIN_INDUCTIVE_TRIPLES = 100
@@ -44,7 +44,7 @@ class EvaluationSplits:
 
     @classmethod
     def read(cls, database: Database, split: str, inductive: bool) -> "EvaluationSplits":
-        number_nodes(database, READ[split])
+        assign_node_ids(database, VISIBLE_SPLITS[split])
 
         def numbered(table: str, name: str) -> np.ndarray:
             rows = database.stream(
@@ -53,37 +53,41 @@ class EvaluationSplits:
             triples = triple_array(rows)
             return triples[np.lexsort(triples.T[::-1])]
 
-        true = {name: numbered("triples", name) for name in READ[split]}
+        true = {name: numbered("triples", name) for name in VISIBLE_SPLITS[split]}
         false = {name: numbered("negatives", name) for name in {"valid", split}}
-        find_reverse_leaks(database, READ[split])
+        find_reverse_leaks(database, VISIBLE_SPLITS[split])
         return cls(split, true, false, inductive, numbered("reverse_leaks", split))
 
     def as_seen_from(self, split: str) -> "EvaluationSplits":
-        return replace(self, split=split, true={name: self.true[name] for name in READ[split]})
+        return replace(self, split=split, true={name: self.true[name] for name in VISIBLE_SPLITS[split]})
 
     @property
     def triples(self) -> np.ndarray:
         return self.true[self.split]
 
     @cached_property
-    def facts(self) -> np.ndarray:
+    def all_triples(self) -> np.ndarray:
         return np.concatenate(list(self.true.values()))
 
     @cached_property
-    def known(self) -> FilterIndex:
-        return FilterIndex(self.facts)
+    def filter_index(self) -> FilterIndex:
+        return FilterIndex(self.all_triples)
 
     @cached_property
-    def seen(self) -> int:
+    def seen_entities(self) -> int:
         """Entities numbered below this are in a training triple."""
         return int(self.true["train"][:, [0, 2]].max(initial=-1)) + 1
 
     def candidates(self, split: str) -> np.ndarray:
         """The entities of any triple; or if the split is a graph apart from training's, of that graph."""
-        context = self.true["context"] if split == "test" else self.facts[:0]
+        context = self.true["context"] if split == "test" else self.all_triples[:0]
         own = np.unique(np.concatenate([self.true[split], context])[:, [0, 2]])
-        is_meant = may_be_inductive(self.declared_inductive, len(context) > 0, len(self.true[split]))
-        return own if is_meant and (own >= self.seen).all() else np.unique(self.facts[:, [0, 2]])
+        is_deliberate = may_be_inductive(self.declared_inductive, len(context) > 0, len(self.true[split]))
+        return (
+            own
+            if is_deliberate and (own >= self.seen_entities).all()
+            else np.unique(self.all_triples[:, [0, 2]])
+        )
 
 
 @dataclass
@@ -92,7 +96,7 @@ class EvaluationContext:
 
     step: StepContext
     database: Database
-    held: EvaluationSplits
+    splits: EvaluationSplits
     settings: EvaluateSettings
     seed: int
     models: dict[str, GraphModel] = field(default_factory=dict)
@@ -107,7 +111,7 @@ class EvaluationContext:
             Nodes(pa.Table.from_batches(node_batches(self.database, kind, request, tokenizer, counts), NODES))
             for kind in ("entities", "relations")
         )
-        true = self.held.true
+        true = self.splits.true
         graph = Graph(next(nodes), next(nodes), true["train"], true.get("context", true["train"][:0]))
         if tokenizer and role == "model":
             self.truncated_texts = counts.truncated
@@ -141,12 +145,12 @@ class EvaluationContext:
 
         counted = {"frequency": "train", "context_frequency": "context"}
         return {
-            name: FrequencyScorer(self.graph, self.held.true[split])
+            name: FrequencyScorer(self.graph, self.splits.true[split])
             for name, split in counted.items()
-            if len(self.held.true.get(split, ()))
+            if len(self.splits.true.get(split, ()))
         }
 
-    def spelt(self, triples: np.ndarray) -> dict[str, pa.ChunkedArray]:
+    def decode(self, triples: np.ndarray) -> dict[str, pa.ChunkedArray]:
         """The columns head, relation and tail, as ids."""
         nodes = self.graph.entities, self.graph.relations, self.graph.entities
         return {
@@ -155,12 +159,12 @@ class EvaluationContext:
         }
 
     def by_novelty(self, triples: np.ndarray) -> dict[str, np.ndarray]:
-        is_seen = np.maximum(triples[:, 0], triples[:, 2]) < self.held.seen
+        is_seen = np.maximum(triples[:, 0], triples[:, 2]) < self.splits.seen_entities
         return {"seen": is_seen, "unseen": ~is_seen}
 
     def by_reverse(self, triples: np.ndarray) -> dict[str, np.ndarray]:
         """Slice the triples by whether their mirror or inverse is in training."""
-        return reverse_slices(triples.tolist(), self.held.reverse_leaks.tolist())
+        return reverse_slices(triples.tolist(), self.splits.reverse_leaks.tolist())
 
 
 GraphTask = Callable[[EvaluationContext], dict[str, Any]]
@@ -174,10 +178,10 @@ def run_graph_task(
     from kgmodels.models.frequency import Frequency  # SciPy is slow to import.
 
     with open_database(step) as database, torch.inference_mode():
-        held = EvaluationSplits.read(database, settings.split, inductive)
-        evaluation = EvaluationContext(step, database, held, settings, seed)
+        splits = EvaluationSplits.read(database, settings.split, inductive)
+        evaluation = EvaluationContext(step, database, splits, settings, seed)
         step.facts["result"] = found = task(evaluation)
-        if held.split == "valid" and any(model.fits_validation for model in evaluation.models.values()):
+        if splits.split == "valid" and any(model.fits_validation for model in evaluation.models.values()):
             found["metrics"]["in_sample"] = 1
         if evaluation.truncated_texts is not None:
             found["metrics"]["truncated_texts"] = evaluation.truncated_texts

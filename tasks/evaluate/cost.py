@@ -18,14 +18,14 @@ from tasks.core.progress import INDENT, console
 from tasks.core.step import Output, Resources
 from tasks.evaluate.context import may_be_inductive
 from tasks.evaluate.results import EvaluateSettings
-from tasks.examples.triples import READ
+from tasks.examples.triples import VISIBLE_SPLITS
 from tasks.fetch.encoders import EncoderSource
 
 # Sustained fp32 rates. They need only tell minutes from days.
 CORE_FLOPS, GPU_FLOPS = 3e10, 1e13
 CHARACTERS_PER_TOKEN = 4.5
 USUAL_WORD_WIDTH = 300
-WORTH_SAYING_SECONDS = 60
+MIN_ANNOUNCED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ class Evaluation:
 
     def flops(self, cost: Cost, sizes: dict[str, Any], shortlist: int) -> float:
         triples = sizes["triples"]
-        lone_triple = cost.candidate + cost.query + cost.entity_in_relation
+        one_triple = cost.candidate + cost.query + cost.entity_in_relation
         if cost.scans_entities:
-            lone_triple *= 2 * sizes["entities"]
+            one_triple *= 2 * sizes["entities"]
         if self.task == "link_prediction_reranked":
-            work = 2 * triples * min(shortlist, sizes["candidates"]) * lone_triple
+            work = 2 * triples * min(shortlist, sizes["candidates"]) * one_triple
         elif self.task == "triple_classification":
-            work = 2 * (triples + sizes["valid_triples"]) * lone_triple
+            work = 2 * (triples + sizes["valid_triples"]) * one_triple
         elif self.task == "relation_prediction":
-            work = triples * (cost.pair + sizes["relations"] * lone_triple)
+            work = triples * (cost.pair + sizes["relations"] * one_triple)
         elif self.task == "link_prediction_target_filtered":
             targets = min(sizes["candidates"], sizes["targets"] / max(1, 2 * sizes["relations"]))
             work = 2 * triples * (cost.query + targets * cost.candidate)
@@ -66,7 +66,7 @@ class Evaluation:
             work += sizes["asked_relations"] * sizes["candidates"] * cost.entity_in_relation
         return work + sizes["entities"] * cost.entity
 
-    def mend(self) -> str:
+    def remedy(self) -> str:
         if self.task == "link_prediction" and self.kind.encoder_kind(self.settings):
             return f"Rerank a cheap model's shortlist with --set evaluate.rerank.{self.name}=transe"
         if self.task == "link_prediction_reranked":
@@ -79,11 +79,15 @@ def refuse_costly(evaluations: Sequence[Evaluation], settings: EvaluateSettings,
         database = Database(Resources(), Path(spill))
         for table in ("triples", "entities", "relations"):
             database.view(table, split.path / table)
-        [sizes] = database.rows("evaluate/sizes", split=settings.split, splits=list(READ[settings.split]))
+        [sizes] = database.rows(
+            "evaluate/sizes", split=settings.split, splits=list(VISIBLE_SPLITS[settings.split])
+        )
         database.connection.close()
     declared = split.manifest.settings["kind"] == "inductive"
-    is_meant = may_be_inductive(declared, sizes["has_context"], sizes["triples"])
-    sizes["candidates"] = sizes["own_entities" if is_meant and not sizes["meets_training"] else "entities"]
+    is_deliberate = may_be_inductive(declared, sizes["has_context"], sizes["triples"])
+    sizes["candidates"] = sizes[
+        "own_entities" if is_deliberate and not sizes["meets_training"] else "entities"
+    ]
     for evaluation in evaluations:
         _check(evaluation, settings, sizes)
 
@@ -106,10 +110,10 @@ def _check(evaluation: Evaluation, settings: EvaluateSettings, sizes: dict[str, 
     if seconds > settings.max_hours * 3600:
         raise BadInput(
             f"{label} would take about {_duration(seconds)} here, for {sizes['triples']:,} triples and "
-            f"{sizes['candidates']:,} candidates, so nothing was trained. {evaluation.mend()}, "
+            f"{sizes['candidates']:,} candidates, so nothing was trained. {evaluation.remedy()}, "
             f"name other evaluate.tasks, or raise evaluate.max_hours from {settings.max_hours:g}."
         )
-    if seconds > WORTH_SAYING_SECONDS:
+    if seconds > MIN_ANNOUNCED_SECONDS:
         console.print(f"{INDENT}{label} will take about {_duration(seconds)}")
 
 

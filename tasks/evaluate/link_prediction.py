@@ -13,9 +13,9 @@ from tasks.evaluate.context import EvaluationContext
 from tasks.evaluate.summary import no_ranks, summarise_ranks
 
 
-def _asked(evaluation: EvaluationContext) -> LinkQueries:
-    held = evaluation.held
-    return LinkQueries.of(held.triples, held.candidates(held.split), held.facts)
+def _link_queries(evaluation: EvaluationContext) -> LinkQueries:
+    splits = evaluation.splits
+    return LinkQueries.of(splits.triples, splits.candidates(splits.split), splits.all_triples)
 
 
 def _baselines(evaluation: EvaluationContext, asked: LinkQueries) -> dict[str, np.ndarray]:
@@ -29,7 +29,7 @@ def _summarise(
     baselines: Mapping[str, np.ndarray],
     **more: float | None,
 ) -> dict[str, Any]:
-    queries, seen = asked.queries, evaluation.held.seen
+    queries, seen = asked.queries, evaluation.splits.seen_entities
     triples = queries.to_triples(asked.answers)
     open_world = (queries.anchor >= seen) & (asked.answers < seen)
     slices = {
@@ -44,7 +44,7 @@ def _summarise(
 
 
 def predict_links(evaluation: EvaluationContext) -> dict[str, Any]:
-    asked = _asked(evaluation)
+    asked = _link_queries(evaluation)
     if not len(asked.answers):
         return no_ranks(evaluation)
     if (context := evaluation.step).resources.devices > 1:
@@ -52,23 +52,23 @@ def predict_links(evaluation: EvaluationContext) -> dict[str, Any]:
         job.write(
             context.scratch,
             evaluation.graph_for("model"),
-            evaluation.held.triples,
+            evaluation.splits.triples,
             asked.candidates,
-            evaluation.held.facts,
+            evaluation.splits.all_triples,
         )
         run_job(context, job, "ranking")
-        ranks, parts = job.read(context.scratch)
+        ranks, components = job.read(context.scratch)
     else:
         with progress("ranking", len(asked.answers), "queries") as advance:
-            ranks, parts = asked.ranks_by_component(evaluation.scorer(), advance)
-    alone = {f"{part}_mrr": float(np.mean(1 / found)) for part, found in parts.items()}
+            ranks, components = asked.ranks_by_component(evaluation.scorer(), advance)
+    alone = {f"{name}_mrr": float(np.mean(1 / found)) for name, found in components.items()}
     return _summarise(
         evaluation, asked, ranks, _baselines(evaluation, asked), candidates=len(asked.candidates), **alone
     )
 
 
 def rerank_links(evaluation: EvaluationContext) -> dict[str, Any]:
-    asked = _asked(evaluation)
+    asked = _link_queries(evaluation)
     if not len(asked.answers):
         return no_ranks(evaluation)
     length = min(evaluation.settings.shortlist, len(asked.candidates))
@@ -88,25 +88,27 @@ def rerank_links(evaluation: EvaluationContext) -> dict[str, Any]:
 
 def predict_among_targets(evaluation: EvaluationContext) -> dict[str, Any]:
     """As in ConMask's paper, the answer is always an entity of the training graph."""
-    every = _asked(evaluation)
-    rows = every.answers < evaluation.held.seen
+    every = _link_queries(evaluation)
+    rows = every.answers < evaluation.splits.seen_entities
     if not rows.all():
-        example = evaluation.spelt(every.queries.to_triples(every.answers)[~rows][:1]).values()
+        example = evaluation.decode(every.queries.to_triples(every.answers)[~rows][:1]).values()
         reason = "query whose answer is in no training triple"
         evaluation.step.drops.add(reason, " | ".join(part[0].as_py() for part in example), int((~rows).sum()))
     if not rows.any():
-        return no_ranks(evaluation, f"no {evaluation.held.split} triple has an entity of the training graph")
+        return no_ranks(
+            evaluation, f"no {evaluation.splits.split} triple has an entity of the training graph"
+        )
     asked = LinkQueries(every.queries.take(rows), every.answers[rows], every.candidates, every.known)
-    training = evaluation.held.true["train"]
+    training = evaluation.splits.true["train"]
     with progress("ranking", len(asked.answers), "queries") as advance:
-        ranks, rivals = asked.ranks_among_targets(evaluation.scorer(), training, advance)
+        ranks, competitors = asked.ranks_among_targets(evaluation.scorer(), training, advance)
 
     is_found = np.isfinite(ranks)
-    places = rivals.astype(np.int64) + 1
-    harmonic = np.cumsum(1 / np.arange(1, places.max() + 1))
+    list_lengths = competitors.astype(np.int64) + 1
+    harmonic = np.cumsum(1 / np.arange(1, list_lengths.max() + 1))
     baselines = {
         "frequency": 1 / asked.ranks_among_targets(evaluation.baselines()["frequency"], training)[0],
-        "random": is_found * harmonic[places - 1] / places,
+        "random": is_found * harmonic[list_lengths - 1] / list_lengths,
     }
     found_mrr = float(np.mean(1 / ranks[is_found])) if is_found.any() else None
     return _summarise(evaluation, asked, ranks, baselines, misses=int((~is_found).sum()), found_mrr=found_mrr)

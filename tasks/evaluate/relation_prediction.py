@@ -11,10 +11,10 @@ from tasks.evaluate.summary import no_ranks, summarise_ranks
 
 
 def predict_relations(evaluation: EvaluationContext) -> dict[str, Any]:
-    triples = evaluation.held.triples
+    triples = evaluation.splits.triples
     if not len(triples):
         return no_ranks(evaluation)
-    asked = triples, int(evaluation.held.facts[:, 1].max()) + 1, evaluation.held.facts
+    asked = triples, int(evaluation.splits.all_triples[:, 1].max()) + 1, evaluation.splits.all_triples
     with progress("ranking", len(triples), "queries") as advance:
         ranks = relation_ranks(evaluation.scorer(), *asked, advance)
     counted = {name: relation_ranks(scorer, *asked) for name, scorer in evaluation.baselines().items()}

@@ -18,11 +18,11 @@ from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.step import StepContext
 from tasks.core.tables import write_table
-from tasks.evaluate.results import EvaluateSettings, empty_result, model_scores, result, sliced
+from tasks.evaluate.results import EvaluateSettings, empty_result, model_scores, result, slice_metrics
 from tasks.examples.chunking import choose_documents, cut_passages, run_documents, shard_result
 from tasks.examples.replacements import MODEL_COLUMNS
-from tasks.examples.substitutes import Pool, gather_substitutes, open_pool, spanned_row, substituted
-from tasks.examples.tokenization import Tokens
+from tasks.examples.substitutes import Pool, gather_substitutes, model_columns, open_pool, substituted
+from tasks.examples.tokenization import EncoderTokenizer
 
 READABLE = pa.schema(
     {
@@ -48,7 +48,7 @@ def detect_replacements(
     with open_database(context) as database:
         choose_documents(database, settings.split, seed, settings.max_documents)
         pool = open_pool(context, database, kind, seed, "pool")
-        work = partial(_pairs, Tokens.of(context.inputs["encoder"]), request.max_length, pool, seed)
+        work = partial(_pairs, EncoderTokenizer.of(context.inputs["encoder"]), request.max_length, pool, seed)
         folder = run_documents(context, database, "pooled_mentions", "queries", work, seed)
         database.view("queries", folder)
         choose_documents(database, "train", seed)
@@ -73,7 +73,7 @@ def detect_replacements(
         "lookup_auc": _pair_auc(met),
     }
     slices = {"marked": queries["source"].to_numpy()[::2] != "alias", "new_company": met[:, 0] == 0}
-    metrics |= sliced("auc", lambda chosen: _pair_auc(pairs[chosen]), slices)
+    metrics |= slice_metrics("auc", lambda chosen: _pair_auc(pairs[chosen]), slices)
     interval = bootstrap_interval(lambda sample: _pair_auc(pairs[sample]), len(pairs), seed)
 
     real, drawn = counts["real"].to_numpy(), counts["drawn"].to_numpy()
@@ -90,7 +90,7 @@ def _pair_auc(pairs: np.ndarray) -> float:
     return auc(pairs[:, 0], pairs[:, 1])
 
 
-def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Table) -> ShardResult:
+def _pairs(tokens: EncoderTokenizer, max_length: int, pool: Pool, seed: int, shard: pa.Table) -> ShardResult:
     drops = Drops()
     rows = []
     for passage in cut_passages(shard, tokens, max_length, max_length, drops):
@@ -100,7 +100,7 @@ def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Tab
             substitute = pool.draw(passage, mention, rng, drops)
             if not substitute:
                 continue
-            others = {other["entity"] for place, other in enumerate(passage.mentions) if place != number}
+            others = {other["entity"] for index, other in enumerate(passage.mentions) if index != number}
             pair = []
             for copy in (original, substituted(passage, {number: substitute}, tokens)):
                 shown = copy.mentions[number]
@@ -109,7 +109,7 @@ def _pairs(tokens: Tokens, max_length: int, pool: Pool, seed: int, shard: pa.Tab
                 row |= {"source": mention["source"], "repeated": copy.text.count(shown["text"]) > 1}
                 row["others"] = sorted(others)
                 # With room to spare, so that long substitutes are not the ones that get lost.
-                pair.append(row | spanned_row(copy.tokenised, [shown], tokens, tokens.positions, drops))
+                pair.append(row | model_columns(copy.tokenised, [shown], tokens, tokens.positions, drops))
             if all(row["token_starts"] for row in pair):
                 rows += pair
     return shard_result(pa.Table.from_pylist(rows, SCHEMA), drops)

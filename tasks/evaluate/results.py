@@ -37,7 +37,7 @@ def model_scores(context: StepContext, queries: Path) -> np.ndarray:
     return np.load(scores, allow_pickle=False)
 
 
-def sliced(
+def slice_metrics(
     main: str, statistic: Callable[[np.ndarray], float], slices: Mapping[str, np.ndarray]
 ) -> dict[str, float]:
     """The size of each slice of the queries, and its main metric unless it is empty."""
@@ -60,13 +60,13 @@ def result(
 ) -> dict[str, Any]:
     """`baselines` holds each trivial method's main metric. The strongest stands beside the model."""
     strongest = max(baselines, key=lambda name: baselines[name])
-    figures = {
+    scores = {
         f"{main}_low": interval[0],
         f"{main}_high": interval[1],
         f"baseline_{main}": baselines[strongest],
     }
-    figures |= {f"baseline_{name}_{main}": value for name, value in baselines.items()}
-    return {"metrics": {**metrics, **figures}, "main": main, "baseline": strongest, "reason": None}
+    scores |= {f"baseline_{name}_{main}": value for name, value in baselines.items()}
+    return {"metrics": {**metrics, **scores}, "main": main, "baseline": strongest, "reason": None}
 
 
 def empty_result(main: str, others: Iterable[str], reason: str) -> dict[str, Any]:

@@ -22,19 +22,19 @@ Slices = Mapping[str, Mapping[str, np.ndarray]]
 def summarise(
     evaluation: EvaluationContext,
     main: str,
-    credit: np.ndarray,
+    query_scores: np.ndarray,
     baselines: Mapping[str, np.ndarray],
     measure: Callable[[np.ndarray], dict[str, Any]],
     triples: np.ndarray,
     slices: Slices,
 ) -> dict[str, Any]:
     """The main metric is the mean of `credit` [Q]. `measure` gives all the metrics of the chosen queries."""
-    figures = {name: float(values.mean()) for name, values in baselines.items()}
-    strongest = baselines[max(figures, key=lambda name: figures[name])]
+    scores = {name: float(values.mean()) for name, values in baselines.items()}
+    strongest = baselines[max(scores, key=lambda name: scores[name])]
     relations = evaluation.graph.relations.table["id"]
     by_relation = {relations[number].as_py(): triples[:, 1] == number for number in np.unique(triples[:, 1])}
 
-    metrics = measure(np.ones(len(credit), dtype=bool)) | {"queries": len(credit)}
+    metrics = measure(np.ones(len(query_scores), dtype=bool)) | {"queries": len(query_scores)}
     rows = []
     for kind, named in {**slices, "reverse": evaluation.by_reverse(triples), "relation": by_relation}.items():
         for name, chosen in named.items():
@@ -46,8 +46,10 @@ def summarise(
                 names = {"queries": "queries", main: main, "baseline": f"baseline_{main}"}
                 metrics |= {f"{name}_{names[key]}": value for key, value in row.items() if key in names}
     write_table(evaluation.step.out / "slices", pa.Table.from_pylist(rows, SLICES))
-    interval = bootstrap_interval(lambda sample: float(credit[sample].mean()), len(credit), evaluation.seed)
-    return result(main, metrics, interval, figures)
+    interval = bootstrap_interval(
+        lambda sample: float(query_scores[sample].mean()), len(query_scores), evaluation.seed
+    )
+    return result(main, metrics, interval, scores)
 
 
 def summarise_ranks(
@@ -60,7 +62,7 @@ def summarise_ranks(
 ) -> dict[str, Any]:
     """`baselines` holds reciprocal ranks. An infinite rank is a miss, which `mr` alone leaves out."""
     is_found = np.isfinite(ranks)
-    columns = evaluation.spelt(triples) | {"side": sides, "rank": pa.array(ranks, mask=~is_found)}
+    columns = evaluation.decode(triples) | {"side": sides, "rank": pa.array(ranks, mask=~is_found)}
     columns |= dict.fromkeys(["document", "text"], pa.nulls(len(ranks), pa.string()))
     write_table(evaluation.step.out / "ranks", pa.table(columns, RANKS))
 
@@ -73,4 +75,4 @@ def summarise_ranks(
 
 def no_ranks(evaluation: EvaluationContext, reason: str | None = None) -> dict[str, Any]:
     write_table(evaluation.step.out / "ranks", RANKS.empty_table())
-    return empty_result("mrr", RANK_METRICS, reason or f"there is no {evaluation.held.split} triple")
+    return empty_result("mrr", RANK_METRICS, reason or f"there is no {evaluation.splits.split} triple")

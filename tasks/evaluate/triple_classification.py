@@ -18,28 +18,28 @@ from tasks.evaluate.summary import summarise
 FOLDS = 5
 
 
-class Labelled(NamedTuple):
+class LabelledTriples(NamedTuple):
     triples: np.ndarray
     labels: np.ndarray
 
 
-def _labelled(evaluation: EvaluationContext, split: str) -> Labelled:
+def _labelled_triples(evaluation: EvaluationContext, split: str) -> LabelledTriples:
     """The split's triples with the source's negatives, or else with one corruption of each."""
-    held = evaluation.held
-    true, false = held.true[split], held.false[split]
-    if not len(held.false[held.split]) or not len(false):
+    splits = evaluation.splits
+    true, false = splits.true[split], splits.false[split]
+    if not len(splits.false[splits.split]) or not len(false):
         # Validation's negatives are checked against no test triple, since thresholds follow from them.
-        visible = held.as_seen_from(split)
+        visible = splits.as_seen_from(split)
         rng = np.random.default_rng([evaluation.seed, split == "test"])
-        false = corruptions(true, visible.known, visible.candidates(split), rng)
+        false = corruptions(true, visible.filter_index, visible.candidates(split), rng)
         evaluation.step.drops.add(
             f"{split} triple for which no false one was found", "", len(true) - len(false)
         )
-    return Labelled(np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true))
+    return LabelledTriples(np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true))
 
 
-def _decide(
-    scorer: Scorer, valid: Labelled, asked: Labelled, relations: int
+def _scores_and_thresholds(
+    scorer: Scorer, valid: LabelledTriples, asked: LabelledTriples, relations: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The asked triples' scores and thresholds. Validation's own come from its other folds."""
     fitted = scorer.triples(valid.triples)
@@ -55,38 +55,38 @@ def _decide(
 
 
 def classify_triples(evaluation: EvaluationContext) -> dict[str, Any]:
-    held = evaluation.held
-    valid = _labelled(evaluation, "valid")
-    asked = valid if held.split == "valid" else _labelled(evaluation, held.split)
-    for split, labels in ((held.split, asked.labels), ("valid", valid.labels)):
+    splits = evaluation.splits
+    valid = _labelled_triples(evaluation, "valid")
+    asked = valid if splits.split == "valid" else _labelled_triples(evaluation, splits.split)
+    for split, labels in ((splits.split, asked.labels), ("valid", valid.labels)):
         if labels.all() or not labels.any():
             lacking = "no false triple to set against the" if labels.any() else "no"
             return empty_result("accuracy", ["auc"], f"there is {lacking} {split} triple")
 
     relations, labels = len(evaluation.graph.relations), asked.labels
     scorer = evaluation.scorer()
-    scores, thresholds = _decide(scorer, valid, asked, relations)
-    called = scores > thresholds
-    columns = {"label": labels, "score": scores, "threshold": thresholds, "predicted": called}
-    write_table(evaluation.step.out / "classifications", pa.table(evaluation.spelt(asked.triples) | columns))
+    scores, thresholds = _scores_and_thresholds(scorer, valid, asked, relations)
+    predicted = scores > thresholds
+    columns = {"label": labels, "score": scores, "threshold": thresholds, "predicted": predicted}
+    write_table(evaluation.step.out / "classifications", pa.table(evaluation.decode(asked.triples) | columns))
 
     baselines = {"majority": labels == (valid.labels.mean() >= 0.5)}
     baselines["frequency"] = labels == np.greater(
-        *_decide(evaluation.baselines()["frequency"], valid, asked, relations)
+        *_scores_and_thresholds(evaluation.baselines()["frequency"], valid, asked, relations)
     )
-    is_right = called == labels
+    is_correct = predicted == labels
     found = summarise(
         evaluation,
         "accuracy",
-        is_right,
+        is_correct,
         baselines,
-        lambda chosen: {"accuracy": float(is_right[chosen].mean())},
+        lambda chosen: {"accuracy": float(is_correct[chosen].mean())},
         asked.triples,
         {"entities": evaluation.by_novelty(asked.triples)},
     )
     found["metrics"] |= {
         "auc": auc(scores[labels], scores[~labels]),
-        "given_negatives": len(held.false[held.split]),
+        "given_negatives": len(splits.false[splits.split]),
     }
     if (calibration := evaluation.model().calibration) and (is_scored := np.isfinite(scores)).any():
         probabilities = calibration.probabilities(scores[is_scored])

@@ -24,11 +24,11 @@ from tasks.evaluate.results import (
     model_scores,
     result,
     reverse_slices,
-    sliced,
+    slice_metrics,
 )
 from tasks.examples.chunking import SHARD_CHARACTERS, shard_result
-from tasks.examples.tokenization import Tokens
-from tasks.examples.triples import READ
+from tasks.examples.tokenization import EncoderTokenizer
+from tasks.examples.triples import VISIBLE_SPLITS
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.examples.wk_graph_examples import Neighbours, open_neighbours
 from tasks.split.reverses import find_reverse_leaks
@@ -48,10 +48,10 @@ def complete_wk_graphs(
             "wk_sentences", "evaluate/wk_sentences", split=settings.split, inductive=inductive, seed=seed
         )
         count_drops(context, database, "evaluate/wk_drops")
-        find_reverse_leaks(database, READ[settings.split])
+        find_reverse_leaks(database, VISIBLE_SPLITS[settings.split])
         leaks = database.rows("evaluate/wk_reverse_leaks", split=settings.split)
         overall = np.array([row["count"] for row in database.rows("evaluate/relation_counts")])
-        work = partial(_query_graphs, Tokens.of(context.inputs["encoder"]), neighbours, seed)
+        work = partial(_query_graphs, EncoderTokenizer.of(context.inputs["encoder"]), neighbours, seed)
         shards = text_shards(database.stream("evaluate/wk_queries"), SHARD_CHARACTERS)
         folder = run_shards(context, "queries", work, shards, None, "queries") / "rows"
 
@@ -63,7 +63,7 @@ def complete_wk_graphs(
         write_table(context.out / "ranks", RANKS.empty_table())
         return
 
-    ranks = _rank(queries, model_scores(context, folder), overall)
+    ranks = _rank_all_methods(queries, model_scores(context, folder), overall)
     own, lookup = ranks.pop("model"), ranks.pop("lookup")
     table = queries.append_column("side", pa.repeat("relation", len(own)))
     write_table(context.out / "ranks", table.append_column("rank", pa.array(own)).select(RANKS.names))
@@ -74,20 +74,22 @@ def complete_wk_graphs(
     slices |= reverse_slices(
         map(itemgetter(*TRIPLE), queries.select(TRIPLE).to_pylist()), map(itemgetter(*TRIPLE), leaks)
     )
-    metrics |= sliced("mrr", lambda chosen: rank_metrics(own[chosen])["mrr"], slices)
+    metrics |= slice_metrics("mrr", lambda chosen: rank_metrics(own[chosen])["mrr"], slices)
     interval = bootstrap_interval(lambda sample: float(np.mean(1 / own[sample])), len(own), seed)
     baselines = {name: rank_metrics(values)["mrr"] for name, values in ranks.items()}
     context.facts["result"] = result("mrr", metrics, interval, baselines)
 
 
-def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
+def _query_graphs(
+    tokens: EncoderTokenizer, neighbours: Neighbours, seed: int, shard: pa.Table
+) -> ShardResult:
     drops = Drops()
     rows = []
     for query in shard.to_pylist():
         triple = " | ".join(query[column] for column in TRIPLE)
         # The whole sentence is read even past max_length, so that no query is lost to a training setting.
         text = query["text"]
-        graph = WkGraph(text, tokens.read(text), query["mentions"], tokens, tokens.positions - 3, Drops())
+        graph = WkGraph(text, tokens.encode(text), query["mentions"], tokens, tokens.positions - 3, Drops())
         if not {query["head"], query["tail"]} <= graph.entities.keys():
             drops.add("held-out triple whose mentions the encoder cannot reach", triple)
             continue
@@ -100,7 +102,7 @@ def _query_graphs(tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.T
     return shard_result(pa.Table.from_pylist(rows, schema), drops)
 
 
-def _rank(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
+def _rank_all_methods(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
     """The ranks under the model and under each baseline."""
     ranks = defaultdict(list)
     for first in range(0, len(queries), RANKING_BATCH_SIZE):

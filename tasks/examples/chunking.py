@@ -16,7 +16,7 @@ from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, run_shards, text_shards
 from tasks.core.step import StepContext
-from tasks.examples.tokenization import SEPARATORS, Tokenised, Tokens
+from tasks.examples.tokenization import SEPARATORS, EncoderTokenizer, Tokenised
 
 SHARD_CHARACTERS = 250_000
 # The trainer shuffles row groups, so small ones mix well.
@@ -65,7 +65,7 @@ def shard_result(rows: pa.Table, drops: Drops) -> ShardResult:
     return ShardResult({"rows": rows}, drops, GROUP_ROWS)
 
 
-def read_documents(shard: pa.Table) -> list[dict[str, Any]]:
+def shard_documents(shard: pa.Table) -> list[dict[str, Any]]:
     """Without the sentences that are held out."""
     documents = shard.to_pylist()
     for document in documents:
@@ -86,10 +86,10 @@ def read_documents(shard: pa.Table) -> list[dict[str, Any]]:
 
 
 def cut_passages(
-    shard: pa.Table, tokens: Tokens, enough: int, max_length: int, drops: Drops
+    shard: pa.Table, tokens: EncoderTokenizer, enough: int, max_length: int, drops: Drops
 ) -> Iterator[Passage]:
     """Joins sentences up to `enough` tokens, or until the next would not fit. Each passage has a mention."""
-    documents = read_documents(shard)
+    documents = shard_documents(shard)
     encodings = tokens.tokenizer.encode_batch([row["text"] for row in documents], add_special_tokens=False)
     room = max_length - 2
     for document, encoding in zip(documents, encodings, strict=True):
@@ -116,13 +116,15 @@ def cut_passages(
                     inside.append(mention | span)
             if not inside:
                 drops.add("passage without a mention", text)
-            elif tokens.stop_at_separators and is_set_apart(document["text"], start, start + len(text)):
+            elif tokens.stop_at_separators and is_between_separators(
+                document["text"], start, start + len(text)
+            ):
                 yield Passage(document["id"], number, text, inside, whole.between(start, stop))
             else:
-                yield Passage(document["id"], number, text, inside, tokens.read(text))
+                yield Passage(document["id"], number, text, inside, tokens.encode(text))
 
 
-def is_set_apart(text: str, start: int, stop: int) -> bool:
+def is_between_separators(text: str, start: int, stop: int) -> bool:
     """Whether the characters just outside that span end any token."""
     return text[max(0, start - 1) : start] in SEPARATORS and text[stop : stop + 1] in SEPARATORS
 
@@ -154,9 +156,9 @@ def _cut_within_sentence(
 ) -> int:
     """The latest token up to `last` that starts a word outside any mention."""
     for cut in range(min(last, len(token_starts) - 1), first, -1):
-        place = token_starts[cut]
-        before = bisect.bisect_left(mentions, place, key=lambda mention: mention["start"])
-        in_mention = before > 0 and mentions[before - 1]["stop"] > place
+        offset = token_starts[cut]
+        before = bisect.bisect_left(mentions, offset, key=lambda mention: mention["start"])
+        in_mention = before > 0 and mentions[before - 1]["stop"] > offset
         if not in_mention and encoding.token_to_word(cut) != encoding.token_to_word(cut - 1):
             return cut
     return last

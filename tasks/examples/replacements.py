@@ -12,8 +12,8 @@ from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.step import StepContext
 from tasks.examples.chunking import Passage, choose_documents, cut_passages, run_documents, shard_result
-from tasks.examples.substitutes import Pool, Substitute, open_pool, spanned_row, substituted
-from tasks.examples.tokenization import Tokens
+from tasks.examples.substitutes import Pool, Substitute, model_columns, open_pool, substituted
+from tasks.examples.tokenization import EncoderTokenizer
 
 MENTION = pa.struct(
     {
@@ -53,7 +53,7 @@ def make_replacements(
     choose_documents(database, split, seed)
     pool = open_pool(context, database, request.substitutes, seed, split)
     replicas = request.replicas if split == "train" else 1
-    work = partial(_replicate, request, replicas, Tokens.of(context.inputs["encoder"]), pool, seed)
+    work = partial(_replicate, request, replicas, EncoderTokenizer.of(context.inputs["encoder"]), pool, seed)
     return run_documents(context, database, "pooled_mentions", f"{split} replacements", work, seed)
 
 
@@ -70,7 +70,7 @@ def choose_substitutes(
 
 
 def _replicate(
-    request: Replacements, replicas: int, tokens: Tokens, pool: Pool, seed: int, shard: pa.Table
+    request: Replacements, replicas: int, tokens: EncoderTokenizer, pool: Pool, seed: int, shard: pa.Table
 ) -> ShardResult:
     drops = Drops()
     passages = list(cut_passages(shard, tokens, request.max_length, request.max_length, drops))
@@ -84,7 +84,7 @@ def _replicate(
             rows.append(
                 {"document": copy.document, "passage": copy.number, "replica": replica}
                 | {"text": copy.text, "mentions": copy.mentions}
-                | spanned_row(copy.tokenised, copy.mentions, tokens, request.max_length, drops)
+                | model_columns(copy.tokenised, copy.mentions, tokens, request.max_length, drops)
             )
         tables.append(pa.Table.from_pylist(rows, SCHEMA))
     return shard_result(pa.concat_tables(tables), drops)

@@ -11,8 +11,8 @@ from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.step import StepContext
 from tasks.core.tables import open_shared, write_shared
-from tasks.examples.chunking import Mention, Passage, is_set_apart, token_spans
-from tasks.examples.tokenization import Tokenised, Tokens
+from tasks.examples.chunking import Mention, Passage, is_between_separators, token_spans
+from tasks.examples.tokenization import EncoderTokenizer, Tokenised
 
 # A matched draw is never repeated: only then is each string as likely to be put in as to be taken out.
 ATTEMPTS = {"aliases": 10, "matched": 1, "mentions": 10}
@@ -67,9 +67,9 @@ def open_pool(context: StepContext, database: Database, kind: Substitutes, seed:
     return Pool(file, ATTEMPTS[kind])
 
 
-def substituted(passage: Passage, substitutes: dict[int, Substitute], tokens: Tokens) -> Passage:
+def substituted(passage: Passage, substitutes: dict[int, Substitute], tokens: EncoderTokenizer) -> Passage:
     """The passage with the numbered mentions replaced, and every offset moved to match."""
-    pieces, mentions = [], []
+    segments, mentions = [], []
     copied = shift = 0
     for number, mention in enumerate(passage.mentions):
         original = passage.text[mention["start"] : mention["stop"]]
@@ -89,37 +89,39 @@ def substituted(passage: Passage, substitutes: dict[int, Substitute], tokens: To
                 "type": substitute.type if substitute else None,
             }
         )
-        pieces += [passage.text[copied : mention["start"]], text]
+        segments += [passage.text[copied : mention["start"]], text]
         copied = mention["stop"]
         shift += len(text) - len(original)
-    text = "".join(pieces) + passage.text[copied:]
+    text = "".join(segments) + passage.text[copied:]
     swaps = [(passage.mentions[number], mentions[number]) for number in sorted(substitutes)]
     if not swaps:
         tokenised = passage.tokenised
     elif tokens.stop_at_separators and all(
-        is_set_apart(passage.text, old["start"], old["stop"]) for old, _ in swaps
+        is_between_separators(passage.text, old["start"], old["stop"]) for old, _ in swaps
     ):
         tokenised = Tokenised.joined(_spliced(passage, swaps, tokens))
     else:
-        tokenised = tokens.read(text)
+        tokenised = tokens.encode(text)
     return Passage(passage.document, passage.number, text, mentions, tokenised)
 
 
-def _spliced(passage: Passage, swaps: list[tuple[Mention, Mention]], tokens: Tokens) -> Iterator[Tokenised]:
+def _spliced(
+    passage: Passage, swaps: list[tuple[Mention, Mention]], tokens: EncoderTokenizer
+) -> Iterator[Tokenised]:
     """Only the substitutes are tokenised. The swaps must not touch one another."""
-    copied = place = 0
+    copied = offset = 0
     for old, new in swaps:
-        yield passage.tokenised.between(copied, old["start"], place)
-        yield tokens.read(new["text"]).between(0, len(new["text"]), new["start"])
-        copied, place = old["stop"], new["stop"]
-    yield passage.tokenised.between(copied, len(passage.text), place)
+        yield passage.tokenised.between(copied, old["start"], offset)
+        yield tokens.encode(new["text"]).between(0, len(new["text"]), new["start"])
+        copied, offset = old["stop"], new["stop"]
+    yield passage.tokenised.between(copied, len(passage.text), offset)
 
 
-def spanned_row(
-    tokenised: Tokenised, mentions: list[Mention], tokens: Tokens, max_length: int, drops: Drops
+def model_columns(
+    tokenised: Tokenised, mentions: list[Mention], tokens: EncoderTokenizer, max_length: int, drops: Drops
 ) -> dict[str, Any]:
     """The columns that a model reads. A mention that substitutes pushed past the end gets no label."""
-    ids = tokens.framed(tokenised.ids, max_length)
+    ids = tokens.with_special_tokens(tokenised.ids, max_length)
     row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": [], "is_replaceable": []}
     for mention, span in zip(mentions, token_spans(tokenised, mentions, max_length - 2), strict=True):
         if span:

@@ -32,25 +32,25 @@ class Tokenised(NamedTuple):
         )
 
     @classmethod
-    def joined(cls, pieces: Iterable["Tokenised"]) -> "Tokenised":
+    def joined(cls, segments: Iterable["Tokenised"]) -> "Tokenised":
         whole = cls([], [])
-        for piece in pieces:
-            whole.ids.extend(piece.ids)
-            whole.offsets.extend(piece.offsets)
+        for segment in segments:
+            whole.ids.extend(segment.ids)
+            whole.offsets.extend(segment.offsets)
         return whole
 
 
 @dataclass(frozen=True)
-class Tokens:
+class EncoderTokenizer:
     """What a worker needs of a fetched encoder."""
 
     file: Path
     positions: int
-    opening: int
-    closing: int
+    cls_id: int
+    sep_id: int
 
     @classmethod
-    def of(cls, encoder: Output) -> "Tokens":
+    def of(cls, encoder: Output) -> "EncoderTokenizer":
         facts = encoder.manifest.facts
         return cls(encoder.path / "tokenizer.json", facts["positions"], *facts["ends"])
 
@@ -63,21 +63,21 @@ class Tokens:
         """Not RoBERTa's, which take in the space before a word."""
         return _is_like_bert(self.file)
 
-    def read(self, text: str) -> Tokenised:
+    def encode(self, text: str) -> Tokenised:
         encoding = self.tokenizer.encode(text, add_special_tokens=False)
         return Tokenised(encoding.ids, encoding.offsets)
 
-    def framed(self, ids: list[int], max_length: int) -> list[int]:
+    def with_special_tokens(self, ids: list[int], max_length: int) -> list[int]:
         """The ids between the opening and closing symbols, cut to fit."""
-        return [self.opening, *ids[: max_length - 2], self.closing]
+        return [self.cls_id, *ids[: max_length - 2], self.sep_id]
 
     @property
-    def labels(self) -> dict[int, str]:
-        return _labels(self.file)
+    def token_strings(self) -> dict[int, str]:
+        return _token_strings(self.file)
 
 
 @lru_cache(maxsize=2)
-def _labels(file: Path) -> dict[int, str]:
+def _token_strings(file: Path) -> dict[int, str]:
     return {token: label for label, token in load_tokenizer(file).get_vocab().items()}
 
 

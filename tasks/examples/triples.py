@@ -27,7 +27,7 @@ NODES = pa.schema(
 NUMBERS = {"entities": "entity_numbers", "relations": "relation_numbers"}
 CHARACTERS_PER_TOKEN = 20
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
-READ = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context")}
+VISIBLE_SPLITS = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context")}
 """The splits that an evaluation reads. While tuning, test triples do not even filter."""
 
 
@@ -39,7 +39,7 @@ class TextCounts:
     truncated: int = 0
 
 
-def number_nodes(database: Database, splits: Sequence[str]) -> None:
+def assign_node_ids(database: Database, splits: Sequence[str]) -> None:
     for nodes, numbers in NUMBERS.items():
         database.keep(numbers, f"examples_triples/numbered_{nodes}", splits=list(splits))
 
@@ -60,13 +60,13 @@ def node_batches(
         if not tokenizer:
             return [[] for _ in texts]
         unknown = tokenizer.token_to_id(UNKNOWN_WORD)
-        unspelt = set(map(tokenizer.token_to_id, UNKNOWN_TOKENS))
+        unknown_ids = set(map(tokenizer.token_to_id, UNKNOWN_TOKENS))
         lists = []
         for text, encoding in zip(texts, tokenizer.encode_batch_fast(texts, False, False), strict=True):
             ids = encoding.ids
             counts.drops.add("word without a vector", text, sum(token == unknown for token in ids))
             counts.drops.add(
-                "word that the encoder cannot spell", text, sum(token in unspelt for token in ids)
+                "word that the encoder cannot spell", text, sum(token in unknown_ids for token in ids)
             )
             ids = [token for token in ids if token != unknown]
             counts.truncated += len(ids) > limit
@@ -77,14 +77,14 @@ def node_batches(
         "examples_triples/node_texts", nodes=nodes, numbers=NUMBERS[nodes], **parameters
     ):
         names, texts = (
-            tokenise(batch["spoken"].to_pylist(), TextCounts()),
+            tokenise(batch["readable_name"].to_pylist(), TextCounts()),
             tokenise(batch["text"].to_pylist(), counts),
         )
         yield pa.record_batch([batch["id"], batch["name"], batch["text"], names, texts], NODES)
 
 
 def write_triples(context: StepContext, database: Database, request: Triples, seed: int) -> None:
-    number_nodes(database, ["train"])
+    assign_node_ids(database, ["train"])
     for table, split in ((TRIPLES, "train"), (f"valid_{TRIPLES}", "valid")):
         database.write(
             context.out / table, "examples_triples/numbered_triples", table="triples", split=split, seed=seed
@@ -105,13 +105,13 @@ def write_triples(context: StepContext, database: Database, request: Triples, se
 
     counts = TextCounts(context.drops)
     write_nodes("", counts)
-    number_nodes(database, READ["valid"])
+    assign_node_ids(database, VISIBLE_SPLITS["valid"])
     write_nodes(validation_set.PREFIX, TextCounts())
     for table, source in ((validation_set.TRUE, "triples"), (validation_set.FALSE, "negatives")):
         database.write(
             context.out / table, "examples_triples/numbered_triples", table=source, split="valid", seed=seed
         )
-    number_nodes(database, READ["test"])
+    assign_node_ids(database, VISIBLE_SPLITS["test"])
     write_nodes(UNSEEN, counts)
     # Not put in the metadata: that enters the digest, by which a model trained from a bundle is accepted.
     if counts.truncated:

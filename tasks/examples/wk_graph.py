@@ -7,7 +7,7 @@ import pyarrow as pa
 from kgmodels.data.example_specs import ENTITY, RELATION, WORD
 from tasks.core.drops import Drops
 from tasks.examples.chunking import Mention, token_spans
-from tasks.examples.tokenization import Tokenised, Tokens
+from tasks.examples.tokenization import EncoderTokenizer, Tokenised
 
 TRIPLE = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
 NUMBERS = pa.list_(pa.int32())
@@ -48,7 +48,7 @@ class WkGraph:
         text: str,
         tokenised: Tokenised,
         mentions: list[Mention],
-        tokens: Tokens,
+        tokens: EncoderTokenizer,
         limit: int,
         drops: Drops,
     ) -> None:
@@ -56,8 +56,8 @@ class WkGraph:
         self.text = text
         self.entities: dict[str, Node] = {}
         self.relations: list[tuple[Node, str, Edge]] = []
-        self.labels, ids = tokens.labels, tokenised.ids[:limit]
-        self.words, self.word_positions = [tokens.opening], [0]
+        self.token_strings, ids = tokens.token_strings, tokenised.ids[:limit]
+        self.words, self.word_positions = [tokens.cls_id], [0]
         copied = 0
 
         def copy_words(stop: int) -> None:
@@ -75,7 +75,7 @@ class WkGraph:
                 self.entities[mention["entity"]] = Node(mention["name"], mention["number"], self.length)
         copy_words(len(ids))
         self.word_positions.append(self.length)
-        self.words.append(tokens.closing)
+        self.words.append(tokens.sep_id)
         self.anchors = list(self.entities)
 
     @property
@@ -94,19 +94,19 @@ class WkGraph:
     def row(self) -> dict[str, Any]:
         """The COLUMNS. Nodes are stored as words, anchors, other entities, relations."""
         others = [*self.entities.values(), *(node for node, _, _ in self.relations)]
-        places = {entity: place for place, entity in enumerate(self.entities, start=len(self.words))}
+        indices = {entity: index for index, entity in enumerate(self.entities, start=len(self.words))}
         return {
             "text": self.text,
             "anchors": self.anchors,
             "triples": [(head, edge.relation, edge.tail) for _, head, edge in self.relations],
-            "nodes": [*map(self.labels.get, self.words), *(node.label for node in others)],
+            "nodes": [*map(self.token_strings.get, self.words), *(node.label for node in others)],
             "length": self.length,
             "node_ids": self.words + [node.number for node in others],
             "node_types": [WORD] * len(self.words)
-            + [ENTITY] * len(places)
+            + [ENTITY] * len(indices)
             + [RELATION] * len(self.relations),
             "positions": self.word_positions + [node.position for node in others],
             "clique": len(self.words) + len(self.anchors),
-            "head_nodes": [places[head] for _, head, _ in self.relations],
-            "tail_nodes": [places[edge.tail] for _, _, edge in self.relations],
+            "head_nodes": [indices[head] for _, head, _ in self.relations],
+            "tail_nodes": [indices[edge.tail] for _, _, edge in self.relations],
         }

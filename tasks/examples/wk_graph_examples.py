@@ -15,7 +15,7 @@ from tasks.core.shards import ShardResult
 from tasks.core.step import StepContext
 from tasks.core.tables import open_shared, write_shared
 from tasks.examples.chunking import Mention, choose_documents, cut_passages, run_documents, shard_result
-from tasks.examples.tokenization import Tokens
+from tasks.examples.tokenization import EncoderTokenizer
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 
 SCHEMA = pa.schema({"document": pa.string(), "passage": pa.int32(), "replica": pa.int32()} | COLUMNS)
@@ -37,7 +37,7 @@ class Neighbours:
         probability: float,
         rng: random.Random,
         drops: Drops,
-        barred: tuple[str, str, str] | None = None,
+        excluded: tuple[str, str, str] | None = None,
     ) -> None:
         columns = open_shared(self.file).columns
         by_entity = {mention["entity"]: mention for mention in mentions}
@@ -50,7 +50,7 @@ class Neighbours:
                 triple = anchor, edge.relation, edge.tail
                 if graph.length + graph.cost(edge) > self.request.max_length:
                     drops.add("neighbour that did not fit in max_length", " | ".join(triple))
-                elif triple != barred:
+                elif triple != excluded:
                     graph.attach(anchor, edge)
 
 
@@ -77,11 +77,13 @@ def make_wk_graphs(
             "If the graph has ids of its own, join the articles to them with corpus.titles."
         )
     replicas = request.replicas if split == "train" else 1
-    work = partial(_graphs, replicas, Tokens.of(context.inputs["encoder"]), neighbours, seed)
+    work = partial(_graphs, replicas, EncoderTokenizer.of(context.inputs["encoder"]), neighbours, seed)
     return run_documents(context, database, "anchor_mentions", f"{split} WK graphs", work, seed)
 
 
-def _graphs(replicas: int, tokens: Tokens, neighbours: Neighbours, seed: int, shard: pa.Table) -> ShardResult:
+def _graphs(
+    replicas: int, tokens: EncoderTokenizer, neighbours: Neighbours, seed: int, shard: pa.Table
+) -> ShardResult:
     request, drops = neighbours.request, Drops()
     passages = list(cut_passages(shard, tokens, request.min_tokens, request.max_length, drops))
     rngs = [passage.rng(seed) for passage in passages]

@@ -11,10 +11,10 @@ import pyarrow as pa
 from kgmodels.errors import BadInput
 from kgmodels.probes.classifiers import QUERIES_PER_WAY, episodes
 from tasks.probes import metrics
-from tasks.probes.context import Metric, ProbeContext, by_exposure, mean_of
+from tasks.probes.context import Metric, ProbeContext, contamination_slices, mean_of
 from tasks.probes.datasets import glue_layout, read_glue, read_relations, read_typing
 from tasks.probes.facts import stated_fact
-from tasks.probes.splits import Example, Parts, files_by_split, read_parts
+from tasks.probes.splits import DatasetSplits, Example, files_by_split, read_splits
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 GLUE_MEASURES: dict[str, dict[str, Measure]] = {
@@ -43,27 +43,27 @@ def _metric(measure: Measure, gold: np.ndarray, predicted: np.ndarray) -> Metric
     return lambda rows: measure(gold[rows], predicted[rows])
 
 
-def _judged(
+def _fine_tune_and_score(
     evaluation: ProbeContext,
-    parts: Parts,
+    splits: DatasetSplits,
     labels: Callable[[Sequence[Example]], np.ndarray],
     classes: int,
     decide: Callable[[np.ndarray], np.ndarray],
-    spell: Callable[[Any], str],
+    decode: Callable[[Any], str],
     wanted: Mapping[str, Measure],
 ) -> dict[str, Any]:
     """`labels` puts examples' labels in numbers, `decide` does so for logits, and `spell` undoes it."""
-    train, gold = labels(parts.train), labels(parts.asked)
-    outputs = evaluation.ask(
-        {"train": _table(parts.train, train), "asked": _table(parts.asked, gold)}, classes
+    train, gold = labels(splits.train), labels(splits.asked)
+    outputs = evaluation.run_model(
+        {"train": _table(splits.train, train), "asked": _table(splits.asked, gold)}, classes
     )
     answers = [decide(outputs[f"asked {repeat}"]) for repeat in range(evaluation.probe.settings.repeats)]
     evaluation.write_answers(
         [
-            {"query": _shown(row), "answer": spell(right), "predicted": spell(said), "repeat": repeat}
+            {"query": _shown(row), "answer": decode(right), "predicted": decode(said), "repeat": repeat}
             | {"credit": None if classes == 1 and gold.ndim == 1 else float(np.all(right == said))}
             for repeat, predicted in enumerate(answers)
-            for row, right, said in zip(parts.asked, gold, predicted, strict=True)
+            for row, right, said in zip(splits.asked, gold, predicted, strict=True)
         ]
     )
     # An empty set of types would score 0, and so flatter the model.
@@ -78,21 +78,25 @@ def _judged(
         {name: _metric(measure, gold, predicted) for name, measure in wanted.items()} for predicted in answers
     ]
     known = evaluation.exposure()
-    slices = by_exposure([known[stated_fact(row)[::2]] for row in parts.asked]) if known else {}
+    slices = contamination_slices([known[stated_fact(row)[::2]] for row in splits.asked]) if known else {}
     found = evaluation.summarise(len(gold), repeats, baselines, slices)
-    return with_counts(found, parts, outputs)
+    return with_counts(found, splits, outputs)
 
 
-def with_counts(found: dict[str, Any], parts: Parts, outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    found["metrics"] |= {"training_examples": len(parts.train), "comparable": int(parts.is_comparable)}
+def with_counts(
+    found: dict[str, Any], splits: DatasetSplits, outputs: Mapping[str, np.ndarray]
+) -> dict[str, Any]:
+    found["metrics"] |= {"training_examples": len(splits.train), "comparable": int(splits.is_comparable)}
     found["metrics"] |= {"entity_nodes": int(outputs["entity_nodes"])} if "entity_nodes" in outputs else {}
     found["metrics"]["truncated_texts"] = int(outputs.get("cut", 0))
     return found
 
 
-def _one_class(evaluation: ProbeContext, parts: Parts, wanted: Mapping[str, Measure]) -> dict[str, Any]:
-    names = sorted({row.label for row in parts.train + parts.asked})
-    if {row.label for row in parts.train}.isdisjoint(row.label for row in parts.asked):
+def _one_class(
+    evaluation: ProbeContext, splits: DatasetSplits, wanted: Mapping[str, Measure]
+) -> dict[str, Any]:
+    names = sorted({row.label for row in splits.train + splits.asked})
+    if {row.label for row in splits.train}.isdisjoint(row.label for row in splits.asked):
         raise BadInput(
             f"probes.{evaluation.probe.name}: no label of the asked part occurs in training. For "
             "FewRel, give one "
@@ -103,9 +107,9 @@ def _one_class(evaluation: ProbeContext, parts: Parts, wanted: Mapping[str, Meas
     def labels(rows: Sequence[Example]) -> np.ndarray:
         return np.array([numbers[row.label] for row in rows])
 
-    return _judged(
+    return _fine_tune_and_score(
         evaluation,
-        parts,
+        splits,
         labels,
         max(2, len(names)),
         lambda logits: logits[:, : len(names)].argmax(axis=1),
@@ -115,9 +119,9 @@ def _one_class(evaluation: ProbeContext, parts: Parts, wanted: Mapping[str, Meas
 
 
 def type_entities(evaluation: ProbeContext) -> dict[str, Any]:
-    parts = read_parts(evaluation, read_typing)
-    names = np.array(sorted({name for row in parts.train + parts.asked for name in row.label}) or [""])
-    is_always_typed = all(row.label for row in parts.train)
+    splits = read_splits(evaluation, read_typing)
+    names = np.array(sorted({name for row in splits.train + splits.asked for name in row.label}) or [""])
+    is_always_typed = all(row.label for row in splits.train)
 
     def labels(rows: Sequence[Example]) -> np.ndarray:
         return np.array([np.isin(names, row.label) for row in rows])
@@ -126,36 +130,36 @@ def type_entities(evaluation: ProbeContext) -> dict[str, Any]:
         return (logits > 0) | (is_always_typed & (logits == logits.max(axis=1, keepdims=True)))
 
     wanted = {"micro_f1": metrics.f1, "macro_f1": metrics.loose_macro_f1, "accuracy": metrics.accuracy}
-    return _judged(
-        evaluation, parts, labels, len(names), decide, lambda chosen: ", ".join(names[chosen]), wanted
+    return _fine_tune_and_score(
+        evaluation, splits, labels, len(names), decide, lambda chosen: ", ".join(names[chosen]), wanted
     )
 
 
 def classify_relations(evaluation: ProbeContext) -> dict[str, Any]:
     wanted = {"accuracy": metrics.accuracy, "macro_f1": metrics.class_macro_f1}
-    return _one_class(evaluation, read_parts(evaluation, read_relations), wanted)
+    return _one_class(evaluation, read_splits(evaluation, read_relations), wanted)
 
 
 def run_glue(evaluation: ProbeContext) -> dict[str, Any]:
-    parts = read_parts(evaluation, partial(read_glue, drops=evaluation.step.drops))
+    splits = read_splits(evaluation, partial(read_glue, drops=evaluation.step.drops))
     main = next(
         layout.main for file in files_by_split(evaluation).values() if (layout := glue_layout(file)[0])
     )
     if main != "pearson":
-        return _one_class(evaluation, parts, GLUE_MEASURES[main])
+        return _one_class(evaluation, splits, GLUE_MEASURES[main])
     # Centred scores are reached sooner, and no correlation minds.
-    centre = np.mean([row.label for row in parts.train])
+    mean = np.mean([row.label for row in splits.train])
 
     def labels(rows: Sequence[Example]) -> np.ndarray:
-        return np.array([row.label for row in rows]) - centre
+        return np.array([row.label for row in rows]) - mean
 
-    return _judged(
+    return _fine_tune_and_score(
         evaluation,
-        parts,
+        splits,
         labels,
         1,
         lambda logits: logits[:, 0],
-        lambda score: f"{score + centre:.6g}",
+        lambda score: f"{score + mean:.6g}",
         GLUE_MEASURES[main],
     )
 
@@ -163,17 +167,17 @@ def run_glue(evaluation: ProbeContext) -> dict[str, Any]:
 def classify_few_shot(evaluation: ProbeContext) -> dict[str, Any]:
     """No relation is in two parts. A query is an episode, with QUERIES_PER_WAY sentences for each way."""
     ways, shots = evaluation.probe.settings.ways, evaluation.probe.settings.shots
-    parts = read_parts(
+    splits = read_splits(
         evaluation, lambda file: (row._replace(group=row.label) for row in read_relations(file)), ways
     )
-    if shared := {row.label for row in parts.train} & {row.label for row in parts.asked}:
+    if shared := {row.label for row in splits.train} & {row.label for row in splits.asked}:
         raise BadInput(
             f"probes.{evaluation.probe.name}: '{min(shared)}' is trained on and asked. Give one "
             "file, or parts "
             "with other relations."
         )
     tables = {}
-    for name, rows in (("train", parts.train), ("asked", parts.asked)):
+    for name, rows in (("train", splits.train), ("asked", splits.asked)):
         sizes = Counter(row.label for row in rows)
         if len(sizes) < ways or min(sizes.values()) < shots + QUERIES_PER_WAY:
             raise BadInput(
@@ -181,21 +185,21 @@ def classify_few_shot(evaluation: ProbeContext) -> dict[str, Any]:
                 f"{shots + QUERIES_PER_WAY} sentences. Lower ways or shots, or give more data."
             )
         tables[name] = _table(rows, np.unique([row.label for row in rows], return_inverse=True)[1])
-    outputs = evaluation.ask(tables, ways)
+    outputs = evaluation.run_model(tables, ways)
     rng = np.random.default_rng(evaluation.seed)
-    drawn = episodes(
+    sampled = episodes(
         tables["asked"]["label"].to_numpy(), ways, shots, evaluation.probe.settings.episodes, rng
     )
     repeats = [
         {
             "accuracy": mean_of(
-                np.array([episode_accuracy(outputs[f"asked {repeat}"][rows], shots) for rows in drawn])
+                np.array([episode_accuracy(outputs[f"asked {repeat}"][rows], shots) for rows in sampled])
             )
         }
         for repeat in range(evaluation.probe.settings.repeats)
     ]
     return with_counts(
-        evaluation.summarise(len(drawn), repeats, {"majority": lambda rows: 1 / ways}), parts, outputs
+        evaluation.summarise(len(sampled), repeats, {"majority": lambda rows: 1 / ways}), splits, outputs
     )
 
 

@@ -17,7 +17,14 @@ from tasks.core.workspace import write_json
 from tasks.evaluate.results import empty_result
 from tasks.examples.triples import UNKNOWN_TOKENS
 from tasks.link.sentences import stop_words
-from tasks.probes.context import EXPOSURES, Metric, ProbeContext, by_exposure, drawn, mean_over_groups
+from tasks.probes.context import (
+    EXPOSURES,
+    Metric,
+    ProbeContext,
+    contamination_slices,
+    mean_over_groups,
+    seeded_uniform,
+)
 from tasks.probes.records import text_lines
 
 VALID_SHARE = 0.2
@@ -34,7 +41,7 @@ def _facts(evaluation: ProbeContext) -> dict[str, list[Fact]]:
     )
     for fact in read_table(evaluation.step.inputs["facts"].path / "probe_facts").to_pylist():
         found = exposure.get((fact["relation"], fact["subject"], fact["object"]))
-        is_valid = drawn(evaluation.seed, "valid", fact["subject"]) < VALID_SHARE
+        is_valid = seeded_uniform(evaluation.seed, "valid", fact["subject"]) < VALID_SHARE
         by_relation[fact["relation"]].append(fact | {"exposure": found, "is_valid": is_valid})
     for relation in wanted or ():
         if relation not in by_relation:
@@ -45,7 +52,7 @@ def _facts(evaluation: ProbeContext) -> dict[str, list[Fact]]:
     return {relation: by_relation[relation] for relation in wanted or by_relation}
 
 
-def _gaps(asked: Sequence[Sequence[Fact]]) -> pa.Table:
+def _prompts(asked: Sequence[Sequence[Fact]]) -> pa.Table:
     rows = []
     for number, facts in enumerate(asked):
         for fact in facts:
@@ -54,10 +61,10 @@ def _gaps(asked: Sequence[Sequence[Fact]]) -> pa.Table:
     return pa.Table.from_pylist(rows)
 
 
-def _answer_row(fact: Fact, predicted: str, credit: float, rank: float) -> dict[str, Any]:
+def _answer_row(fact: Fact, predicted: str, query_score: float, rank: float) -> dict[str, Any]:
     query = fact["template"].replace("[X]", fact["subject"])
     shown = {"query": query, "relation": fact["relation"], "answer": fact["object"], "predicted": predicted}
-    return shown | {"credit": credit, "rank": rank, "exposure": fact["exposure"]}
+    return shown | {"credit": query_score, "rank": rank, "exposure": fact["exposure"]}
 
 
 def _per_relation(
@@ -82,7 +89,7 @@ def _queries(evaluation: ProbeContext, facts: Sequence[Fact]) -> list[list[Fact]
     for fact in facts:
         if fact["is_valid"] == (evaluation.split == "valid"):
             by_subject[fact["subject"]].append(fact)
-    subjects = sorted(by_subject, key=lambda subject: drawn(evaluation.seed, "query", subject))
+    subjects = sorted(by_subject, key=lambda subject: seeded_uniform(evaluation.seed, "query", subject))
     limit = evaluation.probe.settings.max_queries
     evaluation.step.drops.add("query beyond max_queries", facts[0]["relation"], len(subjects[limit:]))
     return [by_subject[subject] for subject in subjects[:limit]]
@@ -98,7 +105,9 @@ def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
     counts = [Counter(fact["object"] for fact in by_relation[relation]) for relation in queries]
     candidates = [sorted(objects) for objects in counts]
     write_json(evaluation.step.scratch / WORDS, candidates)
-    outputs = evaluation.ask({"asked": _gaps([[facts[0] for facts in asked] for asked in queries.values()])})
+    outputs = evaluation.run_model(
+        {"asked": _prompts([[facts[0] for facts in asked] for asked in queries.values()])}
+    )
 
     rows, outcomes = [], []
     for number, asked in enumerate(queries.values()):
@@ -143,7 +152,7 @@ def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
         "strict_hits_at_10": per_fact(strict_hits),
         "mrr": per_fact(reciprocals),
     }
-    slices = by_exposure(are_seen.tolist())
+    slices = contamination_slices(are_seen.tolist())
     found = evaluation.summarise(
         len(groups), [metrics], {"frequency": mean_over_groups(counted_hits, groups)}, slices
     )
@@ -162,7 +171,7 @@ def shared_words(
     As in LAMA's own list, stop words and punctuation are then left out: "named after him" is no answer.
     """
     loaded = [load_tokenizer(file) for file in tokenizers]
-    spelt = (
+    decoded = (
         tokenizer.decode([token]).strip()
         for tokenizer in loaded
         for token in range(tokenizer.get_vocab_size())
@@ -171,7 +180,7 @@ def shared_words(
         stopped = set(stop_words("en"))
         listed = [
             *answers,
-            *(word for word in spelt if any(map(str.isalnum, word)) and word.lower() not in stopped),
+            *(word for word in decoded if any(map(str.isalnum, word)) and word.lower() not in stopped),
         ]
     words = sorted(set(filter(None, listed)))
     for tokenizer in loaded:
@@ -183,7 +192,7 @@ def shared_words(
     return words
 
 
-def _askable(evaluation: ProbeContext, facts: Sequence[Fact], words: set[str]) -> Iterator[Fact]:
+def _answerable(evaluation: ProbeContext, facts: Sequence[Fact], words: set[str]) -> Iterator[Fact]:
     """As published, the test has every fact."""
     for fact in facts:
         if fact["object"] not in words:
@@ -209,14 +218,14 @@ def probe_lama(evaluation: ProbeContext) -> dict[str, Any]:
     asked = {
         relation: kept
         for relation, facts in by_relation.items()
-        if (kept := list(_askable(evaluation, facts, known)))
+        if (kept := list(_answerable(evaluation, facts, known)))
     }
     if not asked:
         return empty_result(
             "precision_at_1", ["precision_at_10"], f"no {evaluation.split} fact has an object of one token"
         )
     write_json(evaluation.step.scratch / WORDS, words)
-    outputs = evaluation.ask({"asked": _gaps(list(asked.values()))})
+    outputs = evaluation.run_model({"asked": _prompts(list(asked.values()))})
     best, ranks = (
         np.concatenate([outputs[f"{kind} {number}"] for number in range(len(asked))])
         for kind in ("best", "ranks")
@@ -239,7 +248,7 @@ def probe_lama(evaluation: ProbeContext) -> dict[str, Any]:
     slices = {
         "unhelpful_names": np.array([fact["object"].lower() not in fact["subject"].lower() for fact in facts])
     }
-    slices |= by_exposure([fact["exposure"] for fact in facts])
+    slices |= contamination_slices([fact["exposure"] for fact in facts])
     if len(names := np.unique(collections).tolist()) > 1:
         slices |= {name: collections == name for name in names}
     metrics = {f"precision_at_{top}": mean_over_groups(ranks <= top, groups) for top in (1, TOP)}

@@ -17,7 +17,7 @@ from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.step import Step, StepContext
 from tasks.core.tables import open_shared, table_of, write_shared
-from tasks.examples.chunking import choose_documents, read_documents, run_documents, shard_result
+from tasks.examples.chunking import choose_documents, run_documents, shard_documents, shard_result
 from tasks.link.matching import Hashes, find_spans, hash_texts
 from tasks.probes.facts import SCHEMA
 
@@ -38,7 +38,7 @@ def hold_out_step(sources: dict[str, Step]) -> Step:
 
 
 def exposure_step(facts: Step, sources: dict[str, Step]) -> Step:
-    return Step("link", "exposure", 2, {}, sources | {"facts": facts}, _expose)
+    return Step("link", "exposure", 2, {}, sources | {"facts": facts}, _measure_contamination)
 
 
 def _hold_out(context: StepContext) -> None:
@@ -48,7 +48,7 @@ def _hold_out(context: StepContext) -> None:
         count_drops(context, database, "contamination/sentence_drops")
 
 
-def _expose(context: StepContext) -> None:
+def _measure_contamination(context: StepContext) -> None:
     with open_database(context) as database:
         if "held_facts" not in context.inputs["split"].manifest.rows:
             database.empty("held_facts", SCHEMA)
@@ -87,7 +87,7 @@ def _index(file: Path, written: int) -> tuple[dict[str, list[tuple[list[str], in
 def _stating(file: Path, shard: pa.Table) -> ShardResult:
     by_subject, hashes = _index(file, file.stat().st_mtime_ns)
     sentences = []
-    for document in read_documents(shard):
+    for document in shard_documents(shard):
         starts, text = document["sentence_starts"], document["text"]
         keys: list[set[str]] = [{document["id"]} for _ in starts]
         for mention in document["mentions"]:

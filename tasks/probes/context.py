@@ -30,7 +30,7 @@ ANSWERS = pa.schema(
 )
 
 
-def drawn(seed: int, *parts: str) -> float:
+def seeded_uniform(seed: int, *parts: str) -> float:
     """In [0, 1), from the seed and the parts alone."""
     return int.from_bytes(hashlib.sha256("\x1f".join([str(seed), *parts]).encode()).digest()[:6]) / (1 << 48)
 
@@ -43,7 +43,7 @@ class ProbeContext:
     split: str
     seed: int
 
-    def ask(self, tables: Mapping[str, pa.Table], classes: int = 0) -> dict[str, np.ndarray]:
+    def run_model(self, tables: Mapping[str, pa.Table], classes: int = 0) -> dict[str, np.ndarray]:
         step, probe = self.step, self.probe
         for name, table in tables.items():
             pq.write_table(table, step.scratch / f"{name}.parquet")
@@ -77,22 +77,22 @@ class ProbeContext:
         """Each repeat has the same metrics, the main one first. A slice is a mask over the queries."""
         everything, main = np.arange(queries), next(iter(repeats[0]))
         values = {name: [metrics[name](everything) for metrics in repeats] for name in repeats[0]}
-        figures: dict[str, float | None] = {name: float(np.mean(found)) for name, found in values.items()}
-        figures["queries"] = queries
+        scores: dict[str, float | None] = {name: float(np.mean(found)) for name, found in values.items()}
+        scores["queries"] = queries
         if len(repeats) > 1:
-            figures |= {f"{main}_std": float(np.std(values[main], ddof=1)), "repeats": len(repeats)}
+            scores |= {f"{main}_std": float(np.std(values[main], ddof=1)), "repeats": len(repeats)}
         trivial = {name: metric(everything) for name, metric in baselines.items()}
         strongest = baselines[max(trivial, key=lambda name: trivial[name])]
         mains = [metrics[main] for metrics in repeats]
         rows = [self._resampled(ALL, mains, everything)]
         for name, mask in (slices or {}).items():
-            figures[f"{name}_queries"] = len(chosen := np.flatnonzero(mask))
+            scores[f"{name}_queries"] = len(chosen := np.flatnonzero(mask))
             if len(chosen):
                 rows.append(self._resampled(name, mains, chosen))
-                figures[f"{name}_{main}"] = float(np.mean(rows[-1]["repeats"]))
-                figures[f"{name}_baseline_{main}"] = strongest(chosen)
+                scores[f"{name}_{main}"] = float(np.mean(rows[-1]["repeats"]))
+                scores[f"{name}_baseline_{main}"] = strongest(chosen)
         write_table(self.step.out / "resamples", pa.Table.from_pylist(rows))
-        return result(main, figures, interval(rows[0]["repeats"], rows[0]["draws"]), trivial)
+        return result(main, scores, interval(rows[0]["repeats"], rows[0]["draws"]), trivial)
 
     def _resampled(self, name: str, repeats: Sequence[Metric], chosen: np.ndarray) -> dict[str, Any]:
         """Every model meets the same resampled queries, so two models' draws are paired."""
@@ -107,19 +107,19 @@ class ProbeContext:
         }
 
 
-def by_exposure(found: Sequence[str | None]) -> dict[str, np.ndarray]:
+def contamination_slices(found: Sequence[str | None]) -> dict[str, np.ndarray]:
     return {name: np.array(found) == name for name in EXPOSURES} if any(found) else {}
 
 
-def mean_of(credit: np.ndarray) -> Metric:
-    return lambda rows: float(credit[rows].mean())
+def mean_of(query_scores: np.ndarray) -> Metric:
+    return lambda rows: float(query_scores[rows].mean())
 
 
-def mean_over_groups(credit: np.ndarray, groups: np.ndarray) -> Metric:
+def mean_over_groups(query_scores: np.ndarray, groups: np.ndarray) -> Metric:
     """Each group that has a query counts alike."""
 
     def metric(rows: np.ndarray) -> float:
         sizes = np.bincount(groups[rows])
-        return float(np.mean(np.bincount(groups[rows], credit[rows])[sizes > 0] / sizes[sizes > 0]))
+        return float(np.mean(np.bincount(groups[rows], query_scores[rows])[sizes > 0] / sizes[sizes > 0]))
 
     return metric

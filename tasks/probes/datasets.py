@@ -17,7 +17,7 @@ from tasks.readers.compressed import plain_name
 
 RELATION_FILES = (".txt", ".jsonl", ".json")
 # Notes and lists that lie beside the sets. Of MNLI's two kinds, the matched one is read.
-BESIDE = (
+IGNORED_NAMES = (
     "license",
     "readme",
     "pid2name",
@@ -37,7 +37,7 @@ def labelled_files(location: str, setting: str, suffixes: Sequence[str], require
     if found == [path]:
         return found
     inside = [file for file in found if not path.is_dir() or file.parent == path]
-    wanted = [file for file in inside if not any(word in file.name.lower() for word in BESIDE)]
+    wanted = [file for file in inside if not any(word in file.name.lower() for word in IGNORED_NAMES)]
     for suffix in suffixes:
         if files := [file for file in wanted if plain_name(file).suffix == suffix]:
             return files
@@ -48,18 +48,18 @@ def labelled_files(location: str, setting: str, suffixes: Sequence[str], require
     return []
 
 
-def _mention(place: str, text: str, start: int, stop: int, entity: str | None) -> dict[str, Any]:
+def _mention(where: str, text: str, start: int, stop: int, entity: str | None) -> dict[str, Any]:
     if not 0 <= start < stop <= len(text):
-        raise BadInput(f"{place}: a mention is empty or lies outside its sentence. Mend or remove the row.")
+        raise BadInput(f"{where}: a mention is empty or lies outside its sentence. Mend or remove the row.")
     return {"start": start, "stop": stop, "entity": entity or ""}
 
 
 def _token_mention(
-    place: str, tokens: Sequence[str], first: int, stop: int, entity: str | None
+    where: str, tokens: Sequence[str], first: int, stop: int, entity: str | None
 ) -> dict[str, Any]:
     starts = list(itertools.accumulate((len(token) + 1 for token in tokens), initial=0))
     span = (starts[first], starts[stop] - 1) if 0 <= first < stop <= len(tokens) else (0, 0)
-    return _mention(place, " ".join(tokens), *span, entity)
+    return _mention(where, " ".join(tokens), *span, entity)
 
 
 class _Typed(Struct):
@@ -129,7 +129,7 @@ def read_relations(file: Path) -> Iterator[Example]:
                 f"{file}, {relation} {number}",
                 row.tokens,
                 relation,
-                [_first_place(*end) for end in (row.h, row.t)],
+                [_first_occurrence(*end) for end in (row.h, row.t)],
             )
             for relation, instances in json_value(file, dict[str, list[_Instance]], "FewRel").items()
             for number, row in enumerate(instances, start=1)
@@ -144,13 +144,13 @@ def read_relations(file: Path) -> Iterator[Example]:
             )
             for number, row in json_lines(file, _Related, "OpenNRE's Wiki80")
         )
-    for place, tokens, relation, ends in rows:
-        text, mentions = " ".join(tokens), [_token_mention(place, tokens, *end) for end in ends]
+    for where, tokens, relation, ends in rows:
+        text, mentions = " ".join(tokens), [_token_mention(where, tokens, *end) for end in ends]
         head = mentions[0]["entity"] or text[mentions[0]["start"] : mentions[0]["stop"]].lower()
         yield Example(text, relation, head, None, mentions)
 
 
-def _first_place(name: str, id: str, places: list[list[int]]) -> tuple[int, int, str]:
+def _first_occurrence(name: str, id: str, places: list[list[int]]) -> tuple[int, int, str]:
     return (places[0][0], places[0][-1] + 1, id) if places and places[0] else (0, 0, id)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from tasks.probes.classification import with_counts
-from tasks.probes.context import ProbeContext, drawn, mean_of
+from tasks.probes.context import ProbeContext, mean_of, seeded_uniform
 from tasks.probes.datasets import read_squad
 from tasks.probes.metrics import answer_scores
-from tasks.probes.splits import Example, read_parts
+from tasks.probes.splits import Example, read_splits
 
 RANKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
@@ -26,7 +26,9 @@ def _with_distractors(rows: Sequence[Example], count: int, seed: int) -> list[Ex
     extended = []
     for row in rows:
         free = (text for text in articles[row.group] if not any(answer in text for answer in row.label))
-        others = sorted(set(free) - {text for text, _ in row.other}, key=partial(drawn, seed, row.text))
+        others = sorted(
+            set(free) - {text for text, _ in row.other}, key=partial(seeded_uniform, seed, row.text)
+        )
         extended.append(row._replace(other=[*row.other, *((text, None) for text in others[:count])]))
     return extended
 
@@ -67,17 +69,17 @@ def _scores(rows: Sequence[Example], answers: Sequence[str]) -> np.ndarray:
 
 def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
     settings = evaluation.probe.settings
-    parts = read_parts(evaluation, partial(read_squad, drops=evaluation.step.drops))
-    splits = {"train": parts.train, "valid": parts.valid, "asked": parts.asked}
+    splits = read_splits(evaluation, partial(read_squad, drops=evaluation.step.drops))
+    examples = {"train": splits.train, "valid": splits.valid, "asked": splits.asked}
     if settings.distractors:
-        splits = {
+        examples = {
             name: _with_distractors(rows, settings.distractors, evaluation.seed)
-            for name, rows in splits.items()
+            for name, rows in examples.items()
         }
-        parts = replace(parts, is_comparable=False)
-    has_distractors = any(len(row.other) > 1 for row in splits["asked"])
-    tables = {name: _table(rows) for name, rows in splits.items() if has_distractors or name != "valid"}
-    outputs = evaluation.ask(tables)
+        splits = replace(splits, is_comparable=False)
+    has_distractors = any(len(row.other) > 1 for row in examples["asked"])
+    tables = {name: _table(rows) for name, rows in examples.items() if has_distractors or name != "valid"}
+    outputs = evaluation.run_model(tables)
 
     def answered(split: str, repeat: int, weight: float) -> list[str]:
         return best_answers(tables[split], outputs[f"{split} {repeat}"], weight)
@@ -85,30 +87,30 @@ def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
     repeats, weights, shown = [], [], []
     for repeat in range(settings.repeats):
         tried = {
-            weight: _scores(parts.valid, answered("valid", repeat, weight))[0].mean()
+            weight: _scores(splits.valid, answered("valid", repeat, weight))[0].mean()
             for weight in RANKING_WEIGHTS
             if has_distractors
         }
         weights.append(weight := max(tried, key=lambda weight: tried[weight], default=0.0))
-        f1, exact = _scores(parts.asked, answers := answered("asked", repeat, weight))
+        f1, exact = _scores(splits.asked, answers := answered("asked", repeat, weight))
         repeats.append({"f1": mean_of(f1), "exact_match": mean_of(exact)})
         if has_distractors:
             repeats[-1]["f1_without_ranking"] = mean_of(
-                _scores(parts.asked, answered("asked", repeat, 0.0))[0]
+                _scores(splits.asked, answered("asked", repeat, 0.0))[0]
             )
         shown += [
             {
                 "query": row.text,
                 "answer": row.label[0],
                 "predicted": answer,
-                "credit": credit,
+                "credit": query_score,
                 "repeat": repeat,
             }
-            for row, answer, credit in zip(parts.asked, answers, f1, strict=True)
+            for row, answer, query_score in zip(splits.asked, answers, f1, strict=True)
         ]
     evaluation.write_answers(shown)
-    commonest = Counter(row.label[0] for row in parts.train).most_common(1)[0][0]
-    majority = mean_of(_scores(parts.asked, [commonest] * len(parts.asked))[0])
-    found = evaluation.summarise(len(parts.asked), repeats, {"majority": majority})
+    commonest = Counter(row.label[0] for row in splits.train).most_common(1)[0][0]
+    majority = mean_of(_scores(splits.asked, [commonest] * len(splits.asked))[0])
+    found = evaluation.summarise(len(splits.asked), repeats, {"majority": majority})
     found["metrics"] |= {"ranking_weight": float(np.mean(weights))} if has_distractors else {}
-    return with_counts(found, parts, outputs)
+    return with_counts(found, splits, outputs)

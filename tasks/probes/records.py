@@ -36,8 +36,8 @@ def json_value(file: Path, kind: Any, layout: str) -> Any:
         )
 
 
-def _decoded(decoder: msgspec.json.Decoder[Any], text: str | bytes, place: str, layout: str) -> Any:
+def _decoded(decoder: msgspec.json.Decoder[Any], text: str | bytes, where: str, layout: str) -> Any:
     try:
         return decoder.decode(text)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise BadInput(f"{place}: {error}. Expected UTF-8 JSON in the layout of {layout}.") from error
+        raise BadInput(f"{where}: {error}. Expected UTF-8 JSON in the layout of {layout}.") from error

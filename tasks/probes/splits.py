@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kgmodels.errors import BadInput
-from tasks.probes.context import ProbeContext, drawn
+from tasks.probes.context import ProbeContext, seeded_uniform
 from tasks.probes.records import UNNAMED_FILE
 from tasks.readers.compressed import plain_name
 
@@ -24,7 +24,7 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parts:
+class DatasetSplits:
     train: list[Example]
     valid: list[Example]
     asked: list[Example]
@@ -51,9 +51,9 @@ def files_by_split(evaluation: ProbeContext) -> dict[str, Path]:
     return found
 
 
-def read_parts(
-    evaluation: ProbeContext, read: Callable[[Path], Iterable[Example]], fewest_groups: int = 1
-) -> Parts:
+def read_splits(
+    evaluation: ProbeContext, read: Callable[[Path], Iterable[Example]], min_groups: int = 1
+) -> DatasetSplits:
     """A published validation part stands in for a test part without labels. What lacks is cut by group."""
     given = {split: rows for split, file in files_by_split(evaluation).items() if (rows := list(read(file)))}
     if not given:
@@ -65,35 +65,37 @@ def read_parts(
     if is_whole:
         train, valid, test = given["train"], given["valid"], given["test"]
     elif len(given) == 1:
-        train, valid, test = _cut(evaluation, next(iter(given.values())), (0.2, 0.2), fewest_groups)
+        train, valid, test = _split_by_group(evaluation, next(iter(given.values())), (0.2, 0.2), min_groups)
     else:
         first, test = (given[split] for split in ("train", "valid", "test") if split in given)
-        train, valid = _cut(evaluation, first, (0.1,), fewest_groups)
+        train, valid = _split_by_group(evaluation, first, (0.1,), min_groups)
     limit = evaluation.probe.settings.max_examples or len(train)
     if len(train) > limit:
         evaluation.step.drops.add(
             "training example beyond max_examples", train[limit].text, len(train) - limit
         )
         train, is_whole = (
-            sorted(train, key=lambda row: drawn(evaluation.seed, "kept", row.text))[:limit],
+            sorted(train, key=lambda row: seeded_uniform(evaluation.seed, "kept", row.text))[:limit],
             False,
         )
-    return Parts(train, valid, valid if evaluation.split == "valid" else test, is_whole)
+    return DatasetSplits(train, valid, valid if evaluation.split == "valid" else test, is_whole)
 
 
-def _cut(
-    evaluation: ProbeContext, rows: list[Example], shares: Sequence[float], fewest: int
+def _split_by_group(
+    evaluation: ProbeContext, rows: list[Example], shares: Sequence[float], min_groups: int
 ) -> list[list[Example]]:
     """The training part, and then one with each share of the groups."""
-    groups = sorted({row.group for row in rows}, key=lambda group: drawn(evaluation.seed, "group", group))
-    sizes = [max(fewest, round(share * len(groups))) for share in shares]
-    if len(groups) - sum(sizes) < fewest:
+    groups = sorted(
+        {row.group for row in rows}, key=lambda group: seeded_uniform(evaluation.seed, "group", group)
+    )
+    sizes = [max(min_groups, round(share * len(groups))) for share in shares]
+    if len(groups) - sum(sizes) < min_groups:
         raise BadInput(
             f"probes.{evaluation.probe.name}.path: {len(groups)} articles, entities or relations "
             "are too few to "
             "cut "
-            f"{len(shares) + 1} parts of {fewest} from. Give more data, or files for train, dev and test."
+            f"{len(shares) + 1} parts of {min_groups} from. Give more data, or files for train, dev and test."
         )
-    places = [place for place, size in enumerate([len(groups) - sum(sizes), *sizes]) for _ in range(size)]
-    part_of = dict(zip(groups, places, strict=True))
-    return [[row for row in rows if part_of[row.group] == place] for place in range(len(shares) + 1)]
+    indices = [index for index, size in enumerate([len(groups) - sum(sizes), *sizes]) for _ in range(size)]
+    split_of = dict(zip(groups, indices, strict=True))
+    return [[row for row in rows if split_of[row.group] == index] for index in range(len(shares) + 1)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from tasks.probes.records import SKIPPED_INPUT
 from tasks.report.glossary import TASKS, term
-from tasks.report.statistics import Done
+from tasks.report.statistics import RunStep
 
 READING_STAGES = {
     "fetch": "Reading the files",
@@ -15,13 +15,13 @@ READING_STAGES = {
 }
 
 
-def sections(done: Sequence[Done]) -> dict[str, Any]:
+def sections(steps: Sequence[RunStep]) -> dict[str, Any]:
     """Return the template's variables: `skipped` and `other_counts` by step, and `truncated` by model."""
     skipped: dict[str, list[dict[str, Any]]] = {}
     others: dict[str, list[dict[str, Any]]] = {}
     # Models may share a step, and each seed repeats an evaluation's counts.
-    listed = set()
-    for step in done:
+    listed: set[tuple[Any, ...]] = set()
+    for step in steps:
         manifest = step.manifest
         for row in manifest.drops:
             is_skipped = _is_skipped_input(manifest.stage, row["reason"])
@@ -32,7 +32,7 @@ def sections(done: Sequence[Done]) -> dict[str, Any]:
             listed |= identities
     for rows in (*skipped.values(), *others.values()):
         rows.sort(key=lambda row: -row["count"])
-    return {"skipped": skipped, "other_counts": others, "truncated": _truncated(done)}
+    return {"skipped": skipped, "other_counts": others, "truncated": _truncated(steps)}
 
 
 def _is_skipped_input(stage: str, reason: str) -> bool:
@@ -40,11 +40,11 @@ def _is_skipped_input(stage: str, reason: str) -> bool:
     return reason in SKIPPED_INPUT or (stage in READING_STAGES and "(kept" not in reason)
 
 
-def _skipped_title(step: Done) -> str:
+def _skipped_title(step: RunStep) -> str:
     return READING_STAGES.get(step.manifest.stage) or f"Reading the probe {step.manifest.name}"
 
 
-def _title(step: Done) -> str:
+def _title(step: RunStep) -> str:
     stage = step.manifest.stage
     titles = READING_STAGES | {
         "link": "Linking the documents",
@@ -54,10 +54,10 @@ def _title(step: Done) -> str:
     return titles.get(stage, step.label)
 
 
-def _truncated(done: Sequence[Done]) -> dict[str, int]:
+def _truncated(steps: Sequence[RunStep]) -> dict[str, int]:
     """Return how many texts were truncated for each model. All its graph tasks read the same texts."""
     counts = {}
-    for step in done:
+    for step in steps:
         if count := step.manifest.facts.get("result", {}).get("metrics", {}).get("truncated_texts"):
             is_probe = "task" in step.manifest.settings
             counts[f"{step.model} on {step.manifest.name}" if is_probe else str(step.model)] = count

@@ -13,19 +13,19 @@ from kgmodels.models.conmask.model import Conmask
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder
 from kgmodels.registry import model_class
 from tasks.core.database import Database
-from tasks.report.statistics import Done, of_stage
+from tasks.report.statistics import RunStep, of_stage
 from tasks.runs.trained_model import TrainedModel
 from tasks.visualize.weights import attention_of, mask_of
 
 PARAGRAPH_CHARACTERS = 700
 TRIPLES_TRIED = 200
 
-Piece = tuple[str, dict[str, Any] | None]
+Segment = tuple[str, dict[str, Any] | None]
 """Some text, and its mention if it is one."""
 
 
-def sections(done: Sequence[Done], database: Database) -> dict[str, Any]:
-    tables = {table for step in done for table, rows in step.manifest.rows.items() if rows}
+def sections(steps: Sequence[RunStep], database: Database) -> dict[str, Any]:
+    tables = {table for step in steps for table, rows in step.manifest.rows.items() if rows}
 
     def rows(table: str, query: str, **parameters: int) -> list[dict[str, Any]]:
         return database.rows(f"report/{query}", **parameters) if table in tables else []
@@ -33,33 +33,33 @@ def sections(done: Sequence[Done], database: Database) -> dict[str, Any]:
     mentions = rows("sentences", "paragraph", characters=PARAGRAPH_CHARACTERS)
     edges = rows("wk_graphs", "wk_graph")
     return {
-        "paragraph": mentions and _pieces(mentions[0]["text"], mentions),
+        "paragraph": mentions and _segments(mentions[0]["text"], mentions),
         "is_cut": mentions and len(mentions[0]["text"]) == PARAGRAPH_CHARACTERS,
         "wk_text": edges and edges[0]["text"],
         "wk_anchors": {head: list(own) for head, own in itertools.groupby(edges, lambda edge: edge["head"])},
-        "replacement": next((_pieces(**row) for row in rows("replacements", "replacement")), None),
-        "attention": _picture(done, CrossEncoder, _attention),
-        "mask": _picture(done, Conmask, _mask),
+        "replacement": next((_segments(**row) for row in rows("replacements", "replacement")), None),
+        "attention": _plot(steps, CrossEncoder, _attention),
+        "mask": _plot(steps, Conmask, _mask),
     }
 
 
-def _pieces(text: str, mentions: Sequence[dict[str, Any]]) -> list[Piece]:
-    pieces: list[Piece] = []
+def _segments(text: str, mentions: Sequence[dict[str, Any]]) -> list[Segment]:
+    segments: list[Segment] = []
     copied = 0
     for mention in mentions:
-        pieces += [
+        segments += [
             (text[copied : mention["start"]], None),
             (text[mention["start"] : mention["stop"]], mention),
         ]
         copied = mention["stop"]
-    return [*pieces, (text[copied:], None)]
+    return [*segments, (text[copied:], None)]
 
 
-def _picture(
-    done: Sequence[Done], kind: type[Model], draw: Callable[[TrainedModel, dict[str, str]], bytes]
+def _plot(
+    steps: Sequence[RunStep], kind: type[Model], draw: Callable[[TrainedModel, dict[str, str]], bytes]
 ) -> dict[str, str] | None:
     """By the first model of that kind, for a training triple whose head has a long text."""
-    for step in of_stage(done, "train"):
+    for step in of_stage(steps, "train"):
         if issubclass(model_class(step.manifest.name), kind):
             trained = TrainedModel(str(step.model), Predictor(step.output.path))
             known = trained.predictor.known

@@ -8,21 +8,21 @@ from typing import Any
 from tasks.core.database import Database
 from tasks.report import glossary
 from tasks.report.glossary import Term, term
-from tasks.report.statistics import Done, of_stage
+from tasks.report.statistics import RunStep, of_stage
 from tasks.runs.results import collect_results, result_notes
 
 MAX_RELATIONS = 500
 
 
-def sections(done: Sequence[Done], database: Database, gains: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def sections(steps: Sequence[RunStep], database: Database, gains: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Return the template's variables for the results, the gains and the terms that those use."""
-    evaluations = [step for step in done if "result" in step.manifest.facts]
+    evaluations = [step for step in steps if "result" in step.manifest.facts]
     titles = {step.manifest.name: _task_term(step) for step in evaluations}
     tasks, tables = _tasks(evaluations), _gain_tables(gains)
     rows = [row for task in tasks.values() for row in task]
     metrics = [row["metric"] for row in rows] + [name for row in rows for name, _ in row["details"]]
     metrics += [row["slice"] for table in tables.values() for row in table["rows"].values() if row["slice"]]
-    kinds = {step.model: step.manifest.name for step in of_stage(done, "train")}
+    kinds = {step.model: step.manifest.name for step in of_stage(steps, "train")}
     models = {row["model"]: glossary.MODELS.get(kinds.get(row["model"], row["model"]), "") for row in rows}
     terms = {
         "Metrics": metrics,
@@ -44,7 +44,7 @@ def sections(done: Sequence[Done], database: Database, gains: Sequence[dict[str,
     }
 
 
-def _task_term(evaluation: Done) -> Term:
+def _task_term(evaluation: RunStep) -> Term:
     """Return a task's title and explanation. A probe may have a name of the user's own."""
     name = evaluation.manifest.name
     task = evaluation.manifest.settings.get("task", name)
@@ -57,7 +57,7 @@ def _task_order(task: str) -> tuple[int, str]:
     return known.index(task) if task in known else len(known), task
 
 
-def _tasks(evaluations: Sequence[Done]) -> dict[str, list[dict[str, Any]]]:
+def _tasks(evaluations: Sequence[RunStep]) -> dict[str, list[dict[str, Any]]]:
     """Return each task's results, the best model first."""
     found = (
         (str(one.model), one.manifest.name, one.seed, one.manifest.facts["result"]) for one in evaluations
@@ -115,7 +115,7 @@ def _gain_tables(gains: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     return tables
 
 
-def _by_relation(evaluations: Sequence[Done], database: Database) -> dict[str, dict[str, Any]]:
+def _by_relation(evaluations: Sequence[RunStep], database: Database) -> dict[str, dict[str, Any]]:
     """Return a table for each task, with a row for each of the commonest relations. Seeds are averaged."""
     tasks: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for step in evaluations:

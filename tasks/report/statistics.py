@@ -17,7 +17,7 @@ SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test", "cont
 
 
 @dataclass(frozen=True)
-class Done:
+class RunStep:
     output: Output
     model: str | None
     seed: int | None
@@ -31,21 +31,21 @@ class Done:
         return step_label(self.manifest.stage, self.manifest.name, self.model, self.seed)
 
 
-def of_stage(done: Sequence[Done], stage: str) -> list[Done]:
-    return [step for step in done if step.manifest.stage == stage]
+def of_stage(steps: Sequence[RunStep], stage: str) -> list[RunStep]:
+    return [step for step in steps if step.manifest.stage == stage]
 
 
-def sections(done: Sequence[Done]) -> dict[str, Any]:
+def sections(steps: Sequence[RunStep]) -> dict[str, Any]:
     """Return the template's variables that describe the run."""
-    split = next(iter(of_stage(done, "split")), None)
-    trainings = of_stage(done, "train")
+    split = next(iter(of_stage(steps, "split")), None)
+    trainings = of_stage(steps, "train")
     return {
         "files": [
             file
-            for step in of_stage(done, "fetch")
+            for step in of_stage(steps, "fetch")
             for file in step.manifest.facts.get("files") or step.manifest.settings.get("files", ())
         ],
-        "sizes": _sizes(done, split) if split else {},
+        "sizes": _sizes(steps, split) if split else {},
         "split_names": SPLIT_NAMES,
         "charts": [chart for step in trainings for chart in _charts(step)],
         "audit": _audit(split) if split else [],
@@ -55,28 +55,28 @@ def sections(done: Sequence[Done]) -> dict[str, Any]:
     }
 
 
-def _sizes(done: Sequence[Done], split: Done) -> dict[str, int]:
+def _sizes(steps: Sequence[RunStep], split: RunStep) -> dict[str, int]:
     sizes = {name: split.manifest.rows[name] for name in ("entities", "relations")}
     triples = split.manifest.facts["triples"]
     sizes |= {f"{word} triples": triples[name] for name, word in SPLIT_NAMES.items() if name in triples}
     for stage, table in (("parse", "documents"), ("link", "mentions")):
-        for step in done:
+        for step in steps:
             if step.manifest.stage == step.manifest.name == stage:
                 sizes[table] = step.manifest.rows[table]
     return sizes
 
 
-def _charts(training: Done) -> Iterator[dict[str, Any]]:
+def _charts(training: RunStep) -> Iterator[dict[str, Any]]:
     """One for the model, or for each of its parts. Points are in the chart's own coordinates."""
     file = training.output.path / CURVES
     curves = read_json(file) if file.is_file() else {}
-    for part in (name.removesuffix("train_loss") for name in curves if name.endswith("train_loss")):
-        lines = {kind: curves.get(f"{part}{kind}_loss", []) for kind in ("train", "valid")}
+    for component in (name.removesuffix("train_loss") for name in curves if name.endswith("train_loss")):
+        lines = {kind: curves.get(f"{component}{kind}_loss", []) for kind in ("train", "valid")}
         steps, losses = zip(*lines["train"], *lines["valid"], strict=True)
         last, low, high = max(steps), min(losses), max(losses)
         across, down = CHART_WIDTH / max(1, last), CHART_HEIGHT / (high - low or 1)
         yield {
-            "title": f"{training.label.removeprefix('train ')} {part.rstrip('_')}",
+            "title": f"{training.label.removeprefix('train ')} {component.rstrip('_')}",
             "steps": last,
             "low": low,
             "high": high,
@@ -87,7 +87,7 @@ def _charts(training: Done) -> Iterator[dict[str, Any]]:
         }
 
 
-def _audit(split: Done) -> list[dict[str, Any]]:
+def _audit(split: RunStep) -> list[dict[str, Any]]:
     """Return each finding with its counts by split: the totals, then leaks, then the commonest."""
     findings: dict[str, dict[str, Any]] = {}
     for row in read_table(split.output.path / "audit").to_pylist():

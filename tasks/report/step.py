@@ -12,7 +12,7 @@ from tasks.core.database import open_database
 from tasks.core.step import Step, StepContext
 from tasks.probes.comparisons import gains
 from tasks.report import counts, samples, scores, statistics
-from tasks.report.statistics import Done
+from tasks.report.statistics import RunStep
 from tasks.runs.records import REPORT, step_label
 from tasks.runs.results import format_metric, signed
 
@@ -53,11 +53,11 @@ def _origin(origin: Mapping[str, str]) -> dict[str, str | None]:
 
 
 def _build(roles: Roles, controls: Sequence[str], context: StepContext) -> None:
-    done = [Done(output, *roles[role]) for role, output in context.inputs.items()]
-    found = context.facts["gains"] = gains(((str(one.model), one.output) for one in done), controls)
-    sections = statistics.sections(done) | counts.sections(done) | _origin(context.origin)
+    steps = [RunStep(output, *roles[role]) for role, output in context.inputs.items()]
+    found = context.facts["gains"] = gains(((str(one.model), one.output) for one in steps), controls)
+    sections = statistics.sections(steps) | counts.sections(steps) | _origin(context.origin)
     with open_database(context) as database:
-        sections |= scores.sections(done, database, found) | samples.sections(done, database)
+        sections |= scores.sections(steps, database, found) | samples.sections(steps, database)
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -65,6 +65,6 @@ def _build(roles: Roles, controls: Sequence[str], context: StepContext) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"figure": format_metric, "signed": signed, "count": "{:,.0f}".format}
+    templates.filters |= {"metric": format_metric, "signed": signed, "count": "{:,.0f}".format}
     page = templates.get_template("page.html").render(sections)
     (context.out / REPORT).write_text(page, encoding="utf-8")

@@ -58,11 +58,15 @@ def gain_row(found: Mapping[str, Any]) -> dict[str, str]:
 
 
 def caveat(main: str, metrics: dict[str, Any]) -> str:
-    is_cut = metrics.get("comparable") == 0
-    return "; ".join(filter(None, [_doubt(main, metrics), "not comparable with published scores" * is_cut]))
+    is_resplit = metrics.get("comparable") == 0
+    return "; ".join(
+        filter(
+            None, [_comparison_warning(main, metrics), "not comparable with published scores" * is_resplit]
+        )
+    )
 
 
-def _doubt(main: str, metrics: dict[str, Any]) -> str:
+def _comparison_warning(main: str, metrics: dict[str, Any]) -> str:
     if metrics["queries"] < ENOUGH_QUERIES:
         return "too few queries"
     if metrics.get("is_baseline"):
@@ -107,7 +111,7 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
 def run_notes(results: Results) -> list[str]:
     """Return a run's warnings, one to a line. Models that share a warning on a task share its line."""
     models = defaultdict(list)
-    leaks = {}
+    leaks: dict[str, None] = {}
     for model, tasks in results.items():
         for task, result in tasks.items():
             if note := result["reason"] or caveat(result["main"], result["metrics"]):

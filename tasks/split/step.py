@@ -55,7 +55,7 @@ def _hold_out(context: StepContext, database: Database, share: float, seed: int)
     database.write(context.out / "held_facts", "split_hold_out/held_facts", seed=seed, share=share)
     database.keep("fact_ends", "split_hold_out/fact_ends", facts="held_facts", entities="source_entities")
     database.keep("held_pairs", "split_hold_out/held_pairs")
-    database.keep("placed", "split_hold_out/cleared_triples")
+    database.keep("assigned", "split_hold_out/cleared_triples")
     database.keep("cleared_entities", "split_hold_out/cleared_entities")
     database.connection.table("cleared_entities").create_view("source_entities", replace=True)
     count_drops(context, database, "split_hold_out/drops")
@@ -69,21 +69,21 @@ def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float
 
 
 def _assign_splits(database: Database, settings: SplitSettings, kind: str, seed: int, triples: int) -> None:
-    """Make the table `placed`, which holds every true and false triple with its split."""
-    database.keep("statements", "split/statements")
+    """Make the table `assigned`, which holds every true and false triple with its split."""
+    database.keep("labelled_triples", "split/labelled_triples")
     if kind == "given":
-        database.keep("placed", "split/given")
+        database.keep("assigned", "split/given")
         return
     shares = _shares(settings, kind, triples)
     if kind in ("inductive", "open_world"):
         # These split entities, which a triple shares with its reverses.
-        database.keep("placed", f"split/{kind}", seed=seed, **shares)
+        database.keep("assigned", f"split/{kind}", seed=seed, **shares)
         return
     if grouped := group_reverses(database, settings.keep_reverses_together):
         console.print(f"{INDENT}{grouped:,} triples are also stored reversed; both ways go to the same split")
-    database.keep("placed", "split/random", seed=seed, **shares)
+    database.keep("assigned", "split/random", seed=seed, **shares)
     if kind == "transductive":
-        database.keep("placed", "split/transductive")
+        database.keep("assigned", "split/transductive")
 
 
 def _warn_of_leaks(audit: list[dict[str, Any]], sizes: dict[str, int], kind: str) -> None:

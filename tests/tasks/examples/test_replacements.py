@@ -12,7 +12,7 @@ from kgmodels.data.example_specs import Passages, Replacements
 from tasks.core.drops import Drops
 from tasks.examples.chunking import cut_passages
 from tasks.examples.substitutes import Substitute, substituted
-from tasks.examples.tokenization import Tokens
+from tasks.examples.tokenization import EncoderTokenizer
 from tests.support.corpora import TOWNS, agents, document
 from tests.support.stages import drops, rows
 
@@ -145,7 +145,7 @@ TEXTS = st.lists(
 def test_tokens_that_are_cut_and_spliced_are_those_of_a_fresh_reading(
     encoders, family, pieces, substitute, max_length
 ):
-    tokens, (before, name, after) = Tokens(encoders[family] / "tokenizer.json", 96, 2, 3), pieces
+    tokens, (before, name, after) = EncoderTokenizer(encoders[family] / "tokenizer.json", 96, 2, 3), pieces
     mention = {"start": len(before), "stop": len(before + name) + 1, "entity": "x", "pools": None}
     row = {
         "id": "d",
