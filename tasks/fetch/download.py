@@ -3,7 +3,7 @@
 import hashlib
 import re
 import urllib.parse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,10 +15,8 @@ from tasks.core.checksums import hash_file
 from tasks.core.progress import INDENT, console, progress
 from tasks.core.step import ResumableError
 from tasks.fetch.archives import is_archive, unpack
-from tasks.fetch.http import Interrupted, Web, read_some
+from tasks.fetch.http import TransientError, Web
 from tasks.fetch.local import require_room
-
-CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def at_url(location: str, web: Web) -> Remote:
     return Remote(url, name, stated_length(headers), version=version, unpacks=is_archive(name))
 
 
-def stated_length(headers: Any) -> int | None:
+def stated_length(headers: Mapping[str, str]) -> int | None:
     return int(length) if (length := headers.get("Content-Length", "")).isdecimal() else None
 
 
@@ -131,18 +129,18 @@ def _transfer(remote: Remote, web: Web, file: Path, advance: Callable[[float], N
     headers = {"Range": f"bytes={start}-"} if start else {}
     headers |= {"If-Range": remote.version} if start and remote.version else {}
     with web.open(remote.url, headers) as response, file.open("ab") as out:
-        if response.status != 206:
+        if response.status_code != 206:
             start = 0
         elif not response.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
             out.truncate(0)
-            raise Interrupted("the server sent another range than the one asked for")
+            raise TransientError("the server sent another range than the one asked for")
         advance((start - _size(file)) / 1e6)
         out.truncate(start)
-        require_room(file.parent, response.length or 0)
-        while chunk := read_some(response, CHUNK_BYTES):
+        require_room(file.parent, (length := stated_length(response.headers)) or 0)
+        for chunk in response.iter_raw():
             out.write(chunk)
             advance(len(chunk) / 1e6)
             if remote.bytes is not None and (start := start + len(chunk)) > remote.bytes:
                 return
-    if remote.bytes is not None and _size(file) < remote.bytes and response.length is None:
-        raise Interrupted("the connection closed early")
+    if remote.bytes is not None and _size(file) < remote.bytes and length is None:
+        raise TransientError("the connection closed early")

@@ -1,17 +1,17 @@
-"""Polite HTTP: a named client that waits when told to, and explains a refusal."""
+"""The HTTP client for downloads. It names itself, honours Retry-After, and explains a refusal."""
 
-import http.client
 import logging
-import urllib.error
-import urllib.parse
-import urllib.request
-from collections.abc import Callable, Mapping
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 from importlib.metadata import version
 from time import sleep, time
 from typing import Any, TypeVar
 
+import httpx
 from pydantic import Field
 
 from kgmodels.errors import BadInput
@@ -20,19 +20,21 @@ from tasks.core.settings import Section
 from tasks.core.step import ResumableError
 from tasks.core.workspace import Workspace, read_intact, write_json
 
-PAUSES_SECONDS = (1, 2, 5, 15, 60)
+RETRY_DELAYS_SECONDS = (1, 2, 5, 15, 60)
 MAX_WAIT_SECONDS = 3600
-SILENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 MAX_LISTING_BYTES = 32 << 20
-PASSING = (408, 429, 500, 502, 503, 504)
+TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 URL = r"^https?://[^/\s]+\S*$"
 
-Listed = dict[str, Any]
 Result = TypeVar("Result")
+Listing = list[dict[str, Any]]
 log = logging.getLogger("kgloom")
 
 
 class FetchSettings(Section):
+    """The recipe's `fetch` section."""
+
     mirror: str | None = Field(default=None, pattern=URL)
     checksums_from: str | None = Field(default=None, pattern=URL)
     contact: str | None = Field(default=None, pattern=r"^[ -~]+$")
@@ -42,8 +44,8 @@ class Missing(ResumableError):
     """The server has no such file."""
 
 
-class Interrupted(Exception):
-    """A fault that may pass."""
+class TransientError(Exception):
+    """A failed request that is worth another try, after at least `wait` seconds."""
 
     def __init__(self, cause: str, wait: float = 0) -> None:
         super().__init__(cause)
@@ -52,100 +54,126 @@ class Interrupted(Exception):
 
 @dataclass(frozen=True)
 class Web:
+    """Makes requests under a recipe's `fetch` settings."""
+
     settings: FetchSettings
     workspace: Workspace
 
     @property
     def user_agent(self) -> str:
+        """A User-Agent in the form that Wikimedia's policy asks for."""
         contact = self.settings.contact or "knowledge graph pipeline; its user gave no contact"
-        return f"kgloom-bot/{version('kgloom')} ({contact}) Python-urllib/{urllib.request.__version__}"  # type: ignore[attr-defined]
+        return f"kgloom-bot/{version('kgloom')} ({contact}) python-httpx/{httpx.__version__}"
 
-    def open(self, url: str, headers: Mapping[str, str] | None = None, method: str = "GET") -> Any:
-        """One try."""
-        quoted = urllib.parse.quote(url, safe="%/:=&?~+!$,;'@()*[]")
+    @contextmanager
+    def open(
+        self, url: str, headers: Mapping[str, str] | None = None, method: str = "GET"
+    ) -> Iterator[httpx.Response]:
+        """Make one request, following redirects, and yield the response before its body is read.
+
+        Raises:
+            TransientError: The server is busy or unreachable, or the connection broke during the block.
+            BadInput: The URL is invalid, or the server refuses it.
+        """
+        # Sizes, ranges and checksums all refer to the file's own bytes.
+        sent = {"User-Agent": self.user_agent, "Accept-Encoding": "identity", **(headers or {})}
         try:
-            request = urllib.request.Request(
-                quoted, None, {"User-Agent": self.user_agent, **(headers or {})}, method=method
-            )
-            return urllib.request.urlopen(request, timeout=SILENCE_SECONDS)
-        except urllib.error.HTTPError as error:
-            with error:
-                raise _explained(url, error) from error
-        except (ValueError, http.client.InvalidURL) as error:
-            raise BadInput(f"{url} is not a usable address ({error}). Check its spelling.") from error
-        except (OSError, http.client.HTTPException) as error:
-            raise Interrupted(str(getattr(error, "reason", error))) from error
+            with httpx.stream(
+                method,
+                url,
+                headers=sent,
+                follow_redirects=True,
+                timeout=TIMEOUT_SECONDS,
+                verify=_system_certificates(),
+            ) as response:
+                if not response.is_success:
+                    raise _status_error(url, response)
+                yield response
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects, UnicodeError) as error:
+            raise BadInput(f"{url} is not a usable URL ({error}). Check its spelling.") from error
+        except httpx.RequestError as error:
+            raise TransientError(str(error).rstrip(".") or type(error).__name__) from error
 
     def with_retries(
         self, url: str, attempt: Callable[[], Result], progress: Callable[[], int] = int
     ) -> Result:
-        """Gives up after several tries in a row that have not raised `progress`."""
+        """Call `attempt` until it succeeds, or several tries in a row fail without raising `progress`."""
+        # httpx retries only a failed connection, and knows neither Retry-After nor a resumed download.
         failures, best = 0, progress()
         while True:
             try:
                 return attempt()
-            except Interrupted as fault:
+            except TransientError as error:
                 failures, best = (0 if progress() > best else failures) + 1, max(best, progress())
-                if failures > len(PAUSES_SECONDS) or fault.wait > MAX_WAIT_SECONDS:
+                if failures > len(RETRY_DELAYS_SECONDS) or error.wait > MAX_WAIT_SECONDS:
                     raise ResumableError(
-                        f"{url} could not be fetched ({fault}). Run the same command later, and it goes on "
-                        "from here; or set fetch.mirror, or give a local path."
-                    ) from fault
-                wait = max(fault.wait, PAUSES_SECONDS[failures - 1])
-                log.warning("%s: %s. Trying again in %.0f s.", url, fault, wait)
+                        f"{url} could not be fetched ({error}). Run the same command later, and it resumes; "
+                        "or set fetch.mirror, or give a local path."
+                    ) from error
+                wait = max(error.wait, RETRY_DELAYS_SECONDS[failures - 1])
+                log.warning("%s: %s. Trying again in %.0f s.", url, error, wait)
                 sleep(wait)
 
     def text(self, url: str) -> str | None:
-        """A listing, or None if the server has none."""
+        """Return the text of a listing, or None if the server has none."""
 
-        def read() -> bytes:
+        def read() -> bytearray:
+            content = bytearray()
             with self.open(url) as response:
-                return read_some(response, MAX_LISTING_BYTES)
+                for chunk in response.iter_raw():
+                    content += chunk
+                    if len(content) > MAX_LISTING_BYTES:
+                        raise BadInput(f"{url} is too large to be a list of files. Check fetch.mirror.")
+            return content
 
         try:
             return self.with_retries(url, read).decode(errors="replace")
         except Missing:
             return None
 
-    def headers(self, url: str) -> Any:
-        with self.with_retries(url, lambda: self.open(url, method="HEAD")) as response:
-            return response.headers
+    def headers(self, url: str) -> httpx.Headers:
+        """Return the headers of a HEAD request."""
 
-    def remembered(self, name: Any, resolve: Callable[[], list[Listed]]) -> list[Listed]:
-        """For what cannot change. A dated dump leaves the server within months, but stays here."""
+        def head() -> httpx.Headers:
+            with self.open(url, method="HEAD") as response:
+                return response.headers
+
+        return self.with_retries(url, head)
+
+    def remembered(self, name: Any, resolve: Callable[[], Listing]) -> Listing:
+        """Return a listing that cannot change, resolving it only once.
+
+        A dated dump leaves the server within months, but its download stays usable in the workspace.
+        """
         memo = self.workspace.root / "listings" / f"{hash_json(name)}.json"
-        if not (found := read_intact(memo, list[Listed])):
+        if not (found := read_intact(memo, Listing)):
             found = resolve()
             if found and self.workspace.is_writable:
                 write_json(self.workspace.folder("listings") / memo.name, found)
         return found
 
 
-def read_some(response: Any, most: int) -> bytes:
-    """Empty only at the true end."""
-    try:
-        chunk = response.read(most)
-    except (OSError, http.client.HTTPException) as error:
-        raise Interrupted(f"the connection broke: {error}") from error
-    if response.length and (not chunk or most == MAX_LISTING_BYTES):
-        raise Interrupted("the connection closed early")
-    return chunk
+@cache
+def _system_certificates() -> ssl.SSLContext:
+    """Trust the system's authorities. httpx's own list would lack a company's."""
+    return ssl.create_default_context()
 
 
-def _explained(url: str, error: urllib.error.HTTPError) -> Exception:
-    status = f"HTTP {error.code}"
-    if error.code in PASSING:
-        wait = _seconds(error.headers.get("Retry-After", ""))
-        return Interrupted(status + (f", and the server asks for {wait:.0f} s of rest" if wait else ""), wait)
-    if error.code in (404, 410):
-        return Missing(f"{url} does not exist ({status}). Check the address, or give a local path.")
-    mend = "Download the file yourself, and give its path."
-    if error.code == 403:
-        mend = (
+def _status_error(url: str, response: httpx.Response) -> Exception:
+    code = response.status_code
+    status = f"HTTP {code}"
+    if code in TRANSIENT_STATUSES:
+        wait = _seconds(response.headers.get("Retry-After", ""))
+        return TransientError(status + (f", and the server asks to wait {wait:.0f} s" if wait else ""), wait)
+    if code in (404, 410):
+        return Missing(f"{url} does not exist ({status}). Check the URL, or give a local path.")
+    remedy = "Download the file yourself, and give its path."
+    if code == 403:
+        remedy = (
             "Wikimedia refuses clients that name no contact or hold over 3 connections. Set fetch.contact to "
             "your email address, stop other downloads, or set fetch.mirror."
         )
-    return ResumableError(f"{url} was refused ({status}). {mend}")
+    return ResumableError(f"{url} was refused ({status}). {remedy}")
 
 
 def _seconds(retry_after: str) -> float:

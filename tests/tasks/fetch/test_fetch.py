@@ -62,7 +62,7 @@ def titles(table):
     return lambda *assignments: table("parse", "documents", "title", *assignments)
 
 
-def test_o5_latest_is_the_newest_complete_dump_of_either_layout(site, titles):
+def test_latest_is_the_newest_complete_dump_of_either_layout(site, titles):
     site.classic("xxwiki", "20261001", {"articlesdump": {"xxwiki-pages-articles.xml.bz2": articles("Old")}})
     site.classic("xxwiki", "20261201", {"articlesmultistreamdump": {NAME: b"half"}}, "in-progress")
     exports = "/other/mediawiki_content_current/xxwiki"
@@ -97,7 +97,7 @@ def test_the_plan_says_how_much_and_a_dated_dump_is_fetched_once_even_if_it_expi
     assert again.downloads(again.cached(workspace, None)) == []
 
 
-def test_o5_a_busy_server_is_waited_for_as_long_as_it_asks(site, titles):
+def test_a_busy_server_is_waited_for_as_long_as_it_asks(site, titles):
     site.faults[PATH] = [
         (429, {"Retry-After": 77}),
         (503, {"Retry-After": formatdate(usegmt=True)}),
@@ -107,14 +107,14 @@ def test_o5_a_busy_server_is_waited_for_as_long_as_it_asks(site, titles):
     assert site.waits == [77, 2, 5]
 
 
-def test_o5_a_dropped_connection_resumes_and_an_ignored_range_restarts(site, titles):
+def test_a_dropped_connection_resumes_and_an_ignored_range_restarts(site, titles):
     site.faults[PATH] = ["drop", "drop", "no range"]
     assert titles() == ["Oslo"]
     first, second, third = (headers["Range"] for headers in site.gets(NAME))
     assert (first, second) == (None, f"bytes={len(site.files[PATH]) // 2 - 1}-") and third != second
 
 
-def test_o5_a_refusal_is_explained_and_the_next_run_goes_on_from_there(site, titles):
+def test_a_refusal_is_explained_and_the_next_run_goes_on_from_there(site, titles):
     site.faults[PATH] = ["drop", (403, {})]
     with pytest.raises(BadInput, match=r"HTTP 403.*fetch\.contact"):
         titles()
@@ -122,7 +122,7 @@ def test_o5_a_refusal_is_explained_and_the_next_run_goes_on_from_there(site, tit
     assert site.gets(NAME)[-1]["Range"]
 
 
-def test_o5_bad_bytes_are_never_published(site, titles, workspace):
+def test_bad_bytes_are_never_published(site, titles, workspace):
     site.faults[PATH] = ["corrupt"] * 3
     with pytest.raises(BadInput, match="came twice with another checksum"):
         titles()
@@ -138,6 +138,30 @@ def test_a_server_that_stays_down_and_a_full_disk_are_named(site, titles, monkey
     with pytest.raises(BadInput, match="has 10 bytes free"):
         titles()
     assert len(site.gets(NAME)) == 6
+
+
+def test_a_redirect_is_followed_and_the_download_still_resumes(site, titles):
+    site.files["/moved"], site.faults["/moved"] = site.files[PATH], ["drop"]
+    site.faults[PATH] = [(302, {"Location": f"{site.url}/moved"})] * 2
+    assert titles() == ["Oslo"]
+    assert [(sent["Accept-Encoding"], bool(sent["Range"])) for sent in site.gets("/moved")] == [
+        ("identity", False),
+        ("identity", True),
+    ]
+
+
+def test_a_bad_url_and_a_redirect_loop_are_refused_without_retries(site, titles):
+    site.faults[PATH] = [(302, {"Location": site.url + PATH})] * 50
+    for assignments in ([], ["fetch.mirror=http://127.0.0.1:port"]):
+        with pytest.raises(BadInput, match="is not a usable URL"):
+            titles(*assignments)
+    assert site.waits == []
+
+
+def test_a_garbled_listing_of_a_dated_dump_is_fetched_again(titles, workspace):
+    titles("corpus.date=20261101")
+    next(workspace.root.glob("listings/*")).write_bytes(b"")
+    assert titles("corpus.date=20261101") == ["Oslo"]
 
 
 def test_checksums_can_come_from_another_server_than_the_files(site, titles):
