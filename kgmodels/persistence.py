@@ -66,6 +66,11 @@ def _known_fields(schema: type, values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name in names}
 
 
+def stored_settings(model: str, values: dict[str, Any]) -> dict[str, Any]:
+    """Return settings that any release stored, without unknown ones and with `ADDED_SETTINGS` filled in."""
+    return _known_fields(model_class(model).Settings, ADDED_SETTINGS.get(model, {}) | values)
+
+
 def read_card(folder: Path) -> dict[str, Any]:
     """Read a folder's `model.json`. Unknown settings are left out, and `ADDED_SETTINGS` are filled in."""
     try:
@@ -77,13 +82,13 @@ def read_card(folder: Path) -> dict[str, Any]:
             )
         if (name := card["model"]) not in model_names():
             raise BadInput(f"{folder} holds a '{name}' model, which this kgloom lacks. Upgrade kgloom.")
-        settings = ADDED_SETTINGS.get(name, {}) | card["settings"]
+        settings = stored_settings(name, card["settings"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(
             f"{folder} has no model.json, or a damaged one. Name a folder that a training or `kgloom export` "
             "wrote."
         ) from error
-    return card | {"settings": _known_fields(model_class(name).Settings, settings)}
+    return card | {"settings": settings}
 
 
 def load_model(folder: Path, dropout: float | None = None, attention: str = "sdpa") -> Model:

@@ -26,7 +26,7 @@ def least_plausible(
     trained.predictor.require("triple_classification")
     if not (origin := trained.origin):
         raise BadInput("--least-plausible trains the model again, so it needs a run's model, not a folder.")
-    recipe = Recipe.model_validate(origin.record.settings)
+    recipe = Recipe.from_stored(origin.record.settings)
     if recipe.choice(trained.name).folder:
         raise BadInput(
             "--least-plausible trains the model again, so it needs one that the run trained itself."

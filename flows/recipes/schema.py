@@ -11,9 +11,9 @@ from pydantic import Field, field_validator
 from flows.recipes.catalogue import DEFAULT_MODEL
 from kgmodels.base.model import EncoderKind, Model
 from kgmodels.errors import BadInput, nearest
-from kgmodels.persistence import read_card
+from kgmodels.persistence import read_card, stored_settings
 from kgmodels.registry import model_class, model_names
-from tasks.core.settings import Listed, Section, checked
+from tasks.core.settings import Listed, Section, checked, known_keys
 from tasks.core.step import Resources
 from tasks.evaluate.results import EvaluateSettings
 from tasks.evaluate.step import TASKS
@@ -22,7 +22,7 @@ from tasks.graph.settings import GraphSettings
 from tasks.graph.step import is_wikidata
 from tasks.link.settings import LinkSettings
 from tasks.parse.step import CorpusSettings, wiki_of
-from tasks.probes.settings import SCHEMAS, Probe
+from tasks.probes.settings import FINE_TUNING_KEYS, SCHEMAS, Probe
 from tasks.split.step import SplitSettings
 
 LINKER = "linker"
@@ -81,6 +81,26 @@ class Recipe(Section):
         if seeds and len(set(seeds)) < len(seeds):
             raise ValueError("a repeated seed would understate the spread")
         return seeds
+
+    @classmethod
+    def from_stored(cls, settings: dict[str, Any]) -> "Recipe":
+        """Rebuild a recipe from a run record. Settings, models and probes of a later release are ignored."""
+        values = known_keys(cls, settings)
+        values["models"] = {
+            name: {key: stored[key] for key in ("model", "folder") if key in stored}
+            | stored_settings(stored["model"], stored)
+            for name, stored in values.get("models", {}).items()
+            if stored["model"] in model_names()
+        }
+        values["probes"] = {
+            name: {key: stored[key] for key in ("task", "path") if key in stored}
+            | known_keys(SCHEMAS[task], stored)
+            for name, stored in values.get("probes", {}).items()
+            if stored and (task := stored.get("task", name)) in SCHEMAS
+        }
+        if shared := values.get("evaluate", {}).get("fine_tuning"):
+            values["evaluate"]["fine_tuning"] = {key: shared[key] for key in shared.keys() & FINE_TUNING_KEYS}
+        return checked(cls, values, "")
 
     def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
         """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""

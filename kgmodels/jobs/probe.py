@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
-from kgmodels.jobs.train import JOB_FILE
+from kgmodels.jobs.job_file import JOB_FILE, read_job
 from kgmodels.persistence import load_model
 from kgmodels.probes import cloze, settings
 from kgmodels.probes.base import FineTuningHead, LabelledExamples
@@ -48,7 +48,7 @@ class ProbeJob:
 
 def probe(folder: Path, report: Report) -> None:
     """Run the job's probe, and save its outputs."""
-    job = ProbeJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    job = read_job(ProbeJob, folder / JOB_FILE)
     outputs = (_fine_tune if job.task in FINE_TUNING_TASKS else _run_cloze)(job, folder, report)
     if distributed.is_main_process():
         np.savez(folder / OUTPUTS, allow_pickle=False, **outputs)

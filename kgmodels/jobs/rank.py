@@ -1,6 +1,5 @@
 """Link prediction as a job, so that several processes can share its queries."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -11,7 +10,7 @@ import torch
 
 from kgmodels.base.graph_model import GraphModel
 from kgmodels.data.graph import Graph, Nodes
-from kgmodels.jobs.train import JOB_FILE
+from kgmodels.jobs.job_file import JOB_FILE, read_job
 from kgmodels.persistence import load_model
 from kgmodels.runtime import distributed
 from kgmodels.runtime.devices import scoring_device
@@ -58,7 +57,7 @@ class RankingJob:
 @torch.inference_mode()
 def rank(folder: Path, report: Report) -> None:
     """Rank the job's queries, and save the ranks in its folder."""
-    model = load_model(folder / RankingJob(**json.loads((folder / JOB_FILE).read_bytes())).model)
+    model = load_model(folder / read_job(RankingJob, folder / JOB_FILE).model)
     assert isinstance(model, GraphModel)
     model.to_device(scoring_device(model.settings))
     entities, relations = (

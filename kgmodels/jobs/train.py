@@ -1,6 +1,7 @@
 """The training and scoring jobs. Each is described by a folder's `job.json`, with paths relative to it."""
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,14 +16,14 @@ from kgmodels.base.graph_model import GraphModel
 from kgmodels.base.model import Model
 from kgmodels.data.parquet import parts, row_count
 from kgmodels.data.validation_set import Validation
-from kgmodels.persistence import load_model, open_encoder, save_model
+from kgmodels.jobs.job_file import JOB_FILE, read_job
+from kgmodels.persistence import load_model, open_encoder, save_model, stored_settings
 from kgmodels.registry import model_class
 from kgmodels.runtime import distributed
 from kgmodels.runtime.devices import scoring_device, training_attention
 from kgmodels.scoring.calibration import calibrate
 from kgmodels.training.trainer import Report, Trainer
 
-JOB_FILE = "job.json"
 CURVES = "curves.json"
 SCORING_BATCH_SIZE = 64
 
@@ -80,9 +81,14 @@ class JobTraining:
 
 def train(folder: Path, report: Report) -> None:
     """Train and calibrate the job's model, and write its model folder."""
-    job = TrainingJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    job = read_job(TrainingJob, folder / JOB_FILE)
     kind = model_class(job.model)
-    settings = kind.Settings(**job.settings)
+    known = stored_settings(job.model, job.settings)
+    if unknown := sorted(job.settings.keys() - known.keys()):
+        logging.getLogger("kgloom").warning(
+            "%s: ignoring unknown settings: %s.", JOB_FILE, ", ".join(unknown)
+        )
+    settings = kind.Settings(**known)
     examples = folder / job.examples
     torch.manual_seed(job.seed)
     encoder = None
@@ -115,7 +121,7 @@ def _calibration(model: GraphModel, examples: Path, seed: int) -> dict[str, Any]
 
 def evaluate(folder: Path, report: Report) -> None:
     """Save the model's scores for the queries, in their order. It uses fp32: bf16 would make ties."""
-    job = ScoringJob(**json.loads((folder / JOB_FILE).read_bytes()))
+    job = read_job(ScoringJob, folder / JOB_FILE)
     model = load_model(folder / job.model)
     model.to_device(scoring_device(model.settings))
     report({"event": "start", "total": row_count(folder / job.queries), "done": 0, "unit": "queries"})

@@ -9,11 +9,15 @@ from typing import Any
 
 import kgmodels
 from kgmodels.errors import BadInput, nearest
-from kgmodels.jobs.train import JOB_FILE, TrainingJob
+from kgmodels.jobs.job_file import JOB_FILE
+from kgmodels.jobs.train import TrainingJob
+from kgmodels.persistence import stored_settings
 from kgmodels.registry import model_class
+from kgmodels.runtime.durable import publish
+from tasks.core.local_files import require_unwritten, verify_all
 from tasks.core.step import Output
 from tasks.core.workspace import Workspace, write_json
-from tasks.fetch.encoders import PATTERNS, resolve_encoder
+from tasks.fetch.encoders import encoder_files, resolve_encoder
 from tasks.runs.records import RunRecord, StepRecord, list_runs
 
 REQUIREMENTS = ("accelerate", "numpy", "pyarrow", "rich", "safetensors", "scipy", "torch", "transformers")
@@ -24,7 +28,7 @@ It needs the packages in requirements.txt, and no network. In this folder:
     python -m kgmodels train .
     torchrun --standalone --nproc-per-node gpu -m kgmodels train .    # on every GPU
 
-After a break, the same command goes on from its checkpoint. Bring back the folder `model`, and run the
+If it is interrupted, the same command resumes from its checkpoint. Bring back the folder `model`, and run the
 recipe again with
 
     --set models.{name}.folder=PATH/model
@@ -32,6 +36,7 @@ recipe again with
 
 
 def write_bundle(workspace: Workspace, record: RunRecord, name: str, folder: Path) -> None:
+    """Write the bundle of a run's model `name` into a new or empty folder."""
     prepared = {str(stage.model): stage for stage in record.stages if stage.stage == "examples"}
     if name not in prepared:
         raise BadInput(
@@ -49,14 +54,13 @@ def write_bundle(workspace: Workspace, record: RunRecord, name: str, folder: Pat
         _fill(workspace, record, prepared[name], bundle := Path(temporary, "bundle"))
         folder.mkdir(exist_ok=True)
         for entry in list(bundle.iterdir()):
-            entry.rename(folder / entry.name)
+            publish(entry, folder / entry.name)
 
 
 def _fill(workspace: Workspace, record: RunRecord, prepared: StepRecord, bundle: Path) -> None:
     name, examples = str(prepared.model), prepared.output(workspace)
-    values = dict(record.settings["models"][name])
-    values.pop("folder", None)
-    kind = model_class(model := values.pop("model"))
+    kind = model_class(model := record.settings["models"][name]["model"])
+    values = stored_settings(model, record.settings["models"][name])
     settings, revision = kind.Settings(**values), ""
     shutil.copytree(examples.path, bundle / "examples")
     if encoder_kind := kind.encoder_kind(settings):
@@ -90,7 +94,7 @@ def _fill(workspace: Workspace, record: RunRecord, prepared: StepRecord, bundle:
 
 
 def _start(workspace: Workspace, record: RunRecord, name: str) -> StepRecord:
-    """The latest training of that model with this run's settings and split."""
+    """Return the latest training of that model with this run's settings and split."""
 
     def basis(run: RunRecord) -> list[Any]:
         splits = [stage.manifest(workspace).digest for stage in run.stages if stage.stage == "split"]
@@ -107,17 +111,18 @@ def _start(workspace: Workspace, record: RunRecord, name: str) -> StepRecord:
 
 
 def _copy_encoder(workspace: Workspace, fetched: Output, settings: Any, is_words: bool, target: Path) -> str:
-    """Returns its revision."""
+    """Copy the encoder or the word vectors that the run used, and return the encoder's revision."""
     if is_words:
         shutil.copytree(fetched.path, target)
         return ""
-    source = resolve_encoder(settings.encoder, workspace)
-    if source.revision != fetched.manifest.facts["revision"]:
+    repository, revision = fetched.manifest.settings["name"], fetched.manifest.facts["revision"]
+    source = resolve_encoder(f"{repository}@{revision}" if repository else settings.encoder, workspace)
+    if source.revision != revision:
         raise BadInput(f"The encoder {source.name} has changed since that run. Run the recipe again.")
-    target.mkdir()
-    weights = source.download()
-    for file in {file for pattern in PATTERNS for file in weights.glob(pattern)}:
-        copy = target / file.relative_to(weights)
-        copy.parent.mkdir(exist_ok=True)
+    before = verify_all(source.local_files)
+    for file in encoder_files(source.download()):
+        copy = target / file.relative_to(source.folder)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
-    return source.revision
+    require_unwritten(source.local_files, before)
+    return revision

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from kgmodels.errors import BadInput
 from kgmodels.runtime.durable import publish
 from tasks.core.database import bounded_database
+from tasks.core.settings import known_keys
 from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
 from tasks.runs.records import RunRecord
@@ -30,7 +31,7 @@ def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> d
         staging = tempfile.TemporaryDirectory(dir=folder, prefix=".")
     except OSError as error:
         raise BadInput(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from error
-    resources = Resources.model_validate(record.settings["resources"])
+    resources = Resources.model_validate(known_keys(Resources, record.settings["resources"]))
     with staging as temporary, bounded_database(resources, Path(temporary, "spill")) as database:
         database.view("source_triples", graph.path / "triples")
         for table in ("triples", "entities", "relations"):

@@ -29,6 +29,9 @@ class LamaSettings:
 SCHEMAS = {"fact_completion": FactSettings, "lama": LamaSettings} | {
     task: kinds[1] for task, kinds in FINE_TUNING_TASKS.items()
 }
+FINE_TUNING_KEYS = {
+    field.name for _, schema in FINE_TUNING_TASKS.values() for field in dataclasses.fields(schema)
+}
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,9 @@ class Probe:
             )
         if not path:
             raise BadInput(f"probes.{name}.path is not set. Name the data set's file or folder.")
-        known = {
-            field.name for _, schema in FINE_TUNING_TASKS.values() for field in dataclasses.fields(schema)
-        }
-        if unknown := sorted(fine_tuning.keys() - known):
-            raise BadInput(
-                f"Unknown setting 'evaluate.fine_tuning.{unknown[0]}'. {nearest(unknown[0], known)}"
-            )
+        if unknown := sorted(fine_tuning.keys() - FINE_TUNING_KEYS):
+            remedy = nearest(unknown[0], FINE_TUNING_KEYS)
+            raise BadInput(f"Unknown setting 'evaluate.fine_tuning.{unknown[0]}'. {remedy}")
         own = (
             {field.name for field in dataclasses.fields(SCHEMAS[task])}
             if task in FINE_TUNING_TASKS

@@ -97,6 +97,25 @@ def test_a_broken_file_is_named_with_its_line(tmp_path):
         load_recipe(str(tmp_path / "r.yaml"))
 
 
+def test_stored_settings_of_a_later_release_are_ignored_at_every_depth():
+    recipe = load_recipe("graph", ["graph.path=facts.csv", "models.transe.epochs=3", "probes.glue.path=cola"])
+    stored = recipe.model_dump()
+    stored["models"] = {"transe": {"model": "transe"} | dataclasses.asdict(recipe.choice("transe").settings)}
+    sections = [stored[name] for name in ("graph", "split", "evaluate", "resources")]
+    sections += [
+        stored,
+        stored["models"]["transe"],
+        stored["probes"]["glue"],
+        stored["evaluate"]["fine_tuning"],
+    ]
+    for section in sections:
+        section["later"] = {"nested": 1}
+    stored["models"]["new"], stored["probes"]["new"] = {"model": "later"}, {"path": "data"}
+    found = Recipe.from_stored(stored)
+    assert found.choose_models() == {"transe": recipe.choice("transe")}
+    assert found.model_dump(exclude={"models"}) == recipe.model_dump(exclude={"models"})
+
+
 def test_every_setting_is_documented():
     manual = "".join(page.read_text() for page in DOCS.rglob("*.md"))
     keys = [field.name for name in model_names() for field in dataclasses.fields(model_class(name).Settings)]
