@@ -1,4 +1,4 @@
-"""`python -m kgmodels ACTION DIR`. Standard output carries one JSON event per line."""
+"""`python -m kgmodels ACTION DIR` runs the job in a folder, and prints one JSON event per line."""
 
 import argparse
 import importlib
@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from kgmodels.errors import BadInput
+from kgmodels.runtime.disk_full import found_no_room
 from kgmodels.runtime.gc_tuning import collect_garbage_rarely
 
 MODULES = dict.fromkeys(["train", "evaluate"], "kgmodels.jobs.train") | {
     "rank": "kgmodels.jobs.rank",
     "probe": "kgmodels.jobs.probe",
 }
+ERROR_EVENTS = ("bad_input", "disk_full")
 
 
 def main() -> None:
+    """Run the job. Bad input ends with status 2 and a full disk with status 1, both with no traceback."""
     collect_garbage_rarely()
     from kgmodels.runtime import distributed
 
@@ -31,7 +34,7 @@ def main() -> None:
 
     def report(event: dict[str, Any]) -> None:
         # Once the reader is gone this raises, so a job does not outlive a killed run.
-        if int(os.environ.get("RANK", 0)) == 0 or event["event"] == "bad_input":
+        if int(os.environ.get("RANK", 0)) == 0 or event["event"] in ERROR_EVENTS:
             print(json.dumps(event), file=events, flush=True)
 
     try:
@@ -39,7 +42,17 @@ def main() -> None:
             getattr(importlib.import_module(MODULES[arguments.action]), arguments.action)(
                 arguments.folder, report
             )
-    except BadInput as error:
+    except Exception as error:
+        if found_no_room(error, arguments.folder):
+            report(
+                {
+                    "event": "disk_full",
+                    "message": "The disk is full. Make room, and run the same command again.",
+                }
+            )
+            sys.exit(1)
+        if not isinstance(error, BadInput):
+            raise
         report({"event": "bad_input", "message": str(error)})
         sys.exit(2)
     except KeyboardInterrupt:

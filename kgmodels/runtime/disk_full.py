@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,15 @@ from pathlib import Path
 from kgmodels.errors import BadInput
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM_MESSAGE = re.compile(
+    "|".join(
+        [
+            *map(os.strerror, NO_ROOM),  # DuckDB, safetensors and tokenizers give no error number.
+            r"^\d+ requested and \d+ written",  # NumPy
+            r"unexpected pos \d+ vs \d+",  # torch
+        ]
+    )
+)
 MIN_FREE_BYTES = 64 << 10
 
 
@@ -23,14 +33,17 @@ def found_no_room(error: BaseException, folder: Path) -> bool:
     if isinstance(error, OSError) and error.errno:
         return error.errno in NO_ROOM
     if not isinstance(error, BadInput):
-        # DuckDB, safetensors and tokenizers give the system's message without its number.
-        if any(os.strerror(number) in str(error) for number in NO_ROOM):
+        if NO_ROOM_MESSAGE.search(str(error)):
             return True
-        # NumPy and torch give neither.
-        if isinstance(error, OSError | RuntimeError) and shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+        # A process that writes through a memory map is killed, with no message at all.
+        if isinstance(error, RuntimeError) and _is_full(folder):
             return True
     cause = error.__cause__ or error.__context__
     return cause is not None and found_no_room(cause, folder)
+
+
+def _is_full(folder: Path) -> bool:
+    return folder.is_dir() and shutil.disk_usage(folder).free < MIN_FREE_BYTES
 
 
 @contextmanager

@@ -6,15 +6,15 @@ import socket
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any
 
-import torch
+import psutil
 
 from kgmodels.errors import BadInput
-from kgmodels.jobs.train import JOB_FILE
-from kgmodels.runtime.distributed import RENDEZVOUS_FILE
+from kgmodels.jobs.job_file import JOB_FILE
+from kgmodels.runtime.disk_full import disk_full_error
 from tasks.core.progress import INDENT, console, progress
 from tasks.core.settings import HOST
 from tasks.core.step import ResumableError, StepContext
@@ -27,11 +27,15 @@ HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
 
 
 class JobKilled(RuntimeError):
-    """By a signal, as when memory runs out. Another try goes on from its checkpoint."""
+    """A job was killed by a signal, as when memory runs out. A retry resumes from its checkpoint."""
 
 
 def _torchrun(context: StepContext) -> tuple[list[str], dict[str, str]]:
-    """Its arguments and variables. The processes meet through files, and listen on loopback alone."""
+    """Return torchrun's arguments and variables. Its rendezvous is a file, and it binds to loopback."""
+    import torch
+
+    from kgmodels.runtime.distributed import RENDEZVOUS_FILE
+
     count, rendezvous = context.resources.devices, context.scratch / uuid.uuid4().hex
     if torch.cuda.is_available() and count > torch.cuda.device_count():
         raise ResumableError(
@@ -60,8 +64,27 @@ def _torchrun(context: StepContext) -> tuple[list[str], dict[str, str]]:
     }
 
 
+def _kill_with_children(pid: int) -> None:
+    """End a job whose error is known, before torchrun and the other workers print tracebacks about it."""
+    job = psutil.Process(pid)
+    for process in [job, *job.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
 def run_job(context: StepContext, job: Any, description: str) -> None:
-    """`job` is one of kgmodels' job dataclasses."""
+    """Run a job in the step's scratch folder, and wait for it.
+
+    Args:
+        context: The step that the job belongs to.
+        job: One of the job dataclasses of `kgmodels.jobs`.
+        description: Names the job in progress lines and errors.
+
+    Raises:
+        BadInput: The job refused its settings or data.
+        JobKilled: Its process was killed.
+        OSError: With `errno.ENOSPC` if the disk is full.
+    """
     write_json(context.scratch / JOB_FILE, asdict(job))
     launcher, variables = _torchrun(context) if context.resources.devices > 1 else ([], {})
     # -P keeps a user's own `kgmodels.py` in the current folder from shadowing ours.
@@ -90,6 +113,9 @@ def run_job(context: StepContext, job: Any, description: str) -> None:
             elif event["event"] == "metrics":
                 context.log_metrics(event["metrics"], event["step"])
             else:
+                _kill_with_children(child.pid)
+                if event["event"] == "disk_full":
+                    raise disk_full_error(context.scratch)
                 raise BadInput(f"{description}: {event['message']}")
         if child.wait() < 0:
             raise JobKilled(f"{description}: its process was killed by signal {-child.returncode}.")
