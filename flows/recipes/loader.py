@@ -6,22 +6,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from flows.recipes.catalogue import SAMPLE, SAMPLE_NAME, recipe_file
 from flows.recipes.schema import Recipe
+from flows.recipes.yaml_text import MAX_CHARACTERS, MAX_DEPTH, parse_yaml
 from kgmodels.errors import BadInput
 from tasks.core.settings import checked
 from tasks.readers.compressed import decode_lines
 
 PATH_KEYS = {("corpus", "path"), ("corpus", "titles"), ("graph", "path"), ("split", "hold_out")}
+FILE_KEYS = ("word_vectors", "folder", "vocabulary")
+FOLDER_OR_NAME_KEYS = ("encoder", "spacy_model")
 DATA = "$KGLOOM_DATA"
 
 
 def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
+    """Load and validate a recipe.
+
+    Args:
+        name: A built-in recipe's name, or the path of a YAML file.
+        assignments: Changes, each as KEY=VALUE with a dotted key. Of two for one key, the later wins.
+
+    Raises:
+        BadInput: The message names the line or the key.
+    """
     file = recipe_file(name)
-    with file.open("rb") as stream:
-        values = _parse_yaml("".join(decode_lines(file, stream)), str(file))
+    values = parse_yaml(_read_start(file), str(file))
     if not isinstance(values, dict):
         raise BadInput(f"{file} is not a recipe: expected `key: value` lines. See `kgloom recipes demo`.")
     values = _with_paths(values, file.parent.absolute())
@@ -31,26 +40,28 @@ def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:
     return checked(Recipe, {key: value for key, value in values.items() if value is not None}, "")
 
 
-def _parse_yaml(text: str, origin: str) -> Any:
+def _read_start(file: Path) -> str:
+    """Read a file up to just past a recipe's limit, since it may be a dump that was named by mistake."""
+    lines, length = [], 0
     try:
-        return yaml.safe_load(text)
-    except RecursionError as error:
-        raise BadInput(f"{origin}: nested too deeply to be a recipe. See `kgloom recipes demo`.") from error
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or error
-        raise BadInput(f"{origin}{place}: not valid YAML ({cause}). Check indentation and quotes.") from error
+        with file.open("rb") as stream:
+            for line in decode_lines(file, stream):
+                lines.append(line)
+                if (length := length + len(line)) > MAX_CHARACTERS:
+                    break
+    except PermissionError as error:
+        raise BadInput(f"{file} cannot be read: permission denied. Make it readable.") from error
+    return "".join(lines)
 
 
 def _assign(values: dict[str, Any], assignment: str) -> None:
     dotted, equals, text = assignment.partition("=")
     keys = tuple(dotted.strip().split("."))
-    if not equals or not all(keys):
-        raise BadInput(f"--set {assignment}: expected KEY=VALUE, such as --set models.wklm.epochs=2.")
+    if not equals or not all(keys) or len(keys) > MAX_DEPTH:
+        raise BadInput(f"--set {assignment:.200}: expected KEY=VALUE, such as --set models.wklm.epochs=2.")
     # Other values stay text, which the schema converts: YAML would turn the language `no` into false.
     structured = text in ("", "null") or (text.startswith(("{", "[")) and keys not in PATH_KEYS)
-    value = _parse_yaml(text, f"--set {dotted}") if structured else text
+    value = parse_yaml(text, f"--set {dotted}") if structured else text
     for depth, key in enumerate(keys[:-1], start=1):
         if values.get(key) is None:
             values[key] = {}
@@ -63,7 +74,7 @@ def _assign(values: dict[str, Any], assignment: str) -> None:
 
 
 def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
-    """The value with its paths made absolute, relative to `base`."""
+    """Return the value of the setting `keys`, with its paths made absolute against `base`."""
     if isinstance(value, dict) and len(keys) < 3:
         return {key: _with_paths(inner, base, (*keys, key)) for key, inner in value.items()}
     if not isinstance(value, str) or not value or "://" in value:
@@ -76,13 +87,18 @@ def _with_paths(value: Any, base: Path, keys: tuple[str, ...] = ()) -> Any:
                 f"{'.'.join(keys)} is {value}, and that variable is not set. Set it to your data's folder."
             )
         value, base = value.removeprefix(f"{DATA}/"), Path(folder).expanduser().absolute()
+    is_source = keys in PATH_KEYS or keys[-1] == "path"
+    if not is_source and keys[-1] not in (*FILE_KEYS, *FOLDER_OR_NAME_KEYS):
+        return value
     given = Path(value).expanduser() if value.startswith("~/") else Path(value)
-    if keys in PATH_KEYS or keys[-1] == "path":
-        is_pattern = glob.escape(value) != value and not (base / given).exists()
-        return str((Path(glob.escape(str(base))) if is_pattern else base) / given)
-    if keys[-1] in ("word_vectors", "folder", "vocabulary"):
-        return str(base / given)
-    # These take a folder or a published name.
-    if keys[-1] in ("encoder", "spacy_model") and (value.startswith((".", "~")) or (base / given).is_dir()):
-        return str(base / given)
-    return value
+    try:
+        exists = (base / given).exists()
+    except OSError as error:
+        raise BadInput(
+            f"{'.'.join(keys)}: {value!r:.200} cannot be opened: {error.strerror}. Check the path."
+        ) from error
+    if is_source and glob.escape(value) != value and not exists:
+        return str(Path(glob.escape(str(base))) / given)
+    if keys[-1] in FOLDER_OR_NAME_KEYS and not (value.startswith((".", "~")) or (base / given).is_dir()):
+        return value
+    return str(base / given)

@@ -28,7 +28,7 @@ log = logging.getLogger("kgloom")
 
 def _day_or_month(value: Any) -> str:
     text = str(value).replace("-", "") if isinstance(value, str | int | date) else ""
-    if not re.fullmatch(r"latest|\d{6}|\d{8}", text):
+    if not re.fullmatch(r"latest|\d{4}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?", text):
         raise ValueError("give latest, a month such as 2026-11, or a day such as 2026-11-01")
     return text
 
