@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -23,15 +22,14 @@ PATTERNS = ("*.safetensors", "config.json", "tokenizer*.json", "part-*.parquet")
 BLOCK_BYTES = 1 << 16
 
 
-def _is_checked(name: str, tables: Sequence[str] | None = None) -> bool:
-    path = Path(name)
-    return any(map(path.match, PATTERNS)) and (tables is None or path.parent.name in tables)
+def _is_checked(name: str) -> bool:
+    return any(map(Path(name).match, PATTERNS))
 
 
-def _checked_files(folder: Path, tables: Sequence[str] | None = None) -> list[str]:
+def _checked_files(folder: Path) -> list[str]:
     files = [*folder.glob("*"), *folder.glob("*/*"), *folder.glob("encoder/*/*")]
     names = (file.relative_to(folder).as_posix() for file in files if file.is_file())
-    return sorted(name for name in names if _is_checked(name, tables))
+    return sorted(name for name in names if _is_checked(name))
 
 
 def _sha256(path: Path) -> str:
@@ -45,8 +43,8 @@ def write_checksums(folder: Path) -> None:
     (folder / CHECKSUMS).write_text(json.dumps({"files": files}, indent=1), encoding="utf-8")
 
 
-def verify_folder(folder: Path, tables: Sequence[str] | None = None) -> None:
-    """Check a folder's weights, tables and tokenizer, or only the named tables.
+def verify_folder(folder: Path) -> None:
+    """Check a model folder's weights, tables and tokenizer.
 
     Files are compared with their recorded checksums. In a folder without any, each must be well formed.
 
@@ -55,17 +53,17 @@ def verify_folder(folder: Path, tables: Sequence[str] | None = None) -> None:
     """
     listings = [listing for listing in REMEDIES if (folder / listing).is_file()]
     for listing in listings:
-        if damaged := _first_mismatch(folder, listing, tables):
+        if damaged := _first_mismatch(folder, listing):
             raise BadInput(f"{folder / damaged} is missing or damaged. {REMEDIES[listing]}")
-    for name in () if listings else _checked_files(folder, tables):
+    for name in () if listings else _checked_files(folder):
         if not _is_well_formed(folder / name):
             raise BadInput(f"{folder / name} is damaged. Copy or export the model again.")
 
 
-def _first_mismatch(folder: Path, listing: str, tables: Sequence[str] | None) -> str | None:
+def _first_mismatch(folder: Path, listing: str) -> str | None:
     try:
         files = json.loads((folder / listing).read_bytes())["files"]
-        checksums = {name: entry["sha256"] for name, entry in files.items() if _is_checked(name, tables)}
+        checksums = {name: entry["sha256"] for name, entry in files.items() if _is_checked(name)}
     except (ValueError, KeyError, TypeError, AttributeError):
         return listing
     for name, checksum in checksums.items():

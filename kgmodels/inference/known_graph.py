@@ -23,7 +23,6 @@ ASSERTED = ("triples", "negatives")
 """A split's tables of true and false triples, which an export also has. Training never gets them."""
 ALIASES = "entities"
 """The split's table of entities. An export keeps its columns `id` and `aliases`."""
-SPLIT_TABLES = (*ASSERTED, ALIASES)
 
 NO_FOLD = -1
 # A small graph can afford more folds, each of which takes less evidence away.

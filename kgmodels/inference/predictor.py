@@ -17,7 +17,7 @@ from kgmodels.data.token_lists import TokenLists
 from kgmodels.errors import BadInput
 from kgmodels.inference.explanations import explain
 from kgmodels.inference.integrity import verify_folder
-from kgmodels.inference.known_graph import NO_FOLD, SPLIT_TABLES, KnownGraph
+from kgmodels.inference.known_graph import NO_FOLD, KnownGraph
 from kgmodels.persistence import encoder_folder, load_model, read_card
 from kgmodels.runtime.devices import scoring_device
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
@@ -49,8 +49,6 @@ class Predictor:
         try:
             read_card(folder)  # A folder that is no model's, or is too new, is refused as that.
             verify_folder(folder)
-            if split:
-                verify_folder(split, SPLIT_TABLES)
             self.model = load_model(folder)
         except PermissionError as error:
             raise BadInput(f"{error.filename} cannot be read. Ask its owner for read permission.") from error

@@ -24,6 +24,12 @@ DROPS = pa.schema(
     dict.fromkeys(["stage", "model", "task", "reason"], pa.string())
     | {"count": pa.int64(), "example": pa.string()}
 )
+MISTAKES_IN_QUERY = (
+    duckdb.ParserException,
+    duckdb.CatalogException,
+    duckdb.BinderException,
+    duckdb.DataError,
+)
 
 
 def _text(value: str, name: str) -> duckdb.Expression:
@@ -95,10 +101,15 @@ def query_run(workspace: Workspace, record: RunRecord, query: str) -> Iterator[d
     """Run a user's query over the run's views, and yield the result for fetching."""
     with tempfile.TemporaryDirectory() as spill:
         database = Database(Resources(), Path(spill))
-        views = _create_views(database, workspace, record)
+        views: list[str] = []
         try:
+            views = _create_views(database, workspace, record)
             yield database.connection.execute(query)
         except duckdb.Error as error:
+            if not isinstance(error, MISTAKES_IN_QUERY):
+                # If a damaged file is the cause, this names it.
+                for step in record.stages:
+                    step.output(workspace, thorough=True)
             raise BadInput(f"{error}\nRun {record.run} ({record.status}) has: {', '.join(views)}.") from error
         finally:
             database.connection.close()

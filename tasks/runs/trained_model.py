@@ -34,11 +34,16 @@ class TrainedModel:
         cls, workspace: Workspace, record: RunRecord, training: StepRecord, train_only: bool = False
     ) -> "TrainedModel":
         """Open the output of a run's training step."""
-        if not any(stage.stage == "split" for stage in record.stages):
-            return cls(str(training.model), Predictor(training.output(workspace).path, train_only=train_only))
-        split = record.output_of("split", workspace)
-        predictor = Predictor(training.output(workspace).path, split.path, train_only=train_only)
-        return cls(str(training.model), predictor, Origin(record, training, split))
+        has_split = any(step.stage == "split" for step in record.stages)
+        split = record.output_of("split", workspace) if has_split else None
+        folder = training.output(workspace).path
+        try:
+            predictor = Predictor(folder, split.path if split else None, train_only=train_only)
+        except BadInput:
+            # The cache learns of the damage, so that running the recipe again does rebuild the model.
+            training.output(workspace, thorough=True)
+            raise
+        return cls(str(training.model), predictor, Origin(record, training, split) if split else None)
 
 
 def _trainings(record: RunRecord) -> dict[str, StepRecord]:
