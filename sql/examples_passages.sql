@@ -17,14 +17,14 @@ FROM mentions SEMI JOIN chosen USING (document);
 SELECT count(*) AS count FROM chosen;
 
 -- name: documents
--- reads: chosen, documents, held_sentences, sentences, $mentions
+-- reads: chosen, documents, $held, $mentions, sentences
 -- makes: rows for Python
 -- In a seeded random order, so that a shard holds unrelated documents.
 WITH cut AS (
     SELECT document, list_sort(list(start)) AS starts FROM sentences SEMI JOIN chosen USING (document) GROUP BY document
 ),
 linked AS (SELECT document, list_sort(list(mention)) AS mentions FROM query_table($mentions) GROUP BY document),
-held AS (SELECT document, list_sort(list([start, stop])) AS spans FROM held_sentences GROUP BY document)
+held AS (SELECT document, list_sort(list([start, stop])) AS spans FROM query_table($held) GROUP BY document)
 SELECT id, text, coalesce(starts, []) AS sentence_starts, coalesce(mentions, []) AS mentions, spans AS held_out
 FROM documents
 JOIN chosen ON chosen.document = id

@@ -48,11 +48,12 @@ def run_documents(
     seed: int,
 ) -> Path:
     """Runs `work` over the documents in the table `chosen`, whose mentions are in the named table."""
-    if "held_out" not in context.inputs:
-        database.empty("held_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
+    held = "held_sentences" if "held_out" in context.inputs else "no_sentences"
+    database.empty("no_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
     total = database.rows("examples_passages/count_chosen")[0]["count"]
     shards = text_shards(
-        database.stream("examples_passages/documents", mentions=mentions, seed=seed), SHARD_CHARACTERS
+        database.stream("examples_passages/documents", mentions=mentions, held=held, seed=seed),
+        SHARD_CHARACTERS,
     )
     return run_shards(context, name, work, shards, total, "documents") / "rows"
 
