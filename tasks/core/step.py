@@ -136,9 +136,9 @@ class Step:
     settings: dict[str, Any]
     inputs: Mapping[str, "Step"]
     function: Callable[[StepContext], None]
-    reads: Sequence[LocalFiles] = ()
+    reads: Sequence[LocalFiles] = field(default=(), kw_only=True)
     """Local files that the function reads. Nothing is published if they change."""
-    stands_for: Sequence[LocalFiles] = ()
+    stands_for: Sequence[LocalFiles] = field(default=(), kw_only=True)
     """Local files that are not copied into the output. The steps that take it as an input read them."""
 
     def key(self, inputs: Mapping[str, Output]) -> str:
