@@ -45,7 +45,13 @@ def probe_step(
         keyed["vocabulary"] = reads[0].listing[0]
     version = 1 if probe.task in FACT_TASKS else 2
     return Step(
-        "evaluate", probe.name, version, keyed, inputs, partial(_build, probe, files, split, seed), reads
+        "evaluate",
+        probe.name,
+        version,
+        keyed,
+        inputs,
+        partial(_build, probe, files, split, seed),
+        reads=reads,
     )
 
 
