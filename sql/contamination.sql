@@ -34,7 +34,7 @@ described AS (
     FROM fact_ends JOIN probe_facts USING (number) JOIN entities USING (id)
     WHERE names_any(description, [lower(CASE WHEN is_subject THEN object ELSE subject END)])
 ),
-grounds AS (
+sources AS (
     SELECT
         number, relation, subject, object,
         number IN (SELECT number FROM stating) AS in_sentence,
@@ -49,5 +49,5 @@ SELECT
         WHEN (relation, subject, object) IN (SELECT (relation, subject, object) FROM held_facts) THEN 'held_out'
         ELSE 'unseen'
     END AS exposure
-FROM grounds
+FROM sources
 ORDER BY number;

@@ -3,7 +3,7 @@
 -- name: typed_mentions
 -- reads: chosen, entities, mentions
 -- makes: typed_mentions
--- A row for each type that a mention may be replaced within: all of its entity's, or one drawn for good.
+-- A row for each type that a mention may be replaced within: all of its entity's, or one fixed draw.
 WITH found AS (
     SELECT
         document, start, entity,
@@ -37,7 +37,7 @@ WHERE type IN (SELECT type FROM typed GROUP BY type HAVING count(*) > 1);
 -- name: pool_mentions
 -- reads: typed_mentions
 -- makes: pool
--- Each mentioned entity of the type alike, under a sample of the wordings that the documents have for it.
+-- Each mentioned entity of the type is as likely, under a sample of its surface forms in the documents.
 WITH worded AS (
     SELECT type, entity, list(text ORDER BY document, start) AS names
     FROM (

@@ -1,4 +1,4 @@
--- The examples of graph models: numbered triples and the texts of their nodes.
+-- The examples of graph models: triples of integer ids and the texts of their nodes.
 
 -- name: numbered_entities
 -- reads: negatives, triples

@@ -31,7 +31,7 @@ ORDER BY number;
 -- name: graph_entities
 -- reads: entities, entity_vocabulary, triples
 -- makes: graph_entities
--- Each entity's row in the model's table (-1 if it has none), and where its triples lie in neighbours.sql.
+-- Each entity's row in the model's table (-1 if it has none), and where its triples lie in `neighbours`.
 WITH degrees AS (SELECT head AS id, count(*) AS degree FROM triples WHERE split = 'train' GROUP BY head),
 ranges AS (SELECT *, (sum(degree) OVER (ORDER BY id) - degree)::BIGINT AS first FROM degrees)
 SELECT

@@ -1,4 +1,4 @@
--- The `split` stage. One of the kinds of split makes `assigned`.
+-- The `split` stage. Each kind of split makes `assigned`.
 
 -- name: labelled_triples
 -- reads: source_negatives, source_triples

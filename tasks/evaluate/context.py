@@ -1,4 +1,4 @@
-"""What the graph tasks share: the held-out triples in numbers, and a model ready to score them."""
+"""What the graph tasks share: the splits as integer ids, and a model that is ready to score them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -27,13 +27,13 @@ MIN_INDUCTIVE_TRIPLES = 100
 
 
 def may_be_inductive(declared: bool, has_context: bool, triples: int) -> bool:
-    """Whether triples that miss the training graph are a graph of their own. A few may miss it by chance."""
+    """Return whether a split that shares no entity with training is inductive, and not so by chance."""
     return declared or has_context or triples >= MIN_INDUCTIVE_TRIPLES
 
 
 @dataclass
 class EvaluationSplits:
-    """Each split's true and false triples [N, 3]. Training's entities and relations are numbered first."""
+    """Each split's true and false triples [N, 3]. Training's entities and relations have the lowest ids."""
 
     split: str
     true: dict[str, np.ndarray]
@@ -44,6 +44,7 @@ class EvaluationSplits:
 
     @classmethod
     def read(cls, database: Database, split: str, inductive: bool) -> "EvaluationSplits":
+        """Read the splits that an evaluation on `split` may see."""
         assign_node_ids(database, VISIBLE_SPLITS[split])
 
         def numbered(table: str, name: str) -> np.ndarray:
@@ -59,27 +60,31 @@ class EvaluationSplits:
         return cls(split, true, false, inductive, numbered("reverse_leaks", split))
 
     def as_seen_from(self, split: str) -> "EvaluationSplits":
+        """Return only the splits that an evaluation on `split` may see."""
         return replace(self, split=split, true={name: self.true[name] for name in VISIBLE_SPLITS[split]})
 
     @property
     def triples(self) -> np.ndarray:
+        """The true triples of the evaluated split."""
         return self.true[self.split]
 
     @cached_property
     def all_triples(self) -> np.ndarray:
+        """The true triples of every visible split."""
         return np.concatenate(list(self.true.values()))
 
     @cached_property
     def filter_index(self) -> FilterIndex:
+        """The true answers to any query, for filtered ranking."""
         return FilterIndex(self.all_triples)
 
     @cached_property
     def seen_entities(self) -> int:
-        """Entities numbered below this are in a training triple."""
+        """The number of entities in training triples. Every lower id is one of them."""
         return int(self.true["train"][:, [0, 2]].max(initial=-1)) + 1
 
     def candidates(self, split: str) -> np.ndarray:
-        """The entities of any triple; or if the split is a graph apart from training's, of that graph."""
+        """Return the entities to rank: those of any triple, or in an inductive split only its own."""
         context = self.true["context"] if split == "test" else self.all_triples[:0]
         own = np.unique(np.concatenate([self.true[split], context])[:, [0, 2]])
         is_deliberate = may_be_inductive(self.declared_inductive, len(context) > 0, len(self.true[split]))
@@ -92,7 +97,7 @@ class EvaluationSplits:
 
 @dataclass
 class EvaluationContext:
-    """One model on one task."""
+    """The data and models for evaluating one model on one graph task."""
 
     step: StepContext
     database: Database
@@ -119,10 +124,11 @@ class EvaluationContext:
 
     @cached_property
     def graph(self) -> Graph:
-        """Without texts."""
+        """The training graph with every visible node, and no texts."""
         return self._graph(Triples(0, None), "model")
 
     def model(self, role: str = "model") -> GraphModel:
+        """Load the model of the step's input `role`, once."""
         if role not in self.models:
             model = load_model(self.step.inputs[role].path)
             assert isinstance(model, GraphModel)
@@ -130,17 +136,18 @@ class EvaluationContext:
         return self.models[role]
 
     def scorer(self, role: str = "model") -> Scorer:
+        """Return that model's scorer, on its device."""
         model = self.model(role)
         model.to_device(scoring_device(model.settings))
         return model.scorer(self.graph_for(role))
 
     def graph_for(self, role: str) -> Graph:
-        """With the texts that this model reads."""
+        """Return the graph with the texts that this model reads."""
         model = self.model(role)
         return self._graph(model.examples(model.settings), role)
 
     def baselines(self) -> dict[str, Scorer]:
-        """Counts of the training triples, and of the edges that are seen only at evaluation."""
+        """Return the frequency baselines, which count the training triples or the context edges."""
         from kgmodels.models.frequency import FrequencyScorer  # SciPy is slow to import.
 
         counted = {"frequency": "train", "context_frequency": "context"}
@@ -151,7 +158,7 @@ class EvaluationContext:
         }
 
     def decode(self, triples: np.ndarray) -> dict[str, pa.ChunkedArray]:
-        """The columns head, relation and tail, as ids."""
+        """Decode triples of integer ids to the columns head, relation and tail."""
         nodes = self.graph.entities, self.graph.relations, self.graph.entities
         return {
             name: kind.table["id"].take(numbers)
@@ -159,6 +166,7 @@ class EvaluationContext:
         }
 
     def by_novelty(self, triples: np.ndarray) -> dict[str, np.ndarray]:
+        """Slice the triples by whether training has both of their entities."""
         is_seen = np.maximum(triples[:, 0], triples[:, 2]) < self.splits.seen_entities
         return {"seen": is_seen, "unseen": ~is_seen}
 
@@ -168,13 +176,13 @@ class EvaluationContext:
 
 
 GraphTask = Callable[[EvaluationContext], dict[str, Any]]
-"""Writes its tables, and returns its result."""
+"""A task, which writes its tables and returns its result."""
 
 
 def run_graph_task(
     task: GraphTask, settings: EvaluateSettings, inductive: bool, seed: int, step: StepContext
 ) -> None:
-    """In this process and in fp32, since bf16 would make ties."""
+    """Run a task and store its result. It runs in this process, and in fp32, since bf16 would make ties."""
     from kgmodels.models.frequency import Frequency  # SciPy is slow to import.
 
     with open_database(step) as database, torch.inference_mode():

@@ -1,4 +1,4 @@
-"""What an evaluation will cost, estimated from the split's size before any training."""
+"""Estimates an evaluation's time and memory from the split's size, before any training."""
 
 import tempfile
 from collections.abc import Sequence
@@ -30,6 +30,8 @@ MIN_ANNOUNCED_SECONDS = 60
 
 @dataclass(frozen=True)
 class Evaluation:
+    """One planned evaluation of a graph model on a task."""
+
     name: str
     task: str
     kind: type[GraphModel]
@@ -37,6 +39,7 @@ class Evaluation:
     encoder: EncoderSource | None
 
     def cost(self, sizes: dict[str, Any]) -> Cost:
+        """Return the model's cost per query, candidate and entity, for texts of the graph's mean length."""
         settings = self.settings
         if not self.kind.encoder_kind(settings):
             return self.kind.cost(settings, EncoderSize())
@@ -47,6 +50,7 @@ class Evaluation:
         return self.kind.cost(settings, EncoderSize(*read_size(self.encoder.folder), tokens))
 
     def flops(self, cost: Cost, sizes: dict[str, Any], shortlist: int) -> float:
+        """Return the floating-point operations of the whole evaluation."""
         triples = sizes["triples"]
         one_triple = cost.candidate + cost.query + cost.entity_in_relation
         if cost.scans_entities:
@@ -67,6 +71,7 @@ class Evaluation:
         return work + sizes["entities"] * cost.entity
 
     def remedy(self) -> str:
+        """Return advice on how to make this evaluation cheaper."""
         if self.task == "link_prediction" and self.kind.encoder_kind(self.settings):
             return f"Rerank a cheap model's shortlist with --set evaluate.rerank.{self.name}=transe"
         if self.task == "link_prediction_reranked":
@@ -75,6 +80,11 @@ class Evaluation:
 
 
 def refuse_costly(evaluations: Sequence[Evaluation], settings: EvaluateSettings, split: Output) -> None:
+    """Announce the slow evaluations, and refuse any that is too costly.
+
+    Raises:
+        BadInput: One would exceed `evaluate.max_hours` or the machine's memory.
+    """
     with tempfile.TemporaryDirectory() as spill:
         database = Database(Resources(), Path(spill))
         for table in ("triples", "entities", "relations"):

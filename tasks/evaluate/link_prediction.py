@@ -44,6 +44,7 @@ def _summarise(
 
 
 def predict_links(evaluation: EvaluationContext) -> dict[str, Any]:
+    """Rank all candidates for the head and the tail of each held-out triple."""
     asked = _link_queries(evaluation)
     if not len(asked.answers):
         return no_ranks(evaluation)
@@ -68,6 +69,7 @@ def predict_links(evaluation: EvaluationContext) -> dict[str, Any]:
 
 
 def rerank_links(evaluation: EvaluationContext) -> dict[str, Any]:
+    """Reorder another model's shortlist for each query, and rank the answer in the new order."""
     asked = _link_queries(evaluation)
     if not len(asked.answers):
         return no_ranks(evaluation)
@@ -87,7 +89,10 @@ def rerank_links(evaluation: EvaluationContext) -> dict[str, Any]:
 
 
 def predict_among_targets(evaluation: EvaluationContext) -> dict[str, Any]:
-    """As in ConMask's paper, the answer is always an entity of the training graph."""
+    """Rank only the entities that answer each query's relation in training.
+
+    As in ConMask's paper, a query is asked only if its answer is an entity of the training graph.
+    """
     every = _link_queries(evaluation)
     rows = every.answers < evaluation.splits.seen_entities
     if not rows.all():

@@ -11,6 +11,7 @@ from tasks.evaluate.summary import no_ranks, summarise_ranks
 
 
 def predict_relations(evaluation: EvaluationContext) -> dict[str, Any]:
+    """Rank all relations for each held-out triple."""
     triples = evaluation.splits.triples
     if not len(triples):
         return no_ranks(evaluation)

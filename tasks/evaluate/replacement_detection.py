@@ -1,8 +1,8 @@
 """Replacement detection on held-out documents.
 
-Each mention is scored twice: as written, and with it alone swapped for a substitute. Originals and
-substitutes thus share their places and contexts. (Under training's never-adjacent walk, a mention's place
-alone would tell much of its label.)
+Each mention is scored twice: as written, and with it alone replaced. Originals and substitutes thus share
+their positions and contexts. Training never replaces two mentions in a row, and under that rule a mention's
+position would give away much of its label.
 """
 
 from functools import partial
@@ -45,6 +45,7 @@ SMOOTHING = 0.1
 def detect_replacements(
     kind: Substitutes, settings: EvaluateSettings, request: Examples, seed: int, context: StepContext
 ) -> None:
+    """Score each replaceable mention against one substitute of the given `kind`."""
     with open_database(context) as database:
         choose_documents(database, settings.split, seed, settings.max_documents)
         pool = open_pool(context, database, kind, seed, "pool")

@@ -21,6 +21,8 @@ RANK_METRICS = ["mr", "hits_at_1", "hits_at_3", "hits_at_10"]
 
 
 class EvaluateSettings(Section):
+    """The recipe's `evaluate` section."""
+
     split: Literal["valid", "test"] = "test"
     max_documents: int = Field(default=10_000, ge=1)
     tasks: Annotated[list[str] | None, Listed] = None
@@ -32,6 +34,7 @@ class EvaluateSettings(Section):
 
 
 def model_scores(context: StepContext, queries: Path) -> np.ndarray:
+    """Score a folder of queries with the step's model, in a child process."""
     scores = context.scratch / "scores.npy"
     run_job(context, ScoringJob(str(context.inputs["model"].path), str(queries), str(scores)), "scoring")
     return np.load(scores, allow_pickle=False)
@@ -40,7 +43,7 @@ def model_scores(context: StepContext, queries: Path) -> np.ndarray:
 def slice_metrics(
     main: str, statistic: Callable[[np.ndarray], float], slices: Mapping[str, np.ndarray]
 ) -> dict[str, float]:
-    """The size of each slice of the queries, and its main metric unless it is empty."""
+    """Return the size of each slice of the queries, and its main metric unless it is empty."""
     sizes = {f"{name}_queries": int(chosen.sum()) for name, chosen in slices.items()}
     return sizes | {f"{name}_{main}": statistic(chosen) for name, chosen in slices.items() if chosen.any()}
 
@@ -58,7 +61,10 @@ def result(
     interval: tuple[float, float],
     baselines: Mapping[str, float],
 ) -> dict[str, Any]:
-    """`baselines` holds each trivial method's main metric. The strongest stands beside the model."""
+    """Return a task's result, with the strongest baseline beside the model.
+
+    `baselines` holds each trivial method's main metric.
+    """
     strongest = max(baselines, key=lambda name: baselines[name])
     scores = {
         f"{main}_low": interval[0],
@@ -70,5 +76,6 @@ def result(
 
 
 def empty_result(main: str, others: Iterable[str], reason: str) -> dict[str, Any]:
+    """Return the result of a task that has no query: null metrics, and the reason."""
     metrics = dict.fromkeys([main, *others, f"{main}_low", f"{main}_high", f"baseline_{main}"])
     return {"metrics": metrics | {"queries": 0}, "main": main, "baseline": None, "reason": reason}

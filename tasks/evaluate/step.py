@@ -15,7 +15,7 @@ from tasks.evaluate.triple_classification import classify_triples
 from tasks.evaluate.wk_completion import complete_wk_graphs
 
 CorpusTask = Callable[[EvaluateSettings, Any, int, StepContext], None]
-"""Takes the settings, the model's request for examples and the seed, and sets the fact `result`."""
+"""A task that takes the settings, the model's example spec and the seed, and stores its `result`."""
 
 CORPUS_TASKS: dict[str, CorpusTask] = {
     "wk_completion": partial(complete_wk_graphs, False),
@@ -36,9 +36,10 @@ TASKS = [*CORPUS_TASKS, *GRAPH_TASKS]
 def evaluate_step(
     task: str, settings: EvaluateSettings, request: Examples, seed: int, inputs: dict[str, Step]
 ) -> Step:
-    """`inputs` are the steps `model` and `split`; for a corpus's tasks also `parse`, `link` and `encoder`.
+    """Return the step that evaluates one model on one task.
 
-    A reranking also has the model `shortlist`.
+    `inputs` are the steps `model` and `split`. A corpus task also takes `parse`, `link` and `encoder`, and a
+    reranking takes the model `shortlist`.
     """
     keyed: dict[str, Any] = {"split": settings.split, "seed": seed}
     if task in CORPUS_TASKS:

@@ -1,4 +1,4 @@
-"""From one outcome for each query to a graph task's metrics, slices and tables."""
+"""Turns one outcome for each query into a graph task's metrics, slices and tables."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,7 +16,7 @@ SLICES = pa.schema(
     | dict.fromkeys(["mrr", *RANK_METRICS, "accuracy", "baseline"], pa.float64())
 )
 Slices = Mapping[str, Mapping[str, np.ndarray]]
-"""By kind and name, which queries belong."""
+"""A mask over the queries for each slice, by kind and name."""
 
 
 def summarise(
@@ -28,7 +28,11 @@ def summarise(
     triples: np.ndarray,
     slices: Slices,
 ) -> dict[str, Any]:
-    """The main metric is the mean of `credit` [Q]. `measure` gives all the metrics of the chosen queries."""
+    """Write the table `slices`, and return the task's result.
+
+    The main metric is the mean of `query_scores` [Q]. `measure` returns all metrics of the queries that a
+    mask selects.
+    """
     scores = {name: float(values.mean()) for name, values in baselines.items()}
     strongest = baselines[max(scores, key=lambda name: scores[name])]
     relations = evaluation.graph.relations.table["id"]
@@ -60,7 +64,10 @@ def summarise_ranks(
     baselines: Mapping[str, np.ndarray],
     slices: Slices,
 ) -> dict[str, Any]:
-    """`baselines` holds reciprocal ranks. An infinite rank is a miss, which `mr` alone leaves out."""
+    """Write the table `ranks`, and summarise it.
+
+    `baselines` holds reciprocal ranks. An infinite rank is a miss, which only `mr` leaves out.
+    """
     is_found = np.isfinite(ranks)
     columns = evaluation.decode(triples) | {"side": sides, "rank": pa.array(ranks, mask=~is_found)}
     columns |= dict.fromkeys(["document", "text"], pa.nulls(len(ranks), pa.string()))
@@ -74,5 +81,6 @@ def summarise_ranks(
 
 
 def no_ranks(evaluation: EvaluationContext, reason: str | None = None) -> dict[str, Any]:
+    """Write an empty table `ranks`, and return the result of a ranking task with no query."""
     write_table(evaluation.step.out / "ranks", RANKS.empty_table())
     return empty_result("mrr", RANK_METRICS, reason or f"there is no {evaluation.splits.split} triple")

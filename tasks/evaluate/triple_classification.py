@@ -19,12 +19,14 @@ FOLDS = 5
 
 
 class LabelledTriples(NamedTuple):
+    """Triples [N, 3], and whether each is true [N]."""
+
     triples: np.ndarray
     labels: np.ndarray
 
 
 def _labelled_triples(evaluation: EvaluationContext, split: str) -> LabelledTriples:
-    """The split's triples with the source's negatives, or else with one corruption of each."""
+    """Return the split's triples with the source's negatives, or else with one corruption of each."""
     splits = evaluation.splits
     true, false = splits.true[split], splits.false[split]
     if not len(splits.false[splits.split]) or not len(false):
@@ -41,7 +43,7 @@ def _labelled_triples(evaluation: EvaluationContext, split: str) -> LabelledTrip
 def _scores_and_thresholds(
     scorer: Scorer, valid: LabelledTriples, asked: LabelledTriples, relations: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The asked triples' scores and thresholds. Validation's own come from its other folds."""
+    """Return the scores and thresholds of `asked`. Validation triples get theirs by cross-validation."""
     fitted = scorer.triples(valid.triples)
 
     def thresholds(rows: np.ndarray | slice) -> np.ndarray:
@@ -55,6 +57,7 @@ def _scores_and_thresholds(
 
 
 def classify_triples(evaluation: EvaluationContext) -> dict[str, Any]:
+    """Classify the held-out triples and their negatives as true or false."""
     splits = evaluation.splits
     valid = _labelled_triples(evaluation, "valid")
     asked = valid if splits.split == "valid" else _labelled_triples(evaluation, splits.split)

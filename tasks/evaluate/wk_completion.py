@@ -42,6 +42,7 @@ RANKING_BATCH_SIZE = 4096
 def complete_wk_graphs(
     inductive: bool, settings: EvaluateSettings, request: WkGraphs, seed: int, context: StepContext
 ) -> None:
+    """Rank the relations of held-out triples. `inductive` selects those with an entity unseen in training."""
     with open_database(context) as database:
         neighbours = open_neighbours(context, database, request)
         database.keep(
@@ -103,14 +104,14 @@ def _query_graphs(
 
 
 def _rank_all_methods(queries: pa.Table, scores: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
-    """The ranks under the model and under each baseline."""
+    """Return the ranks under the model and under each baseline."""
     ranks = defaultdict(list)
     for first in range(0, len(queries), RANKING_BATCH_SIZE):
         chunk = queries.slice(first, RANKING_BATCH_SIZE)
         is_known = np.zeros((len(chunk), len(overall)), dtype=bool)
         is_known[flat(chunk["known"])] = True
         known = is_known.nonzero()
-        # The relations of no training triple are numbered last. The model has no row for them.
+        # The relations of no training triple have the highest ids. The model has no row for them.
         unknown = len(overall) - scores.shape[1]
         own = np.pad(
             scores[first : first + RANKING_BATCH_SIZE], [(0, 0), (0, unknown)], constant_values=-np.inf
@@ -122,7 +123,7 @@ def _rank_all_methods(queries: pa.Table, scores: np.ndarray, overall: np.ndarray
 
 
 def _count_scores(queries: pa.Table, overall: np.ndarray) -> dict[str, np.ndarray]:
-    """Scores [Q, R] from the training relations of the entities and, for `lookup`, of their types."""
+    """Return scores [Q, R] from the training relations of the entities and, for `lookup`, of their types."""
     prior = (overall + 1) / (overall + 1).sum()
     head, tail, head_types, tail_types = (_dense(queries[name], len(overall)) for name in COUNTS)
     tail_backoff = (tail_types + prior) / (tail_types + prior).sum(axis=1, keepdims=True)
@@ -135,7 +136,7 @@ def _count_scores(queries: pa.Table, overall: np.ndarray) -> dict[str, np.ndarra
 
 
 def _dense(column: pa.ChunkedArray, relations: int) -> np.ndarray:
-    """Lists of (relation, count) as counts [Q, R]."""
+    """Convert lists of (relation, count) to counts [Q, R]."""
     counts = np.zeros((len(column), relations))
     for row, pairs in enumerate(column.to_pylist()):
         for relation, count in pairs or ():

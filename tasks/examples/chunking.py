@@ -1,4 +1,4 @@
-"""Linked documents, cut into passages of whole sentences and sent to workers in shards."""
+"""Cuts linked documents into passages of whole sentences, and sends them to workers in shards."""
 
 import bisect
 import itertools
@@ -28,6 +28,8 @@ Mention = dict[str, Any]
 
 @dataclass(frozen=True)
 class Passage:
+    """A span of a document, with its mentions and tokens. `number` counts the document's passages."""
+
     document: str
     number: int
     text: str
@@ -35,7 +37,7 @@ class Passage:
     tokenised: Tokenised
 
     def rng(self, seed: int) -> random.Random:
-        """Its own draws, which depend on no other passage and so on no shard or worker."""
+        """Return the passage's own random generator, so that no draw depends on the shard or the worker."""
         return random.Random(f"{seed} {self.number} {self.document}")
 
 
@@ -47,7 +49,10 @@ def run_documents(
     work: Callable[[pa.Table], ShardResult],
     seed: int,
 ) -> Path:
-    """Runs `work` over the documents in the table `chosen`, whose mentions are in the named table."""
+    """Run `work` over the documents of the table `chosen`, and return the folder of its rows.
+
+    `mentions` names the table of their mentions.
+    """
     held = "held_sentences" if "held_out" in context.inputs else "no_sentences"
     database.empty("no_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
     total = database.rows("examples_passages/count_chosen")[0]["count"]
@@ -59,15 +64,17 @@ def run_documents(
 
 
 def choose_documents(database: Database, split: str, seed: int, limit: int | None = None) -> None:
+    """Make the table `chosen`: a split's documents, or a seeded sample of `limit` of them."""
     database.keep("chosen", "examples_passages/choose_documents", split=split, seed=seed, limit=limit)
 
 
 def shard_result(rows: pa.Table, drops: Drops) -> ShardResult:
+    """Wrap a worker's rows for `run_documents`."""
     return ShardResult({"rows": rows}, drops, GROUP_ROWS)
 
 
 def shard_documents(shard: pa.Table) -> list[dict[str, Any]]:
-    """Without the sentences that are held out."""
+    """Return a shard's documents, with their held-out sentences removed."""
     documents = shard.to_pylist()
     for document in documents:
         for start, stop in reversed(document.pop("held_out") or ()):
@@ -89,7 +96,10 @@ def shard_documents(shard: pa.Table) -> list[dict[str, Any]]:
 def cut_passages(
     shard: pa.Table, tokens: EncoderTokenizer, enough: int, max_length: int, drops: Drops
 ) -> Iterator[Passage]:
-    """Joins sentences up to `enough` tokens, or until the next would not fit. Each passage has a mention."""
+    """Yield the passages that have a mention.
+
+    Sentences are joined until the passage has `enough` tokens, or until the next would exceed `max_length`.
+    """
     documents = shard_documents(shard)
     encodings = tokens.tokenizer.encode_batch([row["text"] for row in documents], add_special_tokens=False)
     room = max_length - 2
@@ -126,7 +136,7 @@ def cut_passages(
 
 
 def is_between_separators(text: str, start: int, stop: int) -> bool:
-    """Whether the characters just outside that span end any token."""
+    """Return whether the characters on both sides of a span always end a token."""
     return text[max(0, start - 1) : start] in SEPARATORS and text[stop : stop + 1] in SEPARATORS
 
 
@@ -138,7 +148,7 @@ def _cuts(
     enough: int,
     room: int,
 ) -> list[int]:
-    """The tokens at which a passage starts, the first aside."""
+    """Return the index of the first token of each passage after the first."""
     sentences = [bisect.bisect_left(token_starts, start) for start in sentence_starts] + [len(token_starts)]
     cuts = [0]
     while cuts[-1] < len(token_starts):
@@ -155,7 +165,7 @@ def _cuts(
 def _cut_within_sentence(
     token_starts: list[int], mentions: list[Mention], encoding: Encoding, first: int, last: int
 ) -> int:
-    """The latest token up to `last` that starts a word outside any mention."""
+    """Return the last token up to `last` that starts a word outside any mention."""
     for cut in range(min(last, len(token_starts) - 1), first, -1):
         offset = token_starts[cut]
         before = bisect.bisect_left(mentions, offset, key=lambda mention: mention["start"])
@@ -166,7 +176,7 @@ def _cut_within_sentence(
 
 
 def token_spans(tokenised: Tokenised, mentions: list[Mention], limit: int) -> list[tuple[int, int] | None]:
-    """Each mention's tokens, or None where it has none of its own among the first `limit`."""
+    """Return each mention's token span, or None if it has no token of its own among the first `limit`."""
     offsets = tokenised.offsets
     spans: list[tuple[int, int] | None] = []
     taken = 0

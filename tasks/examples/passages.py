@@ -1,4 +1,4 @@
-"""Plain passages for the `mlm` control: the text of WKLM's chunks, untouched."""
+"""Plain passages for masked language modelling: the text that WKLM reads, with nothing replaced."""
 
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ SCHEMA = pa.schema(
 
 
 def make_passages(context: StepContext, database: Database, request: Passages, seed: int, split: str) -> Path:
+    """Tokenise one split's passages, and return their scratch folder."""
     choose_documents(database, split, seed)
     database.keep("plain_mentions", "examples_passages/plain_mentions")
     work = partial(_tokenise, EncoderTokenizer.of(context.inputs["encoder"]), request.max_length)

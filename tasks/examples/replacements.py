@@ -50,6 +50,7 @@ SCHEMA = pa.schema(
 def make_replacements(
     context: StepContext, database: Database, request: Replacements, seed: int, split: str
 ) -> Path:
+    """Make one split's replacement examples, and return their scratch folder."""
     choose_documents(database, split, seed)
     pool = open_pool(context, database, request.substitutes, seed, split)
     replicas = request.replicas if split == "train" else 1
@@ -60,7 +61,10 @@ def make_replacements(
 def choose_substitutes(
     passage: Passage, pool: Pool, probability: float, rng: random.Random, drops: Drops
 ) -> dict[int, Substitute]:
-    """Never two mentions in a row: several swaps together could make a true statement."""
+    """Draw substitutes for some of a passage's mentions, by the mention's index.
+
+    Two mentions in a row are never both replaced, since the two changes could make a true statement.
+    """
     substitutes: dict[int, Substitute] = {}
     for number, mention in enumerate(passage.mentions):
         wanted = number - 1 not in substitutes and rng.random() < probability

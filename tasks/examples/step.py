@@ -28,7 +28,10 @@ MAKERS: dict[type[Examples], Maker] = {
 
 
 def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
-    """`inputs` are the steps `parse`, `split`, `link` and `encoder`, or those of them that it needs."""
+    """Return the step that makes the examples of `request`.
+
+    `inputs` are those of the steps `parse`, `split`, `link` and `encoder` that the examples need.
+    """
     settings = asdict(request) | {"seed": seed}
     version = 3 if isinstance(request, Triples) else 2
     return Step("examples", request.table, version, settings, inputs, partial(_build, request, seed))

@@ -1,4 +1,4 @@
-"""Drawing another entity of a mention's type, and writing it into the text."""
+"""Draws another entity of a mention's type, and writes it into the text."""
 
 import random
 from collections.abc import Iterator
@@ -20,6 +20,8 @@ ATTEMPTS = {"aliases": 10, "matched": 1, "mentions": 10}
 
 @dataclass(frozen=True)
 class Substitute:
+    """An entity that replaces a mention, with the name that is written and the type that they share."""
+
     entity: str
     text: str
     type: str
@@ -27,12 +29,16 @@ class Substitute:
 
 @dataclass(frozen=True)
 class Pool:
-    """Rows of (entity, names), grouped by type. A mention's `pools` say where its types' rows lie."""
+    """The possible substitutes: rows of (entity, names), grouped by type.
+
+    A mention's `pools` give the row ranges of its types.
+    """
 
     file: Path
     attempts: int
 
     def draw(self, passage: Passage, mention: Mention, rng: random.Random, drops: Drops) -> Substitute | None:
+        """Draw another entity with another name, or count the failure and return None."""
         original = passage.text[mention["start"] : mention["stop"]]
         if not mention["pools"]:
             drops.add("mention not replaced: no other entity has its type", original)
@@ -51,7 +57,7 @@ class Pool:
 
 
 def gather_substitutes(database: Database, kind: Substitutes, seed: int) -> None:
-    """For the `chosen` documents, makes the tables `typed_mentions` and `pool`."""
+    """Make the tables `typed_mentions` and `pool` for the `chosen` documents."""
     database.keep(
         "typed_mentions", "examples_replacements/typed_mentions", one_type=kind == "matched", seed=seed
     )
@@ -59,7 +65,7 @@ def gather_substitutes(database: Database, kind: Substitutes, seed: int) -> None
 
 
 def open_pool(context: StepContext, database: Database, kind: Substitutes, seed: int, name: str) -> Pool:
-    """The pool for the `chosen` documents. Also makes their `pooled_mentions`."""
+    """Return the pool of the `chosen` documents, and make the table `pooled_mentions`."""
     gather_substitutes(database, kind, seed)
     database.keep("pooled_mentions", "examples_replacements/pooled_mentions")
     file = context.scratch / f"{name}.arrow"
@@ -68,7 +74,7 @@ def open_pool(context: StepContext, database: Database, kind: Substitutes, seed:
 
 
 def substituted(passage: Passage, substitutes: dict[int, Substitute], tokens: EncoderTokenizer) -> Passage:
-    """The passage with the numbered mentions replaced, and every offset moved to match."""
+    """Return the passage with the mentions at these indices replaced, and every offset moved to match."""
     segments, mentions = [], []
     copied = shift = 0
     for number, mention in enumerate(passage.mentions):
@@ -108,7 +114,7 @@ def substituted(passage: Passage, substitutes: dict[int, Substitute], tokens: En
 def _spliced(
     passage: Passage, swaps: list[tuple[Mention, Mention]], tokens: EncoderTokenizer
 ) -> Iterator[Tokenised]:
-    """Only the substitutes are tokenised. The swaps must not touch one another."""
+    """Yield the passage's token segments, tokenising only the substitutes. These must not be adjacent."""
     copied = offset = 0
     for old, new in swaps:
         yield passage.tokenised.between(copied, old["start"], offset)
@@ -120,7 +126,7 @@ def _spliced(
 def model_columns(
     tokenised: Tokenised, mentions: list[Mention], tokens: EncoderTokenizer, max_length: int, drops: Drops
 ) -> dict[str, Any]:
-    """The columns that a model reads. A mention that substitutes pushed past the end gets no label."""
+    """Return the columns that a model reads. A mention that was pushed past `max_length` gets no label."""
     ids = tokens.with_special_tokens(tokenised.ids, max_length)
     row: dict[str, Any] = {"token_starts": [], "token_stops": [], "is_original": [], "is_replaceable": []}
     for mention, span in zip(mentions, token_spans(tokenised, mentions, max_length - 2), strict=True):

@@ -13,16 +13,18 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 from kgmodels.text.tokenization import load_tokenizer
 from tasks.core.step import Output
 
-# BERT's tokens never reach across one of these, so text can be cut or joined there without a second reading.
+# No BERT token spans one of these, so a text can be cut or joined there without tokenising it again.
 SEPARATORS = frozenset(["", " ", "\n", *string.punctuation])
 
 
 class Tokenised(NamedTuple):
+    """A text's token ids, and each token's character span."""
+
     ids: list[int]
     offsets: list[tuple[int, int]]
 
     def between(self, start: int, stop: int, to: int = 0) -> "Tokenised":
-        """The tokens of those characters, as if they stood at `to`."""
+        """Return the tokens of a character span, with offsets shifted so that the span starts at `to`."""
         first, last = (
             bisect.bisect_left(self.offsets, at, key=lambda offset: offset[0]) for at in (start, stop)
         )
@@ -33,6 +35,7 @@ class Tokenised(NamedTuple):
 
     @classmethod
     def joined(cls, segments: Iterable["Tokenised"]) -> "Tokenised":
+        """Concatenate segments whose offsets are already in order."""
         whole = cls([], [])
         for segment in segments:
             whole.ids.extend(segment.ids)
@@ -42,7 +45,7 @@ class Tokenised(NamedTuple):
 
 @dataclass(frozen=True)
 class EncoderTokenizer:
-    """What a worker needs of a fetched encoder."""
+    """A fetched encoder's tokenizer, maximum length and special tokens, small enough to send to workers."""
 
     file: Path
     positions: int
@@ -51,6 +54,7 @@ class EncoderTokenizer:
 
     @classmethod
     def of(cls, encoder: Output) -> "EncoderTokenizer":
+        """Read it from the output of the step that fetched the encoder."""
         facts = encoder.manifest.facts
         return cls(encoder.path / "tokenizer.json", facts["positions"], *facts["ends"])
 
@@ -60,19 +64,21 @@ class EncoderTokenizer:
 
     @property
     def stop_at_separators(self) -> bool:
-        """Not RoBERTa's, which take in the space before a word."""
+        """Whether no token spans a separator. RoBERTa's tokens do: they include the space before a word."""
         return _is_like_bert(self.file)
 
     def encode(self, text: str) -> Tokenised:
+        """Tokenise a text, without special tokens."""
         encoding = self.tokenizer.encode(text, add_special_tokens=False)
         return Tokenised(encoding.ids, encoding.offsets)
 
     def with_special_tokens(self, ids: list[int], max_length: int) -> list[int]:
-        """The ids between the opening and closing symbols, cut to fit."""
+        """Return the ids between `[CLS]` and `[SEP]`, truncated to `max_length` in all."""
         return [self.cls_id, *ids[: max_length - 2], self.sep_id]
 
     @property
     def token_strings(self) -> dict[int, str]:
+        """Each token's string, by id."""
         return _token_strings(self.file)
 
 

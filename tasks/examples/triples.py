@@ -1,4 +1,4 @@
-"""Examples for the graph models: triples as numbers, and the tokens of their entities and relations."""
+"""Examples for the graph models: triples of integer ids, and the tokens of their entities and relations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ NUMBERS = {"entities": "entity_numbers", "relations": "relation_numbers"}
 CHARACTERS_PER_TOKEN = 20
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 VISIBLE_SPLITS = {"valid": ("train", "valid"), "test": ("train", "valid", "test", "context")}
-"""The splits that an evaluation reads. While tuning, test triples do not even filter."""
+"""The splits that an evaluation reads. On validation data, test triples are not even used to filter."""
 
 
 @dataclass
@@ -40,6 +40,7 @@ class TextCounts:
 
 
 def assign_node_ids(database: Database, splits: Sequence[str]) -> None:
+    """Make the tables that give the entities and relations of these splits their integer ids."""
     for nodes, numbers in NUMBERS.items():
         database.keep(numbers, f"examples_triples/numbered_{nodes}", splits=list(splits))
 
@@ -52,7 +53,7 @@ def node_batches(
     counts: TextCounts,
     first: int = 0,
 ) -> Iterator[pa.RecordBatch]:
-    """The numbered `entities` or `relations`, in order, from the number `first` on."""
+    """Yield the `entities` or `relations` with their tokens, in the order of their ids, from `first` on."""
     limit = request.max_length
     parameters = {"text": request.text, "characters": CHARACTERS_PER_TOKEN * limit, "first": first}
 
@@ -84,6 +85,11 @@ def node_batches(
 
 
 def write_triples(context: StepContext, database: Database, request: Triples, seed: int) -> None:
+    """Write the training and validation triples, and the texts of every node.
+
+    Raises:
+        BadInput: There is no training triple.
+    """
     assign_node_ids(database, ["train"])
     for table, split in ((TRIPLES, "train"), (f"valid_{TRIPLES}", "valid")):
         database.write(

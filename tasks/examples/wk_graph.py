@@ -1,4 +1,4 @@
-"""One word-knowledge (WK) graph: a passage's words and anchors, with triples hung on the anchors."""
+"""One word-knowledge (WK) graph: a passage's words and entities, with triples attached to those entities."""
 
 from typing import Any, NamedTuple
 
@@ -27,13 +27,17 @@ COLUMNS = {
 
 
 class Node(NamedTuple):
+    """An entity or a relation of a WK graph."""
+
     label: str
     number: int
-    """Its row in its own type's table."""
+    """Its row in the embedding table of its node type."""
     position: int
 
 
 class Edge(NamedTuple):
+    """The relation and tail of a triple, each with its name and its row in the model's table."""
+
     relation: str
     relation_name: str
     relation_number: int
@@ -43,6 +47,8 @@ class Edge(NamedTuple):
 
 
 class WkGraph:
+    """A WK graph under construction. Its anchors are the entities that the passage mentions."""
+
     def __init__(
         self,
         text: str,
@@ -52,7 +58,7 @@ class WkGraph:
         limit: int,
         drops: Drops,
     ) -> None:
-        """An entity's first mention becomes its anchor, and later ones stay words. `limit` counts tokens."""
+        """Read up to `limit` tokens. An entity's first mention becomes its anchor; later ones stay words."""
         self.text = text
         self.entities: dict[str, Node] = {}
         self.relations: list[tuple[Node, str, Edge]] = []
@@ -80,19 +86,21 @@ class WkGraph:
 
     @property
     def length(self) -> int:
+        """The number of nodes."""
         return len(self.words) + len(self.entities) + len(self.relations)
 
     def cost(self, edge: Edge) -> int:
+        """Return how many nodes attaching this edge would add."""
         return 1 + (edge.tail not in self.entities)
 
     def attach(self, head: str, edge: Edge) -> None:
-        """Every triple has its own relation node. An entity has one node, which keeps its first position."""
+        """Add a triple. It gets its own relation node, and shares its tail's node if that exists."""
         position = self.entities[head].position
         self.relations.append((Node(edge.relation_name, edge.relation_number, position + 1), head, edge))
         self.entities.setdefault(edge.tail, Node(edge.tail_name, edge.tail_number, position + 2))
 
     def row(self) -> dict[str, Any]:
-        """The COLUMNS. Nodes are stored as words, anchors, other entities, relations."""
+        """Return the graph as COLUMNS. Nodes are ordered as words, anchors, other entities, relations."""
         others = [*self.entities.values(), *(node for node, _, _ in self.relations)]
         indices = {entity: index for index, entity in enumerate(self.entities, start=len(self.words))}
         return {

@@ -25,7 +25,7 @@ log = logging.getLogger("kgloom")
 
 @dataclass(frozen=True)
 class Neighbours:
-    """Training triples, grouped by head. A mention's `first` and `degree` say where its own lie."""
+    """The training triples, grouped by head. A mention's `first` and `degree` give its entity's row range."""
 
     file: Path
     request: WkGraphs
@@ -39,6 +39,7 @@ class Neighbours:
         drops: Drops,
         excluded: tuple[str, str, str] | None = None,
     ) -> None:
+        """With this probability, attach a sample of each anchor's triples, other than `excluded`."""
         columns = open_shared(self.file).columns
         by_entity = {mention["entity"]: mention for mention in mentions}
         for anchor in graph.anchors:
@@ -55,7 +56,7 @@ class Neighbours:
 
 
 def open_neighbours(context: StepContext, database: Database, request: WkGraphs) -> Neighbours:
-    """Needs the view `entity_vocabulary`. Also makes the table `graph_entities`."""
+    """Return the neighbours, and make the table `graph_entities` from the view `entity_vocabulary`."""
     database.keep("graph_entities", "examples_wk_graphs/graph_entities")
     file = context.scratch / "neighbours.arrow"
     write_shared(file, database.stream("examples_wk_graphs/neighbours"))
@@ -65,6 +66,7 @@ def open_neighbours(context: StepContext, database: Database, request: WkGraphs)
 def make_wk_graphs(
     context: StepContext, database: Database, request: WkGraphs, seed: int, split: str
 ) -> Path:
+    """Make one split's WK graphs, and return their scratch folder."""
     if split == "train":
         database.write(context.out / "entity_vocabulary", "examples_wk_graphs/entity_vocabulary")
         database.write(context.out / "relation_vocabulary", "examples_wk_graphs/relation_vocabulary")

@@ -52,7 +52,11 @@ def _fine_tune_and_score(
     decode: Callable[[Any], str],
     wanted: Mapping[str, Measure],
 ) -> dict[str, Any]:
-    """`labels` puts examples' labels in numbers, `decide` does so for logits, and `spell` undoes it."""
+    """Fine-tune the model, write its answers and return the result.
+
+    `labels` encodes the examples' labels, `decide` turns logits into encoded labels, and `decode` turns one
+    back into text.
+    """
     train, gold = labels(splits.train), labels(splits.asked)
     outputs = evaluation.run_model(
         {"train": _table(splits.train, train), "asked": _table(splits.asked, gold)}, classes
@@ -86,6 +90,7 @@ def _fine_tune_and_score(
 def with_counts(
     found: dict[str, Any], splits: DatasetSplits, outputs: Mapping[str, np.ndarray]
 ) -> dict[str, Any]:
+    """Add the counts that every fine-tuned task reports to its result."""
     found["metrics"] |= {"training_examples": len(splits.train), "comparable": int(splits.is_comparable)}
     found["metrics"] |= {"entity_nodes": int(outputs["entity_nodes"])} if "entity_nodes" in outputs else {}
     found["metrics"]["truncated_texts"] = int(outputs.get("cut", 0))
@@ -98,9 +103,8 @@ def _one_class(
     names = sorted({row.label for row in splits.train + splits.asked})
     if {row.label for row in splits.train}.isdisjoint(row.label for row in splits.asked):
         raise BadInput(
-            f"probes.{evaluation.probe.name}: no label of the asked part occurs in training. For "
-            "FewRel, give one "
-            "file, or use the task few_shot."
+            f"probes.{evaluation.probe.name}: no label of the evaluated split occurs in training. "
+            "For FewRel, give one file, or use the task few_shot."
         )
     numbers = {name: number for number, name in enumerate(names)}
 
@@ -119,6 +123,7 @@ def _one_class(
 
 
 def type_entities(evaluation: ProbeContext) -> dict[str, Any]:
+    """Run entity typing, in which a mention may have several types."""
     splits = read_splits(evaluation, read_typing)
     names = np.array(sorted({name for row in splits.train + splits.asked for name in row.label}) or [""])
     is_always_typed = all(row.label for row in splits.train)
@@ -136,18 +141,20 @@ def type_entities(evaluation: ProbeContext) -> dict[str, Any]:
 
 
 def classify_relations(evaluation: ProbeContext) -> dict[str, Any]:
+    """Run relation classification."""
     wanted = {"accuracy": metrics.accuracy, "macro_f1": metrics.class_macro_f1}
     return _one_class(evaluation, read_splits(evaluation, read_relations), wanted)
 
 
 def run_glue(evaluation: ProbeContext) -> dict[str, Any]:
+    """Run one GLUE task, which its files' header identifies."""
     splits = read_splits(evaluation, partial(read_glue, drops=evaluation.step.drops))
     main = next(
         layout.main for file in files_by_split(evaluation).values() if (layout := glue_layout(file)[0])
     )
     if main != "pearson":
         return _one_class(evaluation, splits, GLUE_MEASURES[main])
-    # Centred scores are reached sooner, and no correlation minds.
+    # Centred targets are learned sooner, and give the same correlations.
     mean = np.mean([row.label for row in splits.train])
 
     def labels(rows: Sequence[Example]) -> np.ndarray:
@@ -165,23 +172,25 @@ def run_glue(evaluation: ProbeContext) -> dict[str, Any]:
 
 
 def classify_few_shot(evaluation: ProbeContext) -> dict[str, Any]:
-    """No relation is in two parts. A query is an episode, with QUERIES_PER_WAY sentences for each way."""
+    """Run few-shot relation classification, on relations that training does not have.
+
+    A query is an episode, with QUERIES_PER_WAY sentences for each of its relations.
+    """
     ways, shots = evaluation.probe.settings.ways, evaluation.probe.settings.shots
     splits = read_splits(
         evaluation, lambda file: (row._replace(group=row.label) for row in read_relations(file)), ways
     )
     if shared := {row.label for row in splits.train} & {row.label for row in splits.asked}:
         raise BadInput(
-            f"probes.{evaluation.probe.name}: '{min(shared)}' is trained on and asked. Give one "
-            "file, or parts "
-            "with other relations."
+            f"probes.{evaluation.probe.name}: '{min(shared)}' is in both the training and the evaluated "
+            "split. Give one file, or splits with different relations."
         )
     tables = {}
     for name, rows in (("train", splits.train), ("asked", splits.asked)):
         sizes = Counter(row.label for row in rows)
         if len(sizes) < ways or min(sizes.values()) < shots + QUERIES_PER_WAY:
             raise BadInput(
-                f"probes.{evaluation.probe.name}: each part needs {ways} relations, and each relation "
+                f"probes.{evaluation.probe.name}: each split needs {ways} relations, and each relation "
                 f"{shots + QUERIES_PER_WAY} sentences. Lower ways or shots, or give more data."
             )
         tables[name] = _table(rows, np.unique([row.label for row in rows], return_inverse=True)[1])
@@ -204,6 +213,6 @@ def classify_few_shot(evaluation: ProbeContext) -> dict[str, Any]:
 
 
 def episode_accuracy(vectors: np.ndarray, shots: int) -> float:
-    """From [ways, shots + queries, width]."""
+    """Return the accuracy of the nearest prototype, from vectors [ways, shots + queries, width]."""
     distances = np.square(vectors[:, shots:, None] - vectors[:, :shots].mean(axis=1)).sum(axis=-1)
     return float(np.mean(distances.argmin(axis=-1) == np.arange(len(vectors))[:, None]))

@@ -33,7 +33,7 @@ Fact = dict[str, Any]
 
 
 def _facts(evaluation: ProbeContext) -> dict[str, list[Fact]]:
-    """By relation."""
+    """Return the probe's facts by relation, each with its contamination slice and its split."""
     wanted, exposure, by_relation = (
         evaluation.probe.settings.relations,
         evaluation.exposure(),
@@ -53,6 +53,7 @@ def _facts(evaluation: ProbeContext) -> dict[str, list[Fact]]:
 
 
 def _prompts(asked: Sequence[Sequence[Fact]]) -> pa.Table:
+    """Return each fact's cloze prompt: the text before and after its masked object."""
     rows = []
     for number, facts in enumerate(asked):
         for fact in facts:
@@ -77,14 +78,14 @@ def _per_relation(
 
 
 def _ranks(scores: np.ndarray, gold: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Of one query's answers: among all candidates, and with its other answers filtered out."""
+    """Return the ranks of one query's answers: unfiltered, and with its other answers filtered out."""
     copies, columns = np.tile(scores, (len(gold), 1)), np.array(gold)
     known = np.arange(len(gold)).repeat(len(gold)), np.tile(columns, len(gold))
     return filtered_ranks(copies, columns, NO_CELLS), filtered_ranks(copies, columns, known)
 
 
 def _queries(evaluation: ProbeContext, facts: Sequence[Fact]) -> list[list[Fact]]:
-    """A query is a subject, with all its objects."""
+    """Group one relation's facts into queries. A query is a subject with all its objects."""
     by_subject = defaultdict(list)
     for fact in facts:
         if fact["is_valid"] == (evaluation.split == "valid"):
@@ -96,6 +97,7 @@ def _queries(evaluation: ProbeContext, facts: Sequence[Fact]) -> list[list[Fact]
 
 
 def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
+    """Run WKLM's fact completion, in which each relation's objects are the candidates."""
     by_relation = _facts(evaluation)
     queries = {
         relation: asked for relation, facts in by_relation.items() if (asked := _queries(evaluation, facts))
@@ -166,9 +168,9 @@ def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
 def shared_words(
     tokenizers: Sequence[Path], listed: Sequence[str] | None, answers: Sequence[str]
 ) -> list[str]:
-    """The words that are one token for every encoder: of a list, or else of their own vocabularies.
+    """Return the words that are one token for every encoder, from `listed` or else from the vocabularies.
 
-    As in LAMA's own list, stop words and punctuation are then left out: "named after him" is no answer.
+    Words from the vocabularies exclude stop words and punctuation, as LAMA's own list does.
     """
     loaded = [load_tokenizer(file) for file in tokenizers]
     decoded = (
@@ -193,7 +195,7 @@ def shared_words(
 
 
 def _answerable(evaluation: ProbeContext, facts: Sequence[Fact], words: set[str]) -> Iterator[Fact]:
-    """As published, the test has every fact."""
+    """Yield the split's facts whose object is one of `words`. As published, the test split has every fact."""
     for fact in facts:
         if fact["object"] not in words:
             evaluation.step.drops.add(
@@ -204,6 +206,7 @@ def _answerable(evaluation: ProbeContext, facts: Sequence[Fact], words: set[str]
 
 
 def probe_lama(evaluation: ProbeContext) -> dict[str, Any]:
+    """Run LAMA, in which the model fills in one masked token."""
     by_relation, file = _facts(evaluation), evaluation.probe.settings.vocabulary
     tokenizers = [
         output.path / "tokenizer.json"

@@ -14,7 +14,10 @@ NOISE = "within noise"
 
 
 def gains(evaluations: Iterable[tuple[str, Output]], controls: Sequence[str]) -> list[dict[str, Any]]:
-    """From (model, a probe's output). A control is set against the controls before it. Seeds are averaged."""
+    """Return each model's gain over each control, from pairs of (model, a probe's output).
+
+    A control is compared with the controls before it. Seeds are averaged.
+    """
     found: dict[tuple[str, str, str], dict[str, list[dict[str, Any]]]] = defaultdict(
         lambda: defaultdict(list)
     )

@@ -1,6 +1,7 @@
-"""Which training sentences state a probe's facts: to hold those out, and to tell seen facts from the rest.
+"""Finds the training sentences that state a probe's facts, to hold them out or to measure contamination.
 
-A sentence states a fact if it has both ends, by a mention or by name. An article's subject is in all.
+A sentence states a fact if it has both subject and object, as a mention or by name. An article's subject
+counts as being in all its sentences.
 """
 
 import bisect
@@ -33,11 +34,12 @@ STATING = pa.schema(
 
 
 def hold_out_step(sources: dict[str, Step]) -> Step:
-    """`sources` are `parse`, `split` and `link`."""
+    """Return the step that lists the sentences to hold out. `sources` are `parse`, `split` and `link`."""
     return Step("link", "held_out", 1, {}, dict(sources), _hold_out)
 
 
 def exposure_step(facts: Step, sources: dict[str, Step]) -> Step:
+    """Return the step that labels each fact as seen in training, held out or unseen."""
     return Step("link", "exposure", 2, {}, sources | {"facts": facts}, _measure_contamination)
 
 
@@ -57,7 +59,7 @@ def _measure_contamination(context: StepContext) -> None:
 
 
 def _find_stating(context: StepContext, database: Database, facts: str) -> None:
-    """Makes `fact_ends` and `stating`."""
+    """Make the tables `fact_ends` and `stating` for the named table of facts."""
     database.keep("fact_ends", "split_hold_out/fact_ends", facts=facts, entities="entities")
     if "parse" not in context.inputs:
         database.empty("stating", STATING)

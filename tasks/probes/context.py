@@ -1,4 +1,4 @@
-"""One model on one probe: running its job, and summing up its answers so that two models can be paired."""
+"""Runs one model on one probe, and summarises its answers so that two models can be compared in pairs."""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ from tasks.probes.intervals import interval
 from tasks.probes.settings import Probe
 
 Metric = Callable[[np.ndarray], float]
-"""Of the queries with these numbers, which may repeat."""
+"""A metric of the queries at these indices, which may repeat."""
 ALL = "all"
 EXPOSURES = ("seen", "held_out", "unseen")
 ANSWERS = pa.schema(
@@ -31,12 +31,14 @@ ANSWERS = pa.schema(
 
 
 def seeded_uniform(seed: int, *parts: str) -> float:
-    """In [0, 1), from the seed and the parts alone."""
+    """Return a number in [0, 1) that depends only on the seed and the parts."""
     return int.from_bytes(hashlib.sha256("\x1f".join([str(seed), *parts]).encode()).digest()[:6]) / (1 << 48)
 
 
 @dataclass(frozen=True)
 class ProbeContext:
+    """The data and settings for running one model on one probe."""
+
     step: StepContext
     probe: Probe
     files: Sequence[Path]
@@ -44,6 +46,7 @@ class ProbeContext:
     seed: int
 
     def run_model(self, tables: Mapping[str, pa.Table], classes: int = 0) -> dict[str, np.ndarray]:
+        """Run the probe's job on these tables in a child process, and return its arrays."""
         step, probe = self.step, self.probe
         for name, table in tables.items():
             pq.write_table(table, step.scratch / f"{name}.parquet")
@@ -54,17 +57,18 @@ class ProbeContext:
         with np.load(step.scratch / OUTPUTS, allow_pickle=False) as saved:
             outputs = dict(saved)
         if any(np.isnan(array).any() for array in outputs.values()):
-            raise ValueError("A score is NaN, so the model cannot be judged.")
+            raise ValueError("A score is NaN, so the model cannot be evaluated.")
         return outputs
 
     def exposure(self) -> dict[tuple[str, str, str], str]:
-        """Each fact's slice, by relation, subject and object. Empty unless the run has training data."""
+        """Return each fact's contamination slice, by (relation, subject, object), if the run has any."""
         if "exposure" not in self.step.inputs:
             return {}
         facts = read_table(self.step.inputs["exposure"].path / "exposure").to_pylist()
         return {(fact["relation"], fact["subject"], fact["object"]): fact["exposure"] for fact in facts}
 
     def write_answers(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Write the table `probe_answers`."""
         write_table(self.step.out / "probe_answers", pa.Table.from_pylist(rows, ANSWERS))
 
     def summarise(
@@ -74,7 +78,10 @@ class ProbeContext:
         baselines: Mapping[str, Metric],
         slices: Mapping[str, np.ndarray] | None = None,
     ) -> dict[str, Any]:
-        """Each repeat has the same metrics, the main one first. A slice is a mask over the queries."""
+        """Write the table `resamples`, and return the probe's result.
+
+        Each repeat has the same metrics, the main one first. A slice is a mask over the queries.
+        """
         everything, main = np.arange(queries), next(iter(repeats[0]))
         values = {name: [metrics[name](everything) for metrics in repeats] for name in repeats[0]}
         scores: dict[str, float | None] = {name: float(np.mean(found)) for name, found in values.items()}
@@ -95,7 +102,7 @@ class ProbeContext:
         return result(main, scores, interval(rows[0]["repeats"], rows[0]["draws"]), trivial)
 
     def _resampled(self, name: str, repeats: Sequence[Metric], chosen: np.ndarray) -> dict[str, Any]:
-        """Every model meets the same resampled queries, so two models' draws are paired."""
+        """Bootstrap one slice. Every model gets the same samples, so two models' draws are paired."""
         rng = np.random.default_rng(self.seed)
         samples = (chosen[rng.integers(len(chosen), size=len(chosen))] for _ in range(RESAMPLES))
         draws = [float(np.mean([metric(rows) for metric in repeats])) for rows in samples]
@@ -108,15 +115,17 @@ class ProbeContext:
 
 
 def contamination_slices(found: Sequence[str | None]) -> dict[str, np.ndarray]:
+    """Return a mask over the queries for each contamination slice."""
     return {name: np.array(found) == name for name in EXPOSURES} if any(found) else {}
 
 
 def mean_of(query_scores: np.ndarray) -> Metric:
+    """Return the metric that averages the queries' scores."""
     return lambda rows: float(query_scores[rows].mean())
 
 
 def mean_over_groups(query_scores: np.ndarray, groups: np.ndarray) -> Metric:
-    """Each group that has a query counts alike."""
+    """Return the metric that macro-averages the queries' scores over their groups."""
 
     def metric(rows: np.ndarray) -> float:
         sizes = np.bincount(groups[rows])

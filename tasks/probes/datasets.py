@@ -1,4 +1,4 @@
-"""The labelled sets, as their publishers ship them."""
+"""Reads the labelled data sets, as their publishers ship them."""
 
 import itertools
 from collections import defaultdict
@@ -32,7 +32,7 @@ IGNORED_NAMES = (
 
 
 def labelled_files(location: str, setting: str, suffixes: Sequence[str], required: bool = True) -> list[Path]:
-    """A folder's files with the first of the endings that it has."""
+    """Return a folder's data files that have the first of `suffixes` that any of them has."""
     found, path = list_files(location, setting), Path(location)
     if found == [path]:
         return found
@@ -50,7 +50,7 @@ def labelled_files(location: str, setting: str, suffixes: Sequence[str], require
 
 def _mention(where: str, text: str, start: int, stop: int, entity: str | None) -> dict[str, Any]:
     if not 0 <= start < stop <= len(text):
-        raise BadInput(f"{where}: a mention is empty or lies outside its sentence. Mend or remove the row.")
+        raise BadInput(f"{where}: a mention is empty or lies outside its sentence. Fix or remove the row.")
     return {"start": start, "stop": stop, "entity": entity or ""}
 
 
@@ -71,7 +71,7 @@ class _Typed(Struct):
 
 
 def read_typing(file: Path) -> Iterator[Example]:
-    """ERNIE's JSON, or FIGER's own `.label` file."""
+    """Read entity typing examples from ERNIE's JSON, or from FIGER's own `.label` file."""
     if plain_name(file).suffix == ".label":
         yield from _read_figer(file)
         return
@@ -121,7 +121,7 @@ class _Instance(Struct):
 
 
 def read_relations(file: Path) -> Iterator[Example]:
-    """FewRel's JSON, in which an entity's first occurrence is marked; or OpenNRE's lines, as in Wiki80."""
+    """Read FewRel's JSON, marking each entity's first occurrence, or OpenNRE's lines, as in Wiki80."""
     rows: Iterator[tuple[str, list[str], str, list[tuple[int, int, str | None]]]]
     if plain_name(file).suffix == ".json":
         rows = (
@@ -155,6 +155,8 @@ def _first_occurrence(name: str, id: str, places: list[list[int]]) -> tuple[int,
 
 
 class GlueLayout(NamedTuple):
+    """A GLUE task's text columns, label column and main metric."""
+
     texts: tuple[str, ...]
     label: str
     main: str
@@ -175,13 +177,14 @@ GLUE = (
 
 
 def glue_layout(file: Path) -> tuple[GlueLayout | None, list[str]]:
-    """By the header, which CoLA alone lacks. A file without labels has none."""
+    """Return a file's layout and header. CoLA has no header, and a file without labels has no layout."""
     header = next((line.split("\t") for _, line in text_lines(file)), [])
     header = COLA_COLUMNS if len(header) == len(COLA_COLUMNS) and header[1] in ("0", "1") else header
     return next((layout for layout in GLUE if {*layout.texts, layout.label} <= set(header)), None), header
 
 
 def read_glue(file: Path, drops: Drops) -> Iterator[Example]:
+    """Read one file of a GLUE task."""
     layout, header = glue_layout(file)
     for number, line in text_lines(file) if layout else ():
         if layout and line.strip() and (number > 1 or header is COLA_COLUMNS):
@@ -225,7 +228,10 @@ class _Squad(Struct):
 
 
 def read_squad(file: Path, drops: Drops) -> Iterator[Example]:
-    """`other` lists a question's paragraphs, as (text, the answer's span or None). Its id joins them."""
+    """Read SQuAD's JSON, joining the paragraphs that share a question's id.
+
+    An example's `other` lists its paragraphs, as (text, the answer's span or None).
+    """
     asked: dict[str | int, Example] = {}
     paragraphs = defaultdict(list)
     for number, article in enumerate(json_value(file, _Squad, "SQuAD").data):
@@ -237,7 +243,7 @@ def read_squad(file: Path, drops: Drops) -> Iterator[Example]:
                     for one, span in zip(row.answers, spans, strict=True)
                 ):
                     raise BadInput(
-                        f"{file}: an answer to question {row.id} is not at its answer_start. Mend or remove "
+                        f"{file}: an answer to question {row.id} is not at its answer_start. Fix or remove "
                         "it."
                     )
                 paragraphs[row.id].append((paragraph.context, spans[0] if spans else None))

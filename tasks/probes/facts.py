@@ -1,4 +1,4 @@
-"""Facts and their templates, in LAMA's layout."""
+"""Reads facts and their templates, in LAMA's layout."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -50,7 +50,10 @@ class _Fact(msgspec.Struct):
 
 
 def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
-    """Each file is a relation. The templates lie among those files, or in the folder above."""
+    """Return the step that reads a probe's facts.
+
+    Each file is one relation. The templates are beside those files, or in the folder above.
+    """
     found = [file for file in list_files(location, setting) if plain_name(file).suffix == ".jsonl"]
     files = [file for file in found if file.name != TEMPLATES]
     if not files and (related := labelled_files(location, setting, RELATION_FILES, required=False)):
@@ -68,7 +71,7 @@ def facts_step(location: str, setting: str, workspace: Workspace) -> Step:
 
 
 def related_facts_step(files: Sequence[Path], workspace: Workspace) -> Step:
-    """The facts that the sentences of a set for relation classification state. They have no templates."""
+    """Return the step that lists the facts of a relation classification set. They have no templates."""
 
     def write(context: StepContext) -> None:
         examples = (example for file in files for example in read_relations(file))
@@ -79,7 +82,7 @@ def related_facts_step(files: Sequence[Path], workspace: Workspace) -> Step:
 
 
 def stated_fact(example: Example) -> tuple[str, None, str, str | None, str, str | None]:
-    """The COLUMNS from the relation on."""
+    """Return the fact that an example states, as the COLUMNS from `relation` on."""
     (head, head_id), (tail, tail_id) = (
         (example.text[end["start"] : end["stop"]], end["entity"] or None) for end in example.mentions
     )

@@ -6,9 +6,10 @@ import numpy as np
 
 
 def interval(repeats: Sequence[float], draws: Sequence[float]) -> tuple[float, float]:
-    """From each repeat's figure, and their mean's on resampled queries.
+    """Return the interval, from each repeat's score and from their mean on each bootstrap sample.
 
-    Three seeds are too few to resample, so their part is Student's, and the two add as variances do.
+    Three seeds are too few to resample, so they get Student's t interval. The two half-widths are added in
+    quadrature.
     """
     from scipy.stats import t  # Slow to import, and planning a run does not need it.
 

@@ -19,7 +19,7 @@ RANKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
 def _with_distractors(rows: Sequence[Example], count: int, seed: int) -> list[Example]:
-    """Other paragraphs of the question's article that do not hold an answer."""
+    """Add to each question `count` paragraphs of its article that contain no answer."""
     articles: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         articles[row.group].update(text for text, _ in row.other)
@@ -49,7 +49,10 @@ def _table(rows: Sequence[Example]) -> pa.Table:
 
 
 def best_answers(pairs: pa.Table, windows: np.ndarray, weight: float) -> list[str]:
-    """`windows` is the model's [W, 5]. A paragraph's score is that of its best window."""
+    """Return each question's best span, from the model's `windows` [W, 5].
+
+    A paragraph's ranking score is that of its best window, and is added with this `weight`.
+    """
     rows = windows[:, 0].astype(np.int64)
     relevance = np.full(pairs.num_rows, -np.inf)
     np.maximum.at(relevance, rows, windows[:, 4])
@@ -63,11 +66,12 @@ def best_answers(pairs: pa.Table, windows: np.ndarray, weight: float) -> list[st
 
 
 def _scores(rows: Sequence[Example], answers: Sequence[str]) -> np.ndarray:
-    """[2, questions]: F1, and exact match."""
+    """Return each question's F1 and exact match, as [2, questions]."""
     return np.array([answer_scores(row.label, answer) for row, answer in zip(rows, answers, strict=True)]).T
 
 
 def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
+    """Run extractive question answering, choosing the ranking weight on validation data."""
     settings = evaluation.probe.settings
     splits = read_splits(evaluation, partial(read_squad, drops=evaluation.step.drops))
     examples = {"train": splits.train, "valid": splits.valid, "asked": splits.asked}

@@ -17,11 +17,13 @@ SKIPPED_INPUT = (UNNAMED_FILE, RAGGED_ROW, UNANSWERED)
 
 
 def text_lines(file: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line of a possibly compressed file, with its number."""
     with open_unpacked(file) as (stream, _):
         yield from enumerate((line.removesuffix("\n") for line in decode_lines(file, stream)), start=1)
 
 
 def json_lines(file: Path, kind: Any, layout: str) -> Iterator[tuple[int, Any]]:
+    """Yield each line's number and its record of type `kind`. `layout` names the format in errors."""
     decoder = msgspec.json.Decoder(kind)
     for number, line in text_lines(file):
         if line.strip():
@@ -29,7 +31,7 @@ def json_lines(file: Path, kind: Any, layout: str) -> Iterator[tuple[int, Any]]:
 
 
 def json_value(file: Path, kind: Any, layout: str) -> Any:
-    """A whole file, which may be one very long line."""
+    """Return a whole file as one value of type `kind`. `layout` names the format in errors."""
     with open_unpacked(file) as (stream, _):
         return _decoded(
             msgspec.json.Decoder(kind), stream.read().removeprefix(b"\xef\xbb\xbf"), str(file), layout

@@ -14,6 +14,8 @@ from tasks.core.settings import Listed, checked
 
 @dataclass(frozen=True, kw_only=True)
 class FactSettings:
+    """The settings of `fact_completion`."""
+
     relations: Annotated[list[str] | None, Listed] = None
     max_queries: int = setting(1000, ge=1)
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -21,6 +23,8 @@ class FactSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class LamaSettings:
+    """The settings of `lama`."""
+
     relations: Annotated[list[str] | None, Listed] = None
     vocabulary: str | None = None
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -36,6 +40,8 @@ FINE_TUNING_KEYS = {
 
 @dataclass(frozen=True)
 class Probe:
+    """One entry of the recipe's `probes` section."""
+
     name: str
     task: str
     path: str
@@ -43,7 +49,7 @@ class Probe:
 
     @classmethod
     def read(cls, name: str, given: Mapping[str, Any], fine_tuning: Mapping[str, Any]) -> "Probe":
-        """`fine_tuning` holds settings for every task that has them."""
+        """Check an entry and return it. `fine_tuning` holds defaults for every task that takes them."""
         values = dict(given)
         task, path = str(values.pop("task", name)), values.pop("path", None)
         if not re.fullmatch(r"\w[\w-]*", name):

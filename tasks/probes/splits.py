@@ -1,4 +1,4 @@
-"""Labelled examples, and their training, validation and test parts."""
+"""Labelled examples, and their training, validation and test splits."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,16 +15,20 @@ _SPLIT = re.compile(r"(?<![a-z])(?:(train)|(dev|val)|(test))")
 
 
 class Example(NamedTuple):
+    """One labelled text. `other` is a second text, or a question's paragraphs."""
+
     text: str
     label: Any
     group: str
-    """Its article, entity or relation. A cut keeps a group whole."""
+    """Its article, entity or relation. A group is never divided between splits."""
     other: Any = None
     mentions: Sequence[dict[str, Any]] = ()
 
 
 @dataclass(frozen=True)
 class DatasetSplits:
+    """A data set's splits. `asked` is the evaluated one, and `is_comparable` means all are as published."""
+
     train: list[Example]
     valid: list[Example]
     asked: list[Example]
@@ -32,7 +36,7 @@ class DatasetSplits:
 
 
 def files_by_split(evaluation: ProbeContext) -> dict[str, Path]:
-    """By their names. A lone file is the whole set, whatever its name."""
+    """Return the file of each split, going by its name. A single file is the whole set, whatever its name."""
     if len(evaluation.files) == 1:
         return {"test": evaluation.files[0]}
     found: dict[str, Path] = {}
@@ -44,8 +48,7 @@ def files_by_split(evaluation: ProbeContext) -> dict[str, Path]:
         if split in found:
             raise BadInput(
                 f"probes.{evaluation.probe.name}.path: {found[split]} and {file} are both the "
-                f"{split} part. Keep "
-                "one."
+                f"{split} split. Keep one."
             )
         found[split] = file
     return found
@@ -54,7 +57,10 @@ def files_by_split(evaluation: ProbeContext) -> dict[str, Path]:
 def read_splits(
     evaluation: ProbeContext, read: Callable[[Path], Iterable[Example]], min_groups: int = 1
 ) -> DatasetSplits:
-    """A published validation part stands in for a test part without labels. What lacks is cut by group."""
+    """Read a data set's splits, and make any that it lacks by splitting its groups.
+
+    If the test file has no labels, the published validation split takes its place.
+    """
     given = {split: rows for split, file in files_by_split(evaluation).items() if (rows := list(read(file)))}
     if not given:
         raise BadInput(
@@ -84,17 +90,15 @@ def read_splits(
 def _split_by_group(
     evaluation: ProbeContext, rows: list[Example], shares: Sequence[float], min_groups: int
 ) -> list[list[Example]]:
-    """The training part, and then one with each share of the groups."""
+    """Return the training split, and then one split with each share of the groups."""
     groups = sorted(
         {row.group for row in rows}, key=lambda group: seeded_uniform(evaluation.seed, "group", group)
     )
     sizes = [max(min_groups, round(share * len(groups))) for share in shares]
     if len(groups) - sum(sizes) < min_groups:
         raise BadInput(
-            f"probes.{evaluation.probe.name}.path: {len(groups)} articles, entities or relations "
-            "are too few to "
-            "cut "
-            f"{len(shares) + 1} parts of {min_groups} from. Give more data, or files for train, dev and test."
+            f"probes.{evaluation.probe.name}.path: {len(groups)} articles, entities or relations are too few "
+            f"for {len(shares) + 1} splits of {min_groups}. Give more data, or files for train, dev and test."
         )
     indices = [index for index, size in enumerate([len(groups) - sum(sizes), *sizes]) for _ in range(size)]
     split_of = dict(zip(groups, indices, strict=True))

@@ -29,13 +29,18 @@ TASKS: dict[str, tuple[Callable[[ProbeContext], dict[str, Any]], Sequence[str]]]
 
 
 def probe_files(probe: Probe) -> list[Path]:
+    """Return the data files of a fine-tuned probe."""
     return labelled_files(probe.path, f"probes.{probe.name}.path", TASKS[probe.task][1])
 
 
 def probe_step(
     probe: Probe, files: Sequence[Path], split: str, seed: int, inputs: dict[str, Step], workspace: Workspace
 ) -> Step:
-    """`inputs` are `model`; and `data`, or `facts`, perhaps `exposure`, and for LAMA each `encoder N`."""
+    """Return the step that runs one model on one probe.
+
+    `inputs` has `model`, and either `data` or `facts`. It may have `exposure`, and for LAMA it has each
+    `encoder N`.
+    """
     keyed: dict[str, Any] = asdict(probe.settings) | {"task": probe.task, "split": split, "seed": seed}
     reads = []
     if keyed.get("vocabulary"):

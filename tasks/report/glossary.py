@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Term(NamedTuple):
+    """A name as the page shows it, and its explanation."""
+
     name: str
     meaning: str
 

@@ -1,4 +1,4 @@
-"""The report's pictures: one example of each thing that the run made or learned to look at."""
+"""The report's samples: one of each kind of example that the run made, and plots of attention weights."""
 
 import base64
 import itertools
@@ -25,6 +25,7 @@ Segment = tuple[str, dict[str, Any] | None]
 
 
 def sections(steps: Sequence[RunStep], database: Database) -> dict[str, Any]:
+    """Return the template's variables for the samples."""
     tables = {table for step in steps for table, rows in step.manifest.rows.items() if rows}
 
     def rows(table: str, query: str, **parameters: int) -> list[dict[str, Any]]:
@@ -58,7 +59,7 @@ def _segments(text: str, mentions: Sequence[dict[str, Any]]) -> list[Segment]:
 def _plot(
     steps: Sequence[RunStep], kind: type[Model], draw: Callable[[TrainedModel, dict[str, str]], bytes]
 ) -> dict[str, str] | None:
-    """By the first model of that kind, for a training triple whose head has a long text."""
+    """Plot with the first model of that kind, for a training triple whose head has a long text."""
     for step in of_stage(steps, "train"):
         if issubclass(model_class(step.manifest.name), kind):
             trained = TrainedModel(str(step.model), Predictor(step.output.path))

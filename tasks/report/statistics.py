@@ -18,6 +18,8 @@ SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test", "cont
 
 @dataclass(frozen=True)
 class RunStep:
+    """A finished step of the run, with its model and seed."""
+
     output: Output
     model: str | None
     seed: int | None
@@ -32,6 +34,7 @@ class RunStep:
 
 
 def of_stage(steps: Sequence[RunStep], stage: str) -> list[RunStep]:
+    """Return the steps of one stage."""
     return [step for step in steps if step.manifest.stage == stage]
 
 
@@ -67,7 +70,7 @@ def _sizes(steps: Sequence[RunStep], split: RunStep) -> dict[str, int]:
 
 
 def _charts(training: RunStep) -> Iterator[dict[str, Any]]:
-    """One for the model, or for each of its parts. Points are in the chart's own coordinates."""
+    """Yield a loss chart for the model, or one for each component, in the chart's own coordinates."""
     file = training.output.path / CURVES
     curves = read_json(file) if file.is_file() else {}
     for component in (name.removesuffix("train_loss") for name in curves if name.endswith("train_loss")):

@@ -23,7 +23,7 @@ Roles = dict[str, tuple[str | None, int | None]]
 def report_step(
     steps: Mapping[Step, str | None], seeds: Mapping[Step, int], controls: Sequence[str] = ()
 ) -> Step:
-    """`steps` are all the run's others, each with its model."""
+    """Return the step that writes the report. `steps` are the run's other steps, each with its model."""
     inputs: dict[str, Step] = {}
     for step, model in steps.items():
         label = step_label(step.stage, step.name, model, seeds.get(step))

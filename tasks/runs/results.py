@@ -1,4 +1,4 @@
-"""A run's results by model and task, and how they are put to a reader."""
+"""A run's results by model and task, and the rows and warnings that show them."""
 
 import statistics
 from collections import defaultdict
@@ -13,7 +13,7 @@ Results = dict[str, dict[str, dict[str, Any]]]
 
 
 def collect_results(found: Iterable[tuple[str, str, int | None, dict[str, Any]]]) -> Results:
-    """From (model, task, seed, result). The seed is None unless the recipe has `seeds`."""
+    """Group tuples of (model, task, seed, result). The seed is None unless the recipe has `seeds`."""
     results: Results = {}
     by_seed: dict[tuple[str, str], dict[int, Any]] = defaultdict(dict)
     for model, task, seed, result in found:
@@ -24,7 +24,7 @@ def collect_results(found: Iterable[tuple[str, str, int | None, dict[str, Any]]]
 
 
 def over_seeds(results: Mapping[int, dict[str, Any]]) -> dict[str, Any]:
-    """Each metric's mean; the sample standard deviations of the chief ones; and each seed's main metric."""
+    """Merge the seeds' results into means, sample standard deviations and each seed's main metric."""
     first = next(iter(results.values()))
     metrics: dict[str, float | None] = {"seeds": len(results)}
     for name in first["metrics"]:
@@ -39,14 +39,17 @@ def over_seeds(results: Mapping[int, dict[str, Any]]) -> dict[str, Any]:
 
 
 def format_metric(value: float | None) -> str:
+    """Format a metric to three decimals with no leading zero, or as a dash if it is missing."""
     return "-" if value is None else f"{value:z.3f}".replace("0.", ".", abs(value) < 1)
 
 
 def signed(value: float) -> str:
+    """Format a difference like a metric, with its sign."""
     return f"{value:+z.3f}".replace("0.", ".", abs(value) < 1)
 
 
 def gain_row(found: Mapping[str, Any]) -> dict[str, str]:
+    """Return one gain over a control as a table's row."""
     gain = f"{found['metric']} {signed(found['gain'])} ({signed(found['low'])} to {signed(found['high'])})"
     return {
         "task": found["task"],
@@ -58,6 +61,7 @@ def gain_row(found: Mapping[str, Any]) -> dict[str, str]:
 
 
 def caveat(main: str, metrics: dict[str, Any]) -> str:
+    """Return why a score should be read with care, or "" if there is no reason."""
     is_resplit = metrics.get("comparable") == 0
     return "; ".join(
         filter(
@@ -122,6 +126,7 @@ def run_notes(results: Results) -> list[str]:
 
 
 def result_rows(results: Results) -> list[dict[str, Any]]:
+    """Return a table's row for each model and task."""
     rows = []
     for model, tasks in results.items():
         for task, result in tasks.items():

@@ -22,6 +22,8 @@ log = logging.getLogger("kgloom")
 
 
 class SplitSettings(Section):
+    """The recipe's `split` section."""
+
     kind: Literal["given", "random", "transductive", "inductive", "open_world"] | None = None
     valid: float = Field(default=0.1, ge=0, lt=1)
     test: float = Field(default=0.1, ge=0, lt=1)
@@ -44,14 +46,17 @@ class SplitSettings(Section):
 def split_step(
     settings: SplitSettings, seed: int, graph: Step, parse: Step | None, facts: Step | None = None
 ) -> Step:
-    """`facts` are those that `hold_out` names."""
+    """Return the step that splits a graph, and the documents of `parse` if there are any.
+
+    `facts` is the step that reads the probe's facts named by `split.hold_out`.
+    """
     inputs = {role: step for role, step in (("graph", graph), ("parse", parse), ("facts", facts)) if step}
     keyed = settings.model_dump(exclude={"hold_out"}) | {"seed": seed}
     return Step("split", "split", 2, keyed, inputs, partial(_build, settings, seed))
 
 
 def _hold_out(context: StepContext, database: Database, share: float, seed: int) -> None:
-    """Takes a probe's facts out of the triples, descriptions and types. `link` finds their sentences."""
+    """Remove a probe's facts from the triples, descriptions and types. `link` finds their sentences."""
     database.write(context.out / "held_facts", "split_hold_out/held_facts", seed=seed, share=share)
     database.keep("fact_ends", "split_hold_out/fact_ends", facts="held_facts", entities="source_entities")
     database.keep("held_pairs", "split_hold_out/held_pairs")
@@ -62,7 +67,10 @@ def _hold_out(context: StepContext, database: Database, share: float, seed: int)
 
 
 def _shares(settings: SplitSettings, kind: str, triples: int) -> dict[str, float]:
-    """A share s of the entities holds about s² of the triples, and touches about 2s."""
+    """Return the valid and test shares, lowered so that each split has at most about `max_triples`.
+
+    A share s of the entities holds about s² of the triples, and touches about 2s of them.
+    """
     share = settings.max_triples / max(1, triples) if settings.max_triples else 1.0
     most = {"inductive": share**0.5, "open_world": share / 2}.get(kind, share)
     return {"valid": min(settings.valid, most), "test": min(settings.test, most)}

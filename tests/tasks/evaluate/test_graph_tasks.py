@@ -309,7 +309,7 @@ def test_one_nan_fails_the_task(graphs, score_by, task):
         graphs.run(graphs.source(train=TRAIN, valid=VALID, test=TEST), f"evaluate.tasks={task}")
 
 
-def test_t9_awkward_ids_and_names_stay_text(graphs, score_by):
+def test_awkward_ids_and_names_stay_text(graphs, score_by):
     score_by(score)
     ids = ["<script>", "'); DROP TABLE x; --", "=1+1", "[red]", "007", "NaN"]
     train, valid, test = ([(one, one, ids[n - step]) for n, one in enumerate(ids)] for step in (1, 2, 3))
@@ -325,7 +325,7 @@ def test_t9_awkward_ids_and_names_stay_text(graphs, score_by):
     ("folder", "mrr", "queries", "unseen"),
     [("umls", 0.661, 1322, 0), ("codex/triples/codex-s", 0.215, 3656, 0), ("wn18rr", 0.026, 6268, 420)],
 )
-def test_e3_frequency_on_real_graphs(graphs, data, folder, mrr, queries, unseen):
+def test_frequency_on_real_graphs(graphs, data, folder, mrr, queries, unseen):
     metrics = graphs.run(data / folder, f"evaluate.tasks={LINKS}").metrics(LINKS)
     assert (round(metrics["mrr"], 3), metrics["baseline_mrr"]) == (mrr, metrics["mrr"])
     assert (metrics["queries"], metrics["unseen_queries"]) == (queries, unseen)

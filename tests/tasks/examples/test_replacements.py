@@ -54,7 +54,7 @@ def test_substitutes_share_a_type_are_never_adjacent_and_slice_back(make_example
     assert any("Tøn 😀" in row["text"] for row in examples)
 
 
-def test_e4_a_lone_type_or_a_namesake_is_skipped_and_later_offsets_shift(make_examples):
+def test_a_lone_type_or_a_namesake_is_skipped_and_later_offsets_shift(make_examples):
     output = make_examples(
         ALWAYS,
         [document("{sun|Sun} and {paris1|Paris} and {Oslo} fights {sun|Sun}")],
@@ -106,7 +106,7 @@ def test_a_mention_pushed_past_the_end_loses_its_label_and_is_counted(make_examp
     assert drops(output) == {"mention not labelled: past max_length, or without a token of its own": 1}
 
 
-def test_e2_held_out_triples_do_not_change_replacements(make_examples):
+def test_held_out_triples_do_not_change_replacements(make_examples):
     documents, triples, _ = agents(20)
     typed = [(f"Agent {n}", "P31", "agent") for n in range(20)]
     first, second = (

@@ -72,7 +72,7 @@ def test_sentences_are_joined_up_to_min_tokens_and_blocks_need_an_entity(make_ex
     assert drops(output) == {"passage without a mention": 1}
 
 
-def test_e2_e5_held_out_triples_never_reach_a_training_graph(make_examples):
+def test_held_out_triples_never_reach_a_training_graph(make_examples):
     documents, triples, types = agents()
     train, held_out = triples[::2], triples[1::2]
     others = [(head, "another_relation", tail) for head, _, tail in held_out]

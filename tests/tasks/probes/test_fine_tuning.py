@@ -199,7 +199,7 @@ def test_relations_are_learned_with_labels_and_from_episodes(tuned):
         pytest.approx(1 / 3),
         1,
     )
-    with pytest.raises(BadInput, match="is trained on and asked"):
+    with pytest.raises(BadInput, match="is in both the training and the evaluated split"):
         tuned("few_shot", files, ways=2)
 
 

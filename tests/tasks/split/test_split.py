@@ -33,7 +33,7 @@ def test_a_triple_keeps_its_split_when_the_source_grows(workspace, tmp_path):
     assert small.items() <= parts(split(workspace, tmp_path / "large", triples=CHAIN[::-1])).items()
 
 
-def test_t8_the_audit_counts_each_kind_of_leak(workspace, tmp_path, caplog):
+def test_the_audit_counts_each_kind_of_leak(workspace, tmp_path, caplog):
     train = [("a", "r", "b"), ("c", "r", "d")]
     test = [("a", "r", "b"), ("d", "r", "c"), ("c", "s", "d"), ("a", "r", "new"), ("b", "r", "d")]
     test += [("a", "r", "new"), ("c", "r", "d", "-1"), ("a", "r", "c", "-1")]
