@@ -34,6 +34,9 @@ SELECT
         SELECT count(*)
         FROM (SELECT relation FROM stated INTERSECT (SELECT head FROM stated UNION SELECT tail FROM stated))
     ) AS relations_that_are_ends,
+    bool_and(regexp_full_match(tail, '[-+]?[\d.,]+([eE][-+]?\d+)?')) AS tails_are_numbers,
+    bool_or(regexp_matches(tail, '[.,]')) AS tails_have_decimals,
+    bool_and(regexp_full_match(head, '\d+')) AS heads_are_numbers,
     (SELECT head || ' | ' || relation || ' | ' || tail FROM first) AS first,
     (
         SELECT count(*) = 1
@@ -43,29 +46,98 @@ SELECT
     ) AS first_is_alone
 FROM stated;
 
+-- name: used_ids
+-- reads: stated
+-- makes: used_ids
+-- `spelling` is equal for ids that were probably meant as one.
+WITH ids AS (
+    SELECT 'entity' AS kind, head AS id FROM stated
+    UNION SELECT 'entity', tail FROM stated
+    UNION SELECT 'relation', relation FROM stated
+)
+SELECT kind, id, loose_spelling(id) AS spelling FROM ids;
+
+-- name: listed_ids
+-- reads: given_aliases, given_entities, given_relations, given_types, used_ids
+-- makes: listed_ids
+-- The ids in the user's own files of entities, relations, aliases and types, and whether a triple uses them.
+WITH listed AS (
+    SELECT 'entity' AS kind, role, id, row FROM given_entities WHERE role = 'entities'
+    UNION ALL SELECT 'relation', role, id, row FROM given_relations WHERE role = 'relations'
+    UNION ALL SELECT 'entity', role, id, row FROM given_aliases WHERE role = 'aliases'
+    UNION ALL SELECT 'entity', role, id, row FROM given_types WHERE role = 'types'
+)
+SELECT kind, role, id, min(row) AS row, bool_or(spelling IS NOT NULL) AS is_used
+FROM listed LEFT JOIN used_ids USING (kind, id)
+GROUP BY kind, role, id;
+
 -- name: warnings
--- reads: given_entities, stated
+-- reads: listed_ids, used_ids
 -- makes: rows for Python
 -- Ids that a spreadsheet or a second spelling may have changed. They are kept as they are.
-WITH ids AS (SELECT head AS id FROM stated UNION SELECT tail FROM stated),
+WITH variants AS (
+    SELECT kind, min(id) AS one, max(id) AS other FROM used_ids GROUP BY kind, spelling HAVING count(*) > 1
+),
 found AS (
     SELECT 'Ids in quotes, which are kept as part of the id' AS finding, id AS example
-    FROM ids WHERE id LIKE '"%"'
+    FROM used_ids WHERE id LIKE '"%"' AND kind = 'entity'
     UNION ALL
     SELECT 'Ids with a line break, perhaps from an unclosed quote', replace(left(id, 80), chr(10), ' ')
-    FROM ids WHERE contains(id, chr(10))
+    FROM used_ids WHERE contains(id, chr(10))
+    UNION ALL
+    SELECT 'Ids that end in " .", as the statements of N-Triples and Turtle do', id
+    FROM used_ids WHERE ends_with(id, ' .')
     UNION ALL
     SELECT 'Ids that look like a spreadsheet''s rounded numbers or errors', id
-    FROM ids WHERE regexp_full_match(id, '\d[.,]\d+E\+\d+|#(N/A|REF!|VALUE!|NAME\?)')
+    FROM used_ids WHERE regexp_full_match(id, '\d[.,]\d+E\+\d+|#(N/A|REF!|VALUE!|NAME\?)')
     UNION ALL
-    SELECT 'Ids that differ only in their Unicode form, and stay apart', min(id)
-    FROM ids GROUP BY nfc_normalize(id) HAVING count(*) > 1
+    SELECT 'Ids that look like missing values, and are kept as ids', id
+    FROM used_ids
+    WHERE lower(id) IN ('null', '(null)', 'none', 'nan', 'n/a', '<na>', 'nil', 'undefined', '\n', '-', '--', '?')
+        OR id = 'NA'
     UNION ALL
-    SELECT 'Rows of the entities file, none of whose ids is in a triple', id
-    FROM given_entities
-    WHERE role = 'entities' AND NOT EXISTS (FROM given_entities SEMI JOIN ids USING (id))
+    SELECT
+        CASE
+            WHEN nfc_normalize(one) = nfc_normalize(other) THEN 'Ids that differ only in their Unicode form'
+            WHEN regexp_full_match(loose_spelling(one), '-?[\d.]+') THEN 'Ids that are the same number'
+            ELSE 'Ids that differ only in case, spaces or underscores'
+        END || ', and stay apart',
+        left(one, 80) || ' and ' || left(other, 80)
+    FROM variants
+    UNION ALL
+    SELECT
+        'Ids of the ' || role || ' file that the triples spell otherwise, so that they do not match',
+        left(listed.id, 80) || ' for ' || left(min(used.id), 80)
+    FROM listed_ids AS listed
+    JOIN used_ids AS used ON used.kind = listed.kind AND used.spelling = loose_spelling(listed.id)
+    WHERE NOT is_used
+    GROUP BY role, listed.id
 )
-SELECT finding, count(*) AS count, min(example) AS example FROM found GROUP BY finding ORDER BY finding;
+SELECT finding, count(*) AS count, left(min(example), 170) AS example FROM found GROUP BY finding ORDER BY finding;
+
+-- name: listed_files
+-- reads: listed_ids, used_ids
+-- makes: rows for Python
+-- How well each of the user's files of entities, relations, aliases and types matches the triples.
+SELECT
+    role,
+    count(*) AS ids,
+    count(*) FILTER (is_used) AS used,
+    (SELECT count(*) FROM used_ids WHERE used_ids.kind = listed_ids.kind) AS wanted,
+    left(arg_min(id, row) FILTER (NOT is_used), 80) AS example,
+    NOT arg_min(is_used, row) AS first_is_unused,
+    NOT arg_max(is_used, row) AS last_is_unused,
+    left(arg_max(id, row), 80) AS last
+FROM listed_ids
+GROUP BY kind, role
+ORDER BY role;
+
+-- name: shared_names
+-- reads: given_entities
+-- makes: rows for Python
+SELECT count(DISTINCT id) AS entities, count(DISTINCT name) AS names, left(min(name), 80) AS example
+FROM given_entities
+WHERE role = 'entities' AND name IS NOT NULL;
 
 -- name: triples
 -- reads: stated

@@ -124,6 +124,11 @@ def inspect(
     columns: Annotated[
         str | None, typer.Option(help="Such as head,tail,relation; or head=company,relation=link,tail=other.")
     ] = None,
+    entity_columns: Annotated[
+        str | None,
+        typer.Option(help="Of the entities file, such as id,type,description; or id=code,name=title."),
+    ] = None,
+    relation_columns: Annotated[str | None, typer.Option(help="The same for the relations file.")] = None,
     subset: Annotated[str | None, typer.Option(help="Which graph, where the folder holds several.")] = None,
     file_format: Annotated[
         str | None, typer.Option("--format", help="tsv, csv, jsonl, parquet or wikidata.")
@@ -138,7 +143,13 @@ def inspect(
     from tasks.graph.step import inspect_graph
 
     values = {"path": path, "columns": columns, "subset": subset, "format": file_format}
-    (print_json if as_json else show_graph)(inspect_graph(checked(GraphSettings, values, "--")))
+    values |= {"entity_columns": entity_columns, "relation_columns": relation_columns}
+    try:
+        settings = checked(GraphSettings, values, "--")
+    except BadInput as error:
+        flag, _, cause = str(error).partition(" ")
+        raise BadInput(f"{flag.replace('_', '-')} {cause}") from None
+    (print_json if as_json else show_graph)(inspect_graph(settings))
 
 
 @app.command()

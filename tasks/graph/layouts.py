@@ -19,6 +19,12 @@ ROLES |= {"entity2text": "kgbert_names", "entity2textlong": "descriptions", "rel
 ROLES |= {"wikidata5m_text": "descriptions", "wikidata5m_entity": "entity_aliases"}
 ROLES |= {"wikidata5m_relation": "relation_names"}
 WIKIDATA5M = re.compile(r"wikidata5m_(?:(transductive|inductive)_(train|valid|test)|(all)_triplet)")
+# What graph tools call the files of triples and entities, such as `graph_edges.tsv` or `edges-5k.sif`.
+EDGES = re.compile(r"(.*[ _.-])?\[?(edges|edgelist|edge[_-]list|relationships)\]?([ _.-].*)?")
+NODES = re.compile(r"(.*[ _.-])?\[?(nodes|vertices)\]?([ _.-].*)?")
+TRIPLE_SUFFIXES = (*FORMATS, ".sif", ".nt")
+OPENKE = {f"{split}2id": split for split in ("train", "valid", "test")}
+OPENKE |= {"entity2id": "entity_numbers", "relation2id": "relation_numbers"}
 # Under CoDEx's `data` folder, whose graphs are `triples/<name>`.
 CODEX = {
     "entities/en/entities.json": "codex_entities",
@@ -49,14 +55,14 @@ def find_files(settings: GraphSettings) -> GraphFiles:
     location = Path(settings.path)
     listed = list_files(settings.path, "graph.path")
     if location.is_file():
-        if plain_name(location).suffix not in FORMATS and not settings.format:
+        if plain_name(location).suffix not in TRIPLE_SUFFIXES and not settings.format:
             raise BadInput(
-                f"graph.path: {location} is none of {', '.join(FORMATS)}. Save the triples as one of these, "
-                "or set graph.format."
+                f"graph.path: {location} is none of {', '.join(TRIPLE_SUFFIXES)}. Save the triples as one of "
+                "these. If the file is one under another name, set graph.format (or --format)."
             )
         graphs = {location.name: {"triples": location}}
     else:
-        graphs = _graphs(location, listed)
+        graphs = _graphs(location, listed) or _exported_graphs(location, listed)
     files = _choose(graphs, settings)
     if "triples" in files and any(split in files for split in SPLITS):
         raise BadInput(f"graph.path: {location} holds both triples.* and split files. Keep only one kind.")
@@ -89,11 +95,46 @@ def _graphs(location: Path, listed: list[Path]) -> dict[str, Files]:
     return graphs
 
 
+def _exported_graphs(location: Path, listed: list[Path]) -> dict[str, Files]:
+    """Find graphs in OpenKE's layout, or as a file of edges beside one of nodes."""
+    folders: dict[Path, list[Path]] = defaultdict(list)
+    for file in listed:
+        if plain_name(file).suffix in TRIPLE_SUFFIXES:
+            folders[file.parent].append(file)
+    graphs: dict[str, Files] = {}
+    for folder, files in folders.items():
+        if graph := _openke(files) or _edges_and_nodes(files):
+            if folder == location:
+                return {folder.resolve().name: graph}
+            graphs[folder.name if folder.name not in graphs else str(folder)] = graph
+    return graphs
+
+
+def _openke(files: list[Path]) -> Files:
+    roles = {role: file for file in files if (role := OPENKE.get(plain_name(file).stem))}
+    if "train" in roles and not {"entity_numbers", "relation_numbers"} <= set(roles):
+        raise BadInput(
+            f"graph.path: {roles['train']} is in OpenKE's layout, which also needs entity2id.txt and "
+            "relation2id.txt. Put them beside it."
+        )
+    return roles if "train" in roles else {}
+
+
+def _edges_and_nodes(files: list[Path]) -> Files:
+    edges, nodes = ([one for one in files if kind.fullmatch(plain_name(one).stem)] for kind in (EDGES, NODES))
+    if not edges:
+        return {}
+    for role, found in (("edges", edges), ("nodes", nodes)):
+        if len(found) > 1:
+            raise BadInput(f"graph.path: {found[0]} and {found[1]} both hold {role}. Join them, or keep one.")
+    return {"triples": edges[0]} | ({"entities": nodes[0]} if nodes else {}) | _roles(files)
+
+
 def _choose(graphs: dict[str, Files], settings: GraphSettings) -> Files:
     if not graphs:
         raise BadInput(
-            f"graph.path: {settings.path} holds neither triples.* nor train.* (as {', '.join(FORMATS)}). "
-            "Rename the file, or give its own path."
+            f"graph.path: {settings.path} holds neither triples.*, train.* nor edges.* "
+            f"(as {', '.join(FORMATS)}). Rename the file, or give its own path."
         )
     if settings.subset:
         if settings.subset not in graphs:

@@ -1,10 +1,12 @@
-"""Rows of TSV, CSV, JSON Lines and Parquet files alike, always as text, with their columns identified."""
+"""Reads the rows of TSV, CSV, JSON Lines and Parquet files alike, with their columns identified."""
 
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,135 +15,134 @@ import pyarrow.parquet as pq
 
 from kgmodels.errors import BadInput
 from tasks.core.drops import Drops
-from tasks.graph.settings import Format
+from tasks.graph.columns import ColumnMap, Columns, Header, UnclearColumns
+from tasks.graph.settings import TRIPLE, Format
 from tasks.readers.compressed import decode_lines, open_unpacked, plain_name
 from tasks.readers.delimited import read_rows
 
 FORMATS: dict[str, Format] = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".parquet": "parquet"}
 FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl"}
+SAMPLE_ROWS = 1000
+MAX_TITLE_ROWS = 10
+MAX_ASSUMPTIONS = 3
+SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+LONE_SURROGATE = (
+    "holds half of a surrogate pair (\\ud800 to \\udfff), which is no character. Complete or remove it."
+)
 
-Names = tuple[str, ...]
-Row = tuple[int, Names | None, list[Any]]
-"""A line or row number, the columns' names if the file gives them, and the cells."""
-
-
-@dataclass(frozen=True)
-class Columns:
-    """What a file may hold. A header must name the first `required` fields."""
-
-    words: Mapping[str, Sequence[str]]
-    """For each field, the names that a header may give it, the likeliest first."""
-    required: int
-    order: Sequence[str] = ()
-    """The fields of a row without a header, if they are not in the order of `words`."""
-    open_ended: bool = False
-    """Whether a row may go on past its header."""
-
-    def places(self, names: Sequence[str]) -> list[int | None] | None:
-        """Each field's column under a header, or None if this is no header."""
-        places: list[int | None] = []
-        for words in self.words.values():
-            matches = (
-                place
-                for word in words
-                for spell in (str.lower, _plain)
-                for place, name in enumerate(names)
-                if spell(name) == word.lower()
-            )
-            places.append(next((place for place in matches if place not in places), None))
-        return None if None in places[: self.required] else places
-
-    def is_header(self, cells: Sequence[str]) -> bool:
-        return sum(place is not None for place in self.places(cells) or ()) >= 2
-
-
-def _plain(name: str) -> str:
-    """`Head ID`, `head_id` and `# head` are all `head`."""
-    return re.sub(r"(?<=.)[ _-](id|entity|node)$", "", name.lstrip("#?: ").lower())
+Row = tuple[int, ColumnMap, list[Any]]
+"""A line or row number, which column holds each field, and the cells in the file's order."""
 
 
 @dataclass
 class RecordFile:
+    """One file of rows. While it is read, it collects what was skipped and what was assumed."""
+
     path: Path
     drops: Drops
     format: Format | None = None
-    has_header: bool = False
     verbatim: bool = False
-    """Whether the values of JSON and Parquet keep their types."""
+    """Whether the values of JSON and Parquet keep their types. Otherwise they become text."""
+    has_header: bool = False
+    fields: set[str] = field(default_factory=set)
+    """The fields that have a column."""
     schema: pa.Schema | None = None
+    assumptions: list[str] = field(default_factory=list)
 
-    def error(self, line: int, cause: str) -> BadInput:
-        return BadInput(f"{self.path}, {'row' if self._format == 'parquet' else 'line'} {line}: {cause}")
+    @property
+    def is_parquet(self) -> bool:
+        return self._format == "parquet"
 
     @property
     def _format(self) -> Format:
         return self.format or FORMATS.get(plain_name(self.path).suffix, "tsv")
 
-    def records(self, *choices: Columns) -> Iterator[tuple[int, list[Any]]]:
-        """(line, cells), with the cells in the order of the fields. A headerless row keeps any further ones.
+    def error(self, line: int, cause: str) -> BadInput:
+        """Return an error that names the file and the line."""
+        return BadInput(f"{self.path}, {'row' if self.is_parquet else 'line'} {line}: {cause}")
 
-        Where there are several choices of columns, the first that a header fits is taken.
-        """
-        first = choices[0]
-        unnamed = [first.order.index(name) if name in first.order else None for name in first.words]
-        resolved: dict[Names, list[int | None]] = {}
-        for line, names, cells in self.rows(choices):
-            if names is not None:
-                if names not in resolved:
-                    resolved[names] = self.places(line, names, choices)
-                cells = _picked(cells, resolved[names]) + cells[len(names) :]
-            elif first.order:
-                if len(cells) > len(first.order):
-                    raise self.error(line, f"{len(cells)} cells, but graph.columns names {len(first.order)}.")
-                cells = _picked(cells, unnamed)
-            yield line, cells
+    def too_wide(self, line: int, cells: Sequence[Any], width: int) -> BadInput:
+        """Return the error for a row that has more cells than its header."""
+        return self.error(
+            line,
+            f"{len(cells)} cells under a header of {width}: {shown(cells)}. In a CSV file, put a cell that "
+            "holds the separator in quotes.",
+        )
 
-    def places(self, line: int, names: Names, choices: Sequence[Columns]) -> list[int | None]:
-        places = next(filter(None, (columns.places(names) for columns in choices)), None)
-        if places is None and choices[0].order and len(names) == len(choices[0].order):
-            places = Columns({name: [name] for name in choices[0].words}, 0).places(choices[0].order)
-        if places is None:
-            wanted = [words[0] for words in list(choices[0].words.values())[: choices[0].required]]
-            raise self.error(
-                line,
-                f"expected the columns {', '.join(wanted)}, but found {', '.join(names):.200}. Rename them; "
-                "for triples, graph.columns can name them instead.",
+    def assume(self, assumption: str) -> None:
+        """Note something that the user should be told of how the file was read."""
+        text = f"{self.path.name}: {assumption}"
+        if assumption and text not in self.assumptions and len(self.assumptions) < MAX_ASSUMPTIONS:
+            self.assumptions.append(text)
+
+    def rows(self, columns: Columns) -> Iterator[Row]:
+        """Yield the rows that hold data. Titles, headers and empty rows are skipped."""
+        if self.is_parquet:
+            return self._parquet_rows(columns)
+        return self._json_rows(columns) if self._format == "jsonl" else self._delimited_rows(columns)
+
+    def _mapped(self, line: int, find: Callable[[Any], ColumnMap], first_row: Any) -> ColumnMap:
+        try:
+            found = find(first_row)
+        except UnclearColumns as error:
+            raise self.error(line, str(error)) from None
+        self.assume(found.assumption)
+        self.has_header |= found.names is not None
+        self.fields |= found.indices.keys()
+        read = set(found.indices.values())
+        if unread := [name for index, name in enumerate(found.names or ()) if name and index not in read]:
+            self.drops.add(
+                "column that is not read", f"{self.path.name}: {', '.join(unread[:20])}", len(unread)
             )
-        self.has_header = True
-        for place, name in enumerate(names):
-            if place not in places and name:
-                self.drops.add("column that is not read", f"{self.path.name}: {name}")
-        return places
+        return found
 
-    def rows(self, choices: Sequence[Columns]) -> Iterator[Row]:
-        if self._format == "parquet":
-            return self._parquet_rows()
-        return self._json_rows() if self._format == "jsonl" else self._delimited_rows(choices)
-
-    def _delimited_rows(self, choices: Sequence[Columns]) -> Iterator[Row]:
-        rows = read_rows(self.path, max(2, choices[0].required), "\t" if self.format == "tsv" else None)
-        first = list(itertools.islice(rows, 1))
-        header = first[0][1] if first else []
-        if not any(columns.is_header(header) for columns in choices):
-            yield from ((line, None, cells) for line, cells in itertools.chain(first, rows))
+    def _delimited_rows(self, columns: Columns) -> Iterator[Row]:
+        separator = "\t" if self.format == "tsv" else None
+        rows = read_rows(
+            self.path, columns.min_cells, separator, self.drops if columns.holds_triples else None
+        )
+        if not (start := list(itertools.islice(rows, SAMPLE_ROWS))):
             return
-        names = tuple(header)
-        for line, cells in rows:
-            if cells == header:
+        position, header = self._find_header(start, columns)
+        if header is None:
+            found = self._mapped(start[0][0], columns.without_header, start[0][1])
+            yield from ((line, found, cells) for line, cells in itertools.chain(start, rows))
+            return
+        found, names = self._mapped(start[position][0], columns.with_header, header), start[position][1]
+        for line, cells in itertools.chain(start[position + 1 :], rows):
+            if cells == names:
                 self.drops.add("repeated header", f"{self.path.name}, line {line}")
-            elif len(cells) > len(names) and not choices[0].open_ended:
-                raise self.error(
-                    line,
-                    f"{len(cells)} cells under a header of {len(names)}: {cells!r:.120}. In a CSV file, "
-                    "put a cell that holds the separator in quotes.",
-                )
             else:
-                yield line, names, cells
+                yield line, found, cells
+
+    def _find_header(self, start: list[tuple[int, list[str]]], columns: Columns) -> tuple[int, Header | None]:
+        """Return the header and its position among the first rows. Only titles may precede it."""
+        rows = [cells for _, cells in start]
+        for position, cells in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+            below = [row for row in rows[position + 1 :] if row != cells]
+            is_title = [_is_title(row, min(columns.min_cells, len(cells))) for row in rows[:position]]
+            header = Header(cells, below)
+            if not columns.is_header(header, is_first_row=all(is_title)):
+                continue
+            if not all(is_title):
+                if max(map(len, cells)) == 1 or Header(cells, rows).resembles_data():
+                    continue
+                # Below a row of data, only the triples' reader can tell a header that was appended.
+                if columns.holds_triples and header.names[:3] == TRIPLE:
+                    return 0, None
+                raise self.error(
+                    start[position][0], "a header below other rows. Delete what stands above it."
+                )
+            for line, title in start[:position]:
+                self.drops.add("title row above the header", f"{self.path.name}, line {line}: {title[0]}")
+            return position, header
+        return 0, None
 
     def _cells(self, values: Iterable[Any]) -> list[Any]:
-        return list(values if self.verbatim else map(_as_text, values))
+        return list(values if self.verbatim else map(as_text, values))
 
-    def _json_rows(self) -> Iterator[Row]:
+    def _json_values(self) -> Iterator[tuple[int, tuple[str, ...] | None, list[Any], bool]]:
+        """Yield each line's number, keys and values, and whether it may hold a lone surrogate."""
         with open_unpacked(self.path) as (stream, _):
             for line, text in enumerate(decode_lines(self.path, stream), start=1):
                 if text.isspace():
@@ -152,38 +153,99 @@ class RecordFile:
                     raise self.error(
                         line, "not valid JSON. Write one object or array on each line."
                     ) from error
+                has_escape = SURROGATE_ESCAPE.search(text) is not None
                 if isinstance(value, dict):
-                    yield line, tuple(value), self._cells(value.values())
+                    yield line, tuple(value), self._cells(value.values()), has_escape
                 else:
-                    yield line, None, self._cells(value if isinstance(value, list) else [value])
+                    yield line, None, self._cells(value if isinstance(value, list) else [value]), has_escape
 
-    def _parquet_rows(self) -> Iterator[Row]:
+    def _json_rows(self, columns: Columns) -> Iterator[Row]:
+        values = self._json_values()
+        start = list(itertools.islice(values, SAMPLE_ROWS))
+        samples = defaultdict(list)
+        for _, names, cells, _ in start:
+            samples[names].append(cells)
+        maps: dict[tuple[str, ...] | None, ColumnMap] = {}
+        for line, names, cells, has_escape in itertools.chain(start, values):
+            if has_escape and has_lone_surrogate(names):
+                raise self.error(line, f"a key {LONE_SURROGATE}")
+            if names not in maps:
+                if names is None:
+                    maps[names] = self._mapped(line, columns.without_header, cells)
+                else:
+                    maps[names] = self._mapped(
+                        line, columns.with_header, Header(names, samples[names] or [cells])
+                    )
+                self._require_alike(line, next(iter(maps.values())), maps[names])
+            found = maps[names]
+            if has_escape and has_lone_surrogate(
+                cells if self.verbatim or not names else found.pick(cells, found.indices)
+            ):
+                raise self.error(line, f"a value {LONE_SURROGATE}")
+            yield line, found, cells
+
+    def _require_alike(self, line: int, first: ColumnMap, later: ColumnMap) -> None:
+        """Refuse objects that lack the id or the relation which others have: that is a gap, not a layout."""
+        is_appended_result = later.names is not None and later.names[:3] == TRIPLE and "score" in later.names
+        if first.names is None or later.names is None or is_appended_result:
+            return
+        for key in ("relation", "id"):
+            has = [
+                key in one.indices and one.indices[key] != one.indices.get("name") for one in (first, later)
+            ]
+            if has[0] != has[1]:
+                raise self.error(
+                    line, f"only some of the objects up to here have a key for the {key}. Add it."
+                )
+
+    @contextmanager
+    def open_parquet(self, columns: Columns) -> Iterator[tuple[ColumnMap, pq.ParquetFile]]:
+        """Open a Parquet file, and identify its columns."""
         try:
             with open_unpacked(self.path) as (stream, _):
                 file = pq.ParquetFile(stream)
                 self.schema = file.schema_arrow
-                names = tuple(file.schema_arrow.names)
-                batches = (zip(*batch.to_pydict().values(), strict=True) for batch in file.iter_batches())
-                for number, row in enumerate(itertools.chain.from_iterable(batches), start=1):
-                    yield number, names, self._cells(row)
-        except pa.ArrowInvalid as error:
+                sample = list(itertools.islice(self.batch_rows(file.iter_batches(SAMPLE_ROWS)), SAMPLE_ROWS))
+                yield self._mapped(1, columns.with_header, Header(file.schema_arrow.names, sample)), file
+        except (pa.ArrowInvalid, UnicodeDecodeError) as error:
             raise BadInput(f"{self.path} is cut off or is not Parquet ({error}). Write it again.") from error
+
+    def batch_rows(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[Any]]:
+        """Yield the cells of each row of some Parquet batches."""
+        for batch in batches:
+            yield from map(self._cells, zip(*(column.to_pylist() for column in batch.columns), strict=True))
+
+    def _parquet_rows(self, columns: Columns) -> Iterator[Row]:
+        with self.open_parquet(columns) as (found, file):
+            for number, cells in enumerate(self.batch_rows(file.iter_batches()), start=1):
+                yield number, found, cells
 
 
 def parse_json(text: str) -> Any:
-    """Numbers stay text, as the file spells them."""
+    """Parse JSON, keeping numbers as text, as the file spells them."""
     return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def _as_text(value: Any) -> Any:
-    """Text where there is one true spelling. Lists, objects and floats are left for the caller to judge."""
+def has_lone_surrogate(value: Any) -> bool:
+    """Return whether a parsed JSON value holds text that cannot be written as UTF-8."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def shown(cells: Sequence[Any]) -> str:
+    """Return the start of a row, for a message."""
+    return f"{[cell[:120] if isinstance(cell, str) else cell for cell in cells[:40]]!r:.120}"
+
+
+def _is_title(cells: list[str], min_cells: int) -> bool:
+    return sum(map(bool, cells)) < min_cells or cells[0].startswith("# ")
+
+
+def as_text(value: Any) -> Any:
+    """Return text where a value has one true spelling. Lists, objects and floats are left to the caller."""
     if value is None:
         return ""
     return str(value).strip() if isinstance(value, str | int) else value
-
-
-def _picked(cells: list[Any], places: list[int | None]) -> list[Any]:
-    picked = [cells[place] if place is not None and place < len(cells) else "" for place in places]
-    while picked and picked[-1] == "":
-        picked.pop()
-    return picked

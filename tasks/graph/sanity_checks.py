@@ -1,41 +1,66 @@
-"""Signs, in a graph that was read without error, that it was misread all the same."""
+"""Looks for signs that a graph was misread, although every row could be read."""
 
 from typing import Any
 
 from kgmodels.errors import BadInput
 from tasks.core.database import Database
+from tasks.graph.columns import override
 from tasks.graph.reader import GraphReader
 
 MANY_RELATIONS = 20
 # From here on, a relation that occurs only in the first row stands out.
 ROWS_PER_RELATION = 3
+# From here on, the entities' names look like their types.
+ENTITIES_PER_NAME = 2
+MIN_LISTED_IDS = 3
+COLUMN_SETTINGS = {"entities": "entity_columns", "relations": "relation_columns"}
 
 
 def check_graph(database: Database, reader: GraphReader) -> list[str]:
-    """Raises where the graph is surely misread, and returns warnings where it may be."""
-    shape = database.rows("graph/shape")[0]
+    """Return what was assumed and what looks wrong. Raise BadInput where the graph is surely misread."""
+    warnings = [assumption for file in reader.opened.values() for assumption in file.assumptions]
+    warnings += _check_shape(database.rows("graph/shape")[0], reader)
+    for table in ("used_ids", "listed_ids"):
+        database.keep(table, f"graph/{table}")
+    findings = database.rows("graph/warnings")
+    warnings += [f"{row['finding']}: {row['count']:,}, such as {row['example']}." for row in findings]
+    for row in database.rows("graph/listed_files"):
+        warnings += _check_listed(row, reader)
+    names = database.rows("graph/shared_names")[0]
+    if names["entities"] >= max(MIN_LISTED_IDS, ENTITIES_PER_NAME * names["names"]):
+        warnings.append(
+            f"{reader.files['entities'].name}: {names['entities']:,} entities share {names['names']:,} "
+            f"name{'s' * (names['names'] != 1)}, such as {names['example']}. If those are their types, set "
+            f"{override('entity_columns')}, such as id,type,description."
+        )
+    for role, key in COLUMN_SETTINGS.items():
+        if getattr(reader.settings, key) and role not in reader.files:
+            warnings.append(
+                f"graph.{key} is set, but no {role} file was read. Put it in one folder with the triples."
+            )
+    return warnings
+
+
+def _check_shape(shape: dict[str, Any], reader: GraphReader) -> list[str]:
     file = reader.files.get("triples") or reader.files["train"]
     if 0 < shape["with_split"] < shape["rows"]:
         raise BadInput(f"{file}: only some rows name a split. Fill in the split column, or remove it.")
+    if not reader.headerless:
+        return []
     order = _likelier_order(shape)
-    if reader.headerless and order and not reader.settings.columns:
+    if order and not reader.settings.columns:
         raise BadInput(
             f'{file}, line 1: the "relations" in the second column look like entities: there are '
             f"{shape['relations']:,}, against {shape['heads']:,} heads and {shape['tails']:,} tails. "
-            f"Give the order with graph.columns (or inspect's --columns), such as [{order}]."
+            f"Give the order with {override('columns')}, such as [{order}]."
         )
-    oddities = database.rows("graph/warnings")
-    warnings = [f"{row['finding']}: {row['count']:,}, such as {row['example']}." for row in oddities]
-    if reader.headerless and order:
+    warnings = []
+    if order:
         warnings.append(f'The "relations" that graph.columns picks from {file.name} look like entities.')
-    if (
-        reader.headerless
-        and shape["first_is_alone"]
-        and shape["rows"] >= ROWS_PER_RELATION * (shape["relations"] - 1) > 0
-    ):
+    if shape["first_is_alone"] and shape["rows"] >= ROWS_PER_RELATION * (shape["relations"] - 1) > 0:
         warnings.append(
-            f"The first row of {file.name} ({shape['first']}) shares nothing with any other. If it is a "
-            "header, name its columns with graph.columns."
+            f"The first row of {file.name} ({shape['first']:.200}) shares nothing with any other. If it is a "
+            f"header, name its columns with {override('columns')}, such as head=a,relation=b,tail=c."
         )
     return warnings
 
@@ -43,8 +68,41 @@ def check_graph(database: Database, reader: GraphReader) -> list[str]:
 def _likelier_order(shape: dict[str, Any]) -> str | None:
     relations = shape["relations"]
     overlapping = shape["relations_that_are_ends"] >= max(2, 0.3 * relations)
+    has_weights = shape["tails_are_numbers"] and (
+        shape["tails_have_decimals"] or not shape["heads_are_numbers"]
+    )
+    if has_weights and overlapping:
+        return "head, tail, weight"
     if relations >= max(MANY_RELATIONS, 2 * shape["tails"]) or (overlapping and relations > shape["tails"]):
-        return "head, tail, relation"
+        return "head, tail, weight" if has_weights else "head, tail, relation"
     if overlapping and relations > shape["heads"]:
         return "relation, head, tail"
     return None
+
+
+def _check_listed(listed: dict[str, Any], reader: GraphReader) -> list[str]:
+    """Compare the ids in a file of entities, relations, aliases or types with those of the triples."""
+    file, unused = reader.opened[listed["role"]], listed["ids"] - listed["used"]
+    key = COLUMN_SETTINGS.get(listed["role"])
+    if unused > listed["used"] and listed["used"] < listed["wanted"] / 2:
+        remedy = f" If another column holds the ids, name it with {override(key)}." if key else ""
+        return [
+            f"{file.path.name}: {unused:,} of its {listed['ids']:,} ids are in no triple, such as "
+            f"{listed['example']}.{remedy}"
+        ]
+    # Among many ids that no triple uses, one more means nothing.
+    if unused > max(2, listed["ids"] / 10) or not listed["used"]:
+        return []
+    warnings = []
+    if listed["first_is_unused"] and not file.has_header:
+        remedy = f"name its columns with {override(key)}" if key else "remove it"
+        warnings.append(
+            f"{file.path.name}: the id in the first row, {listed['example']}, is in no triple. If that row "
+            f"is a title, remove it. If it is a header, {remedy}."
+        )
+    if listed["last_is_unused"] and unused == 1 + bool(warnings) and listed["ids"] > MIN_LISTED_IDS:
+        warnings.append(
+            f"{file.path.name}: the id in the last row, {listed['last']}, is in no triple. If that row is a "
+            "note or a total, remove it."
+        )
+    return warnings

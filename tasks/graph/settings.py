@@ -1,5 +1,6 @@
 """The `graph` section of a recipe."""
 
+import difflib
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -9,7 +10,8 @@ from tasks.fetch.wikimedia import WIKI, Date
 
 Format = Literal["tsv", "csv", "jsonl", "parquet"]
 TRIPLE = ("head", "relation", "tail")
-OPTIONAL = ("label", "split")
+OPTIONAL = ("label", "negated", "split")
+ENTITY_FIELDS = ("id", "name", "description", "type")
 FILTERS = {"properties", "without_properties", "types", "without_types", "min_degree"}
 # The wikis whose labels Wikidata keeps under another code.
 LABEL_LANGUAGES = {"simple": "en", "no": "nb", "als": "gsw", "zh-yue": "yue", "zh-min-nan": "nan"}
@@ -20,9 +22,13 @@ Property = Annotated[str, Field(pattern=r"^P\d+$")]
 
 
 class GraphSettings(Section):
+    """Where the graph comes from, how its files are read, and which part of Wikidata is kept."""
+
     path: str | None = None
     format: Format | Literal["wikidata"] | None = None
     columns: list[str] | dict[str, str] | None = None
+    entity_columns: list[str] | dict[str, str] | None = None
+    relation_columns: list[str] | dict[str, str] | None = None
     subset: str | None = None
     benchmark: str | None = None
     descriptions: Literal["source", "article"] = "source"
@@ -56,12 +62,30 @@ class GraphSettings(Section):
     @field_validator("columns", mode="before")
     @classmethod
     def _names_a_triple(cls, columns: Any) -> Any:
-        if isinstance(columns, str):
-            words = [word.strip() for word in columns.split(",")]
-            columns = dict(word.partition("=")[::2] for word in words) if "=" in columns else words
-        if isinstance(columns, list | dict):
-            if any(list(columns).count(part) != 1 for part in TRIPLE):
-                raise ValueError("name head, relation and tail once each, such as [head, tail, relation]")
-            if isinstance(columns, dict) and not set(columns) <= {*TRIPLE, *OPTIONAL}:
-                raise ValueError(f"the keys are {', '.join(TRIPLE + OPTIONAL)}")
+        return _checked_columns(columns, ("head", "tail"), TRIPLE + OPTIONAL, "[head, tail, relation]")
+
+    @field_validator("entity_columns", "relation_columns", mode="before")
+    @classmethod
+    def _names_an_id(cls, columns: Any) -> Any:
+        return _checked_columns(columns, ("id",), ENTITY_FIELDS, "[id, name, description]")
+
+
+def _checked_columns(columns: Any, required: tuple[str, ...], fields: tuple[str, ...], example: str) -> Any:
+    """Parse `a,b` into a list and `a=x,b=y` into a mapping, and check which fields they name."""
+    if isinstance(columns, str):
+        words = [word.strip() for word in columns.split(",")]
+        pairs = (word.partition("=") for word in words)
+        columns = {key.strip(): name.strip() for key, _, name in pairs} if "=" in columns else words
+    if not isinstance(columns, list | dict):
         return columns
+    if isinstance(columns, dict) and not set(columns) <= set(fields):
+        raise ValueError(f"the keys are {', '.join(fields)}")
+    named = columns if isinstance(columns, list) else [key for key, name in columns.items() if name]
+    if not all(field in named for field in required) or any(named.count(field) > 1 for field in fields):
+        raise ValueError(f"name {' and '.join(required)}, and no field twice, such as {example}")
+    # Any other word skips its column, so a misspelt field would go unnoticed.
+    for word in (word for word in named if isinstance(word, str) and word not in fields):
+        meant = difflib.get_close_matches(word.lower(), set(fields) - {*map(str, named), *OPTIONAL}, n=1)
+        if meant or (word.lower() in ("predicate", "rel", "r") and "relation" not in named):
+            raise ValueError(f"write {(meant or ['relation'])[0]} for {word}, or other to skip that column")
+    return columns

@@ -67,7 +67,10 @@ def graph_step(
 ) -> Step:
     inputs = {"parse": parse} if parse else {}
     keyed: dict[str, Any] = settings.model_dump(include={"format", "columns"}) | {"roles": []}
-    keyed |= settings.model_dump(include={"descriptions", "items", *FILTERS}, exclude_defaults=True)
+    keyed |= settings.model_dump(
+        include={"entity_columns", "relation_columns", "descriptions", "items", *FILTERS},
+        exclude_defaults=True,
+    )
     source, web = None, Web(fetch or FetchSettings(), workspace)
     if settings.items == "in_corpus" and not parse:
         raise BadInput(
@@ -88,7 +91,7 @@ def graph_step(
     elif settings.benchmark:
         source = Source.remote("graph", benchmark_files(settings.benchmark, settings.subset, web), web)
     inputs |= {"graph": source.step} if source else {}
-    return Step("graph", "graph", 1, keyed, inputs, partial(_build, settings, source))
+    return Step("graph", "graph", 2, keyed, inputs, partial(_build, settings, source))
 
 
 def _build(settings: GraphSettings, source: Source | None, context: StepContext) -> None:

@@ -1,71 +1,108 @@
 """Reads names, descriptions, aliases and types, from a user's files and from the publishers' own."""
 
 import itertools
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
 from kgmodels.errors import BadInput
-from tasks.graph.records import Columns, RecordFile, parse_json
-from tasks.graph.triples import STANDARD
+from tasks.graph.columns import override
+from tasks.graph.records import (
+    LONE_SURROGATE,
+    SURROGATE_ESCAPE,
+    RecordFile,
+    has_lone_surrogate,
+    parse_json,
+    shown,
+)
+from tasks.graph.settings import ENTITY_FIELDS
+from tasks.graph.text_columns import PairColumns, TextColumns
 from tasks.readers.compressed import MAX_LINE_CHARACTERS, check_unpacked_size, decode_lines, open_unpacked
 
-ID = ("id", "entity", "qid", "relation", "pid")
-NAME = ("name", "label", "title")
-DESCRIPTION = ("description", "text", "desc")
-NAMED = Columns({"id": ID, "name": NAME, "description": DESCRIPTION}, required=1)
-TYPED = Columns({"id": ID, "type": ("type", "types", "class", "category")}, required=2)
-ALIASED = Columns({"id": ID, "alias": ("alias", "aliases", "names", *NAME)}, required=2, open_ended=True)
 SAMPLE_ROWS = 1000
 
 Text = tuple[str, str | None, str | None]
 """An id, its name and its description."""
 Pair = tuple[str, str]
+"""An id, and one of its aliases or types."""
 
 
-def _all_text(
-    file: RecordFile, line: int, cells: list[Any], expected: str, fewest: int, most: int
-) -> list[str]:
-    if not fewest <= len(cells) <= most or not cells[0] or not all(isinstance(cell, str) for cell in cells):
+def _require_text(file: RecordFile, line: int, cells: list[Any], is_valid: bool, expected: str) -> None:
+    if not is_valid:
         raise file.error(
             line,
-            f"expected {expected}, parted by tabs or commas, but found {cells!r:.120}. Mend or remove it.",
+            f"expected {expected}, separated by tabs or commas, but found {shown(cells)}. "
+            "Correct or remove it.",
         )
-    return cells
 
 
-def read_names(file: RecordFile) -> Iterator[Text]:
-    for line, cells in file.records(NAMED):
-        id, name, description = [
-            *_all_text(file, line, cells, "an id, a name and a description", 1, 3),
-            "",
-            "",
-        ][:3]
-        yield id, name or None, description or None
+def _is_text(cells: list[Any]) -> bool:
+    return all(isinstance(cell, str) for cell in cells)
+
+
+def read_described(file: RecordFile, columns: TextColumns) -> Iterator[tuple[Text, list[str]]]:
+    """Yield the texts and the types in each row of the entities or the relations file."""
+    for line, found, cells in file.rows(columns):
+        width = len(found.names or columns.setting or ENTITY_FIELDS[:3])
+        if len(cells) > width and found.names:
+            raise file.too_wide(line, cells, width)
+        if len(cells) > width:
+            raise file.error(
+                line,
+                f"expected {width} cells at most, but found {shown(cells)}. In a CSV file, put a cell that "
+                f"holds the separator in quotes. If the file has more columns, name them with "
+                f"{override(columns.key)}, such as id,name,other,description.",
+            )
+        id, name, description, kinds = found.pick(cells, ENTITY_FIELDS)
+        is_valid = bool(id) and type(id) is type(name) is type(description) is str
+        _require_text(file, line, cells, is_valid, "an id, a name and a description")
+        # KGX joins several types with bars, and Neo4j with semicolons.
+        types = re.split("[|;]", kinds) if isinstance(kinds, str) else _flat([kinds])
+        types = [kind.strip() for kind in types if isinstance(kind, str) and kind.strip()] if kinds else []
+        yield (id, name or None, description or None), types
+
+
+def read_names(columns: TextColumns, file: RecordFile) -> Iterator[Text]:
+    """Yield the id, name and description in each row of the entities or the relations file."""
+    return (text for text, _ in read_described(file, columns))
+
+
+def read_type_column(columns: TextColumns, file: RecordFile) -> Iterator[Pair]:
+    """Yield the types in the entities file."""
+    return ((text[0], kind) for text, types in read_described(file, columns) for kind in types)
 
 
 def _flat(cells: list[Any]) -> list[Any]:
-    """JSON and Parquet may give several values as one list."""
+    """Return the cells with lists spread out: JSON and Parquet may give several values as one list."""
     return [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
 
 
 def read_aliases(file: RecordFile) -> Iterator[Pair]:
+    """Yield the aliases of an aliases file, whose rows may go on past their header."""
     line, any_named = 0, False
-    for line, cells in file.records(ALIASED):
-        id, *aliases = _all_text(file, line, _flat(cells), "an id and its names", 1, len(_flat(cells)))
+    for line, found, cells in file.rows(PairColumns("alias")):
+        id, *aliases = found.pick(cells, ["id", "alias"]) + cells[len(found.names or found.indices) :]
+        aliases = [alias for alias in _flat(aliases) if alias not in ("", None)]
+        _require_text(file, line, cells, bool(id) and _is_text([id, *aliases]), "an id and its names")
         any_named |= bool(aliases)
-        yield from ((id, alias) for alias in aliases if alias)
+        yield from ((id, alias) for alias in aliases)
     if line and not any_named:
-        raise file.error(line, "no row has both an id and a name. Part them with tabs or commas.")
+        raise file.error(line, "no row has both an id and a name. Separate them with tabs or commas.")
 
 
 def read_types(file: RecordFile) -> Iterator[Pair]:
-    for line, cells in file.records(TYPED, STANDARD):
-        listed = len(cells) == 2 and isinstance(cells[1], list)
-        for row in [[cells[0], item] for item in cells[1]] if listed else [cells]:
-            row = _all_text(file, line, row, "an id and a type, or a triple", 2, 3)
-            yield row[0], row[-1]
+    """Yield the types of a types file: an id and a type in each row, or a triple whose tail is the type."""
+    for line, found, cells in file.rows(PairColumns("type")):
+        if found.names and len(cells) > len(found.names):
+            raise file.too_wide(line, cells, len(found.names))
+        is_triple = not found.names and len(cells) == 3
+        id, given = (cells[0], cells[2]) if is_triple else found.pick(cells, ["id", "type"])
+        types = _flat([given])
+        is_valid = _is_text([id, *types]) and all([id, *types]) and bool(found.names or len(cells) <= 3)
+        _require_text(file, line, cells, is_valid, "an id and a type, or a triple")
+        yield from ((id, kind) for kind in types)
 
 
 def _tabbed(file: RecordFile) -> Iterator[list[str]]:
@@ -103,11 +140,13 @@ def read_all_names(file: RecordFile) -> Iterator[Pair]:
 
 def _json_items(file: RecordFile, kind: type) -> Iterator[tuple[str, Any]]:
     try:
-        items = parse_json(file.path.read_text(encoding="utf-8-sig"))
+        items = parse_json(text := file.path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{file.path} is not valid JSON ({error}). Download it again.") from error
     if not isinstance(items, dict) or not all(isinstance(value, kind) for value in items.values()):
         raise BadInput(f"{file.path} is not in CoDEx's form, an object with a {kind.__name__} for each id.")
+    if SURROGATE_ESCAPE.search(text) and (item := next(filter(has_lone_surrogate, items.items()), None)):
+        raise BadInput(f"{file.path}: the entry {item[0]!r:.80} {LONE_SURROGATE}")
     return iter(items.items())
 
 

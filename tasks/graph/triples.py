@@ -1,92 +1,165 @@
 """Reads a file of triples, which may label some of them false."""
 
+import sys
 from collections.abc import Iterator
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
 
-from tasks.graph.records import Columns, RecordFile
-from tasks.graph.settings import TRIPLE, GraphSettings
+from tasks.graph.columns import ColumnMap, ColumnSetting, Header
+from tasks.graph.records import RecordFile, Row, shown
+from tasks.graph.settings import OPTIONAL, TRIPLE
+from tasks.graph.triple_columns import DEFAULT_RELATION, SETTING, TRUTH, TripleColumns
+from tasks.readers.result_rows import input_cell_count, is_result_header
 
 SPLITS = {name: name for name in ("train", "valid", "test")}
 SPLITS |= {"training": "train", "dev": "valid", "val": "valid", "validation": "valid", "testing": "test"}
-
-WORDS = {
-    "head": (
-        "head",
-        "subject",
-        "h",
-        "s",
-        "subj",
-        "sub",
-        "source",
-        "src",
-        "from",
-        "start",
-        "node1",
-        "entity1",
-    ),
-    "relation": (
-        "relation",
-        "predicate",
-        "r",
-        "p",
-        "rel",
-        "pred",
-        "property",
-        "relationship",
-        "edge",
-        "type",
-        "label",
-    ),
-    "tail": ("tail", "object", "t", "o", "obj", "target", "dst", "to", "end", "node2", "entity2"),
-    "label": ("label",),
-    "split": ("split",),
-}
-STANDARD = Columns(WORDS, required=3)
-LABELS = {"": True, "1": True, "+1": True, "-1": False}
 # Without a header, a column of 0 and 1 could as well hold weights or counts.
-NAMED_LABELS = LABELS | {"0": False, "true": True, "false": False}
+UNNAMED_LABELS = {"": True, "1": True, "+1": True, "-1": False}
+LABELS = TRUTH | {"": True}
+NEGATIONS = TRUTH | {"": False, "not": True}
+MIN_RESULT_CELLS = 5
+_BOTH_FORMS = (
+    "in order, such as head,relation,tail,other, or by a header's names, such as head=a,relation=b,tail=c."
+)
 
 Statement = tuple[str, str, str, str | None, bool]
 """Head, relation, tail, split, and whether it is true."""
 
 
-def read_triples(
-    file: RecordFile, settings: GraphSettings, split: str | None, is_true: bool
-) -> Iterator[Statement]:
-    if isinstance(settings.columns, dict):
-        columns = Columns(
-            {name: [settings.columns[name]] if name in settings.columns else [] for name in WORDS}, 3
-        )
-    else:
-        columns = Columns(WORDS, 3, settings.columns or ())
-    for line, cells in file.records(columns):
-        if isinstance(settings.columns, dict) and not file.has_header:
-            names = ", ".join(settings.columns[part] for part in TRIPLE)
-            raise file.error(line, f"graph.columns names {names}, but the header is {cells!r:.120}.")
-        named = file.has_header or bool(settings.columns)
-        if len(cells) == 3 and all(type(cell) is str and cell for cell in cells):
-            yield cells[0], cells[1], cells[2], split, is_true
+class AppendedColumns(ColumnMap):
+    """The columns of a row that kgloom wrote, and a user appended to a file that is laid out otherwise."""
+
+
+def triple_rows(file: RecordFile, columns: TripleColumns) -> Iterator[Row]:
+    """Yield the rows of a file of triples, each with its columns.
+
+    Results of `suggest` and `score` may follow the file's own rows, with or without their header.
+    """
+    own = appended = None
+    width, may_hide_results = 0, False
+    relations: set[str] = set()
+    for line, found, cells in file.rows(columns):
+        if found is not own:
+            own, width = found, len(found.names or columns.order)
+            # Under so wide a header, a result row is told by its relation being in the wrong column.
+            may_hide_results = width > MIN_RESULT_CELLS and own.indices.get("relation") != 1
+        if cells and cells[0] == "head" and is_result_header(cells):
+            file.drops.add("repeated header", f"{file.path.name}, line {line}")
+            header = Header(list(map(str, cells)), [])
+            appended = AppendedColumns(TripleColumns().with_header(header).indices, header.names)
             continue
-        head, relation, tail, label, own_split = _checked(file, line, cells, named)
-        labels = NAMED_LABELS if named else LABELS
-        if label.lower() not in labels:
-            raise file.error(
-                line,
-                f"found 4 cells, and {label!r:.40} is no label (1 or -1). Remove that column, or pass "
-                "over it with graph.columns, such as [head, relation, tail, other].",
+        is_foreign = len(cells) > width
+        if may_hide_results and not is_foreign:
+            relation = str(own.pick(cells, ["relation"])[0]) if "relation" in own.indices else None
+            is_foreign = (
+                (relation is None or relation not in relations)
+                and (cells[1:2] == [DEFAULT_RELATION] or "".join(map(str, cells[1:2])) in relations)
+                and input_cell_count(list(map(str, cells))) is not None
             )
-        if own_split and own_split.lower() not in SPLITS:
-            raise file.error(line, f"the split {own_split!r:.40} is none of train, valid and test.")
-        yield head, relation, tail, split or SPLITS.get(own_split.lower()), is_true and labels[label.lower()]
+            if not is_foreign and relation:
+                relations.add(relation)
+        if appended and appended.names and (is_foreign or len(appended.names) <= width):
+            if len(cells) > len(appended.names):
+                raise file.too_wide(line, cells, len(appended.names))
+            yield line, appended, cells
+        elif not is_foreign:
+            yield line, own, cells
+        elif (count := input_cell_count(list(map(str, cells)))) is not None:
+            yield line, _result_columns(own, width, count), cells
+        elif own.names:
+            raise file.too_wide(line, cells, width)
+        elif columns.setting and not columns.is_hint:
+            raise file.error(line, f"{len(cells)} cells, but graph.columns names {width}. Name them all.")
+        else:
+            yield line, own, cells
 
 
-def _checked(file: RecordFile, line: int, cells: list[str], named: bool) -> list[str]:
-    if any(not isinstance(cell, str) for cell in cells):
-        raise file.error(line, f"ids must be text or whole numbers, but found {cells!r:.120}.")
-    if len(cells) < 3 or not all(cells[:3]) or len(cells) > (5 if named else 4):
-        count = sum(map(bool, cells))
+@lru_cache(maxsize=16)
+def _result_columns(own: ColumnMap, width: int, input_cells: int) -> AppendedColumns:
+    """Return the columns of an appended row. `score` keeps its input's other cells, after the triple."""
+    indices = {field: index for index, field in enumerate(TRIPLE)}
+    others = [index for index in range(width) if index not in map(own.indices.get, TRIPLE)]
+    if input_cells == len(TRIPLE) + len(others):
+        kept = (field for field in OPTIONAL if field in own.indices)
+        indices |= {field: len(TRIPLE) + others.index(own.indices[field]) for field in kept}
+    return AppendedColumns(indices)
+
+
+def read_triples(
+    file: RecordFile, setting: ColumnSetting, split: str | None, is_true: bool
+) -> Iterator[Statement]:
+    """Yield a file's triples. `split` and `is_true` are what the file's name says of all its rows."""
+    current, is_plain, last, has_splits = None, False, 0, False
+    for line, found, cells in triple_rows(file, TripleColumns(setting)):
+        if found is not current:
+            current, last = found, max(found.indices.get(field, 0) for field in TRIPLE)
+            has_splits |= "split" in found.indices
+            triple_of = itemgetter(*(found.indices.get(field, 0) for field in TRIPLE))
+            optional = [found.indices[field] for field in OPTIONAL if field in found.indices]
+            is_plain = "relation" in found.indices and not has_splits
+            first_optional = min(optional, default=sys.maxsize)
+        if is_plain and last < len(cells) <= first_optional:
+            head, relation, tail = triple_of(cells)
+            if type(head) is type(relation) is type(tail) is str and head and relation and tail:
+                yield head, relation, tail, split, is_true
+                continue
+        head, relation, tail, own_split, holds = checked_statement(file, line, found, cells, bool(setting))
+        if has_splits and not own_split and isinstance(found, AppendedColumns):
+            own_split = "train"
+        yield head, relation, tail, split or own_split, is_true and holds
+
+
+def checked_statement(
+    file: RecordFile, line: int, found: ColumnMap, cells: list[Any], is_set: bool
+) -> Statement:
+    """Return the statement in a row, or raise BadInput. `is_set` says whether `graph.columns` is."""
+    head, relation, tail, *optional = found.pick(cells, TRIPLE + OPTIONAL)
+    relation = relation if "relation" in found.indices else DEFAULT_RELATION
+    if not all(isinstance(cell, str) for cell in (head, relation, tail)):
+        raise file.error(
+            line, f"ids must be text or whole numbers, but found {shown([head, relation, tail])}."
+        )
+    is_named = is_set or found.names is not None or isinstance(found, AppendedColumns)
+    if not (head and relation and tail) or (not is_named and len(cells) > 4):
+        count = sum(cell != "" for cell in cells)
+        remedy = "Separate them with tabs or commas, and remove titles, notes and incomplete rows."
+        if count == 2 and not is_named:
+            remedy += f" For an edge list without relations, set {SETTING} to head,tail."
+        elif len(cells) > 4 and not is_named:
+            remedy = f"Say which they are with {SETTING}: {_BOTH_FORMS}"
         raise file.error(
             line,
             f"expected a head, a relation and a tail, but found {count} cell{'s' * (count != 1)}: "
-            f"{cells!r:.120}. Part them with tabs or commas, and remove titles, notes and incomplete rows.",
+            f"{shown(cells)}. {remedy}",
         )
-    return [*cells, "", ""][:5]
+    label, negated, split = (str(cell).lower() for cell in optional)
+    for field, value, known in (
+        ("label", label, LABELS if is_named else UNNAMED_LABELS),
+        ("negated", negated, NEGATIONS),
+    ):
+        if value not in known:
+            raise file.error(line, _no_truth_value(found, field, cells))
+    if split and split not in SPLITS:
+        raise file.error(
+            line, f"the split {split!r:.40} is none of train, valid and test. {_how_to_skip(found, 'split')}"
+        )
+    return head, relation, tail, SPLITS.get(split), LABELS[label] and not NEGATIONS[negated]
+
+
+def _no_truth_value(found: ColumnMap, field: str, cells: list[Any]) -> str:
+    value = f"{cells[found.indices[field]]!r:.40}"
+    if found.names is None:
+        return (
+            f"found {len(cells)} cells, and {value} is no label (1 or -1). Remove that column, or skip it "
+            f"with {SETTING}: {_BOTH_FORMS}"
+        )
+    column = found.names[found.indices[field]]
+    return f"{value} in the column {column} is neither true nor false. {_how_to_skip(found, field)}"
+
+
+def _how_to_skip(found: ColumnMap, field: str) -> str:
+    if found.names is None:
+        return f"Correct it, or call that column other in {SETTING}."
+    others = {name: index for name, index in found.indices.items() if name != field}
+    return f"Correct it, or skip that column by setting {SETTING} to {Header(found.names, []).spelt(others)}."

@@ -15,9 +15,10 @@ import pyarrow.parquet as pq
 from kgmodels.errors import BadInput
 from kgmodels.runtime.durable import publish_bytes
 from tasks.core.drops import Drops
-from tasks.graph.records import Columns, RecordFile
+from tasks.graph.records import RecordFile
 from tasks.graph.settings import TRIPLE
-from tasks.graph.triples import WORDS
+from tasks.graph.triple_columns import DEFAULT_RELATION, TripleColumns
+from tasks.graph.triples import triple_rows
 from tasks.readers.formula_guard import guard_formula
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
@@ -57,24 +58,25 @@ def read_user_table(
     """The rows as they are, and each one's head, relation and tail. `columns` is as `graph.columns`."""
     if not path.is_file():
         raise BadInput(f"{path} is not a file. Name one with a head, a relation and a tail in each row.")
-    order = columns if isinstance(columns, list) else list(TRIPLE)
-    choices = [Columns({part: WORDS[part] for part in TRIPLE}, 3, order if order is columns else ())]
-    if isinstance(columns, dict):
-        choices.insert(0, Columns({part: [columns[part]] for part in TRIPLE}, 3))
     file, sheet, triples = RecordFile(path, Drops(), verbatim=True), UserTable([]), []
-    layouts: dict[Any, tuple[list[str], list[Any]]] = {}
-    for line, names, cells in file.rows(choices):
-        if not names and any(choice.is_header(list(map(str, cells))) for choice in choices):
-            raise file.error(line, "a header below other rows. Delete what stands above it.")
-        if (layout := names or len(cells)) not in layouts:
-            unnamed = [*order, *(f"column_{place + 1}" for place in range(len(order), len(cells)))]
-            places: list[Any] = file.places(line, names, choices) if names else list(map(order.index, TRIPLE))
-            layouts[layout] = _distinct(names or unnamed), places
-            sheet.types |= dict.fromkeys(layouts[layout][0])
-        keys, places = layouts[layout]
-        cells = cells + [""] * (len(keys) - len(cells))
-        sheet.rows.append(dict(zip(keys, cells, strict=True)))
-        triples.append(["" if cells[place] is None else str(cells[place]).strip() for place in places])
+    layouts: dict[Any, list[str]] = {}
+    for _, found, cells in triple_rows(file, TripleColumns(columns, is_hint=True)):
+        if (layout := found.names or (found, len(cells))) not in layouts:
+            fields = {index: name for name, index in found.indices.items() if name in TRIPLE}
+            width = max(len(cells), max(fields) + 1)
+            names = found.names or [fields.get(index, f"column_{index + 1}") for index in range(width)]
+            layouts[layout] = _distinct(names)
+            sheet.types |= dict.fromkeys(layouts[layout])
+        keys = layouts[layout]
+        sheet.rows.append(dict(zip(keys, cells + [""] * (len(keys) - len(cells)), strict=True)))
+        head, relation, tail = (
+            "" if cell is None else str(cell).strip() for cell in found.pick(cells, TRIPLE)
+        )
+        triples.append([head, relation if "relation" in found.indices else DEFAULT_RELATION, tail])
+    for assumption in file.assumptions:
+        log.warning("%s", assumption)
+    if titles := file.drops.counts.get("title row above the header"):
+        log.warning("%s has %d rows above its header, which are left out.", path, titles)
     if file.schema:
         sheet.types = dict(zip(_distinct(file.schema.names), file.schema.types, strict=True))
     if repeats := file.drops.counts.get("repeated header"):

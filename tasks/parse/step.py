@@ -58,7 +58,7 @@ def parse_step(
             context.drops.add("file that is not part of the corpus", file.name)
         parse_corpus(context, files, title_files, settings.limit, settings.language)
 
-    return Step("parse", "parse", 2, settings.model_dump(include={"limit", "language"}), inputs, parse)
+    return Step("parse", "parse", 3, settings.model_dump(include={"limit", "language"}), inputs, parse)
 
 
 def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:

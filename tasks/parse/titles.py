@@ -24,7 +24,7 @@ def write_titles(folder: Path, files: Sequence[Path], site: Site) -> None:
 def _rows(files: Sequence[Path], site: Site) -> Iterator[tuple[str, str]]:
     for file in files:
         found = False
-        for number, cells in read_rows(file, fewest=2):
+        for number, cells in read_rows(file, min_cells=2):
             title = site.normalise(cells[0])
             if len(cells) < 2 or not title or not cells[1]:
                 raise BadInput(

@@ -7,24 +7,35 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from kgmodels.errors import BadInput
+from tasks.core.drops import Drops
 from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines, open_unpacked, plain_name
 from tasks.readers.formula_guard import unguard_formula
+from tasks.readers.ntriples import is_ntriples, ntriples_rows
+from tasks.readers.tab_separated import tab_rows
 
 SAMPLE_LINES = 50
 CSV_SEPARATORS = (",", ";", "|")
-# A separator other than the expected one must part at least this share of the first lines.
-CONVINCING = 0.6
-QUOTED = re.compile(r'"(?:[^"]|"")*"')
+# A separator other than the expected one must split at least this share of the first lines.
+MIN_SEPARATOR_SHARE = 0.6
 # Files joined with `cat` keep their byte order marks.
 BYTE_ORDER_MARK = "\ufeff"
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
-def read_rows(path: Path, fewest: int, separator: str | None = None) -> Iterator[tuple[int, list[str]]]:
-    """(line number, cells). Cells are stripped, trailing empty ones removed, and empty rows skipped.
+def read_rows(
+    path: Path, min_cells: int, separator: str | None = None, triple_drops: Drops | None = None
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the cells of each row that is not empty.
 
-    Unless it is given, the separator is the one that parts the first lines into at least `fewest` cells.
+    Cells are stripped and lose their formula guard, and empty cells at the end of a row are removed.
+
+    Args:
+        path: The file, which may be compressed.
+        min_cells: How many cells a row normally has at least.
+        separator: By default, the one that splits the first lines into that many cells.
+        triple_drops: Given for a file of triples, which may also be separated by spaces or be N-Triples.
+            It counts the statements that are skipped.
     """
     with open_unpacked(path) as (stream, _):
         lines: Iterator[str] = (line.removeprefix(BYTE_ORDER_MARK) for line in decode_lines(path, stream))
@@ -32,9 +43,18 @@ def read_rows(path: Path, fewest: int, separator: str | None = None) -> Iterator
         if sample and (hint := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):
             separator, sample[0] = hint[1], "\n"
         filled = [line for line in sample if line.strip()]
-        separator = separator or _separator(path, filled, fewest)
         lines = itertools.chain(sample, lines)
-        rows = _tab_rows(lines, filled) if separator == "\t" else _csv_rows(path, lines, separator)
+        if triple_drops is not None and is_ntriples(filled):
+            yield from ntriples_rows(path, lines, triple_drops)
+            return
+        separator = separator or _separator(path, filled, min_cells, may_be_spaced=triple_drops is not None)
+        rows: Iterator[tuple[int, list[str]]]
+        if separator is None:
+            rows = enumerate(map(str.split, lines), start=1)
+        elif separator == "\t":
+            rows = tab_rows(lines, filled, min_cells)
+        else:
+            rows = _csv_rows(path, lines, separator)
         for number, row in rows:
             cells = list(map(str.strip, row))
             if "'" in "".join(cells):
@@ -45,25 +65,28 @@ def read_rows(path: Path, fewest: int, separator: str | None = None) -> Iterator
                 yield number, cells
 
 
-def _separator(path: Path, sample: list[str], fewest: int) -> str:
+def _separator(path: Path, sample: list[str], min_cells: int, may_be_spaced: bool) -> str | None:
+    """Return the separator of the lines, or None for any run of spaces."""
     expected = "," if plain_name(path).suffix == ".csv" else "\t"
     if not sample:
         return expected
-    tabbed = sum(line.strip().count("\t") + 1 >= fewest for line in sample) / len(sample)
-    if tabbed >= CONVINCING or (tabbed and expected == "\t"):
+    # An edge list has only two columns.
+    for cells in dict.fromkeys([min_cells, 2]):
+        if separator := _splitting_separator(path, sample, cells, expected):
+            return separator
+    widths = [len(line.split()) for line in sample if not line.startswith("#")]
+    regular = max(map(widths.count, set(widths) - {1}), default=0)
+    return None if may_be_spaced and regular > MIN_SEPARATOR_SHARE * len(widths) else expected
+
+
+def _splitting_separator(path: Path, sample: list[str], min_cells: int, expected: str) -> str | None:
+    tabbed = sum(line.strip().count("\t") + 1 >= min_cells for line in sample) / len(sample)
+    if tabbed >= MIN_SEPARATOR_SHARE or (tabbed and expected == "\t"):
         return "\t"
-    widths = {
-        separator: [len(row) for row in csv.reader(sample, delimiter=separator)]
-        for separator in CSV_SEPARATORS
-    }
-    # The share of rows that are wide enough; then whether they are all alike.
-    fits = {
-        separator: (sum(width >= fewest for width in found) / len(found), len(set(found)) == 1)
-        for separator, found in widths.items()
-    }
+    fits = {separator: _fit(sample, separator, min_cells) for separator in CSV_SEPARATORS}
     best = [separator for separator in CSV_SEPARATORS if fits[separator] == max(fits.values())]
-    if fits[best[0]][0] < CONVINCING:
-        return expected
+    if fits[best[0]][0] < MIN_SEPARATOR_SHARE:
+        return None
     if len(best) > 1:
         raise BadInput(
             f"{path}, line 1: both '{best[0]}' and '{best[1]}' could be the separator. Add a header, or a "
@@ -72,21 +95,13 @@ def _separator(path: Path, sample: list[str], fewest: int) -> str:
     return best[0]
 
 
-def _tab_rows(lines: Iterable[str], sample: list[str]) -> Iterator[tuple[int, list[str]]]:
-    """Quotes are plain text, except where a writer has clearly added them."""
-    cells = [cell.strip() for line in sample for cell in line.split("\t") if cell.strip()]
-    all_quoted = all(QUOTED.fullmatch(cell) or cell.lstrip("-").isdigit() for cell in cells)
-    all_quoted &= any(map(QUOTED.fullmatch, cells))
-
-    def unquoted(cell: str) -> str:
-        cell = cell.strip()
-        if QUOTED.fullmatch(cell) and (all_quoted or '""' in cell):
-            return cell[1:-1].replace('""', '"')
-        return cell
-
-    for number, line in enumerate(lines, start=1):
-        row = line.split("\t")
-        yield number, list(map(unquoted, row)) if '"' in line else row
+def _fit(sample: list[str], separator: str, min_cells: int) -> tuple[float, bool]:
+    """Return the share of rows that are wide enough, and whether all have one width."""
+    try:
+        widths = [len(row) for row in csv.reader(sample, delimiter=separator)]
+    except csv.Error:
+        return 0, False
+    return sum(width >= min_cells for width in widths) / len(widths), len(set(widths)) == 1
 
 
 def _csv_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -9,30 +9,19 @@ import time
 from contextlib import suppress
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgmodels.errors import BadInput
-from tasks.graph.settings import GraphSettings
-from tasks.graph.step import inspect_graph
+from tasks.core.drops import Drops
+from tasks.graph.parquet_triples import read_parquet_triples
+from tasks.graph.records import RecordFile
+from tests.support.graph_files import inspect, parquet, read
 
 CLEAN = [["Zürich", "in", "Switzerland"], ["Oslo", "in", "Norway"]]
 TSV = "Zürich\tin\tSwitzerland\nOslo\tin\tNorway\n"
 CSV = TSV.replace("\t", ",")
-
-
-def inspect(folder, files, **values):
-    for name, content in files.items():
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return inspect_graph(GraphSettings(path=str(folder), **values))
-
-
-def parquet(**columns):
-    sink = io.BytesIO()
-    pq.write_table(pa.table(columns), sink)
-    return sink.getvalue()
 
 
 def tsv(rows):
@@ -55,6 +44,10 @@ def tsv(rows):
         ("triples.csv", "\ufeffh,r,t\nZürich,in,Switzerland\n\ufeffh,r,t\nOslo,in,Norway\n"),
         ("triples.tsv", "\ufeff Zürich \tin\tSwitzerland\t\r\n\r\nOslo\tin\tNorway"),
         ("triples.tsv", TSV.replace("\n", "\r")),
+        ("triples.csv", "My graph,,\n\nhead,relation,tail\n" + CSV),
+        ("triples.txt", TSV.replace("\t", "  ")),
+        ("triples.txt", "# A comment\n<Zürich>\t<in>\t<Switzerland> .\n<Oslo> <in> <Norway>.\n"),
+        ("graph_edges.sif", TSV),
         ("triples.tsv", '"Zürich"\t"in"\t"Switzerland"\n"Oslo"\t"in"\t"Norway"\n'),
         ("triples.csv", '"Zürich",in,Switzerland,,\n,,,,\nOslo, in, "Norway"\n'),
         ("Triples.txt.gz", gzip.compress(TSV.encode(), mtime=0)),  # the bytes are in the test's id
@@ -92,8 +85,7 @@ IDS = st.text(",;|\"' aé=", min_size=1, max_size=6).map(lambda id: f"x{id}x")
 def test_what_a_csv_writer_wrote_is_read_back(tmp_path_factory, triples, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("head", "relation", "tail"), *triples])
-    found = inspect(tmp_path_factory.mktemp("graph"), {"triples.csv": text.getvalue()})
-    assert found["first"] == [list(triple) for triple in triples]
+    assert read(tmp_path_factory.mktemp("graph") / "triples.csv", text.getvalue()).facts == triples
 
 
 PIECES = [
@@ -127,20 +119,20 @@ FORMATS = ["tsv", "csv", "jsonl", "txt"]
 )
 def test_any_bytes_give_triples_or_a_message(tmp_path_factory, content, suffix):
     try:
-        found = inspect(tmp_path_factory.mktemp("graph"), {f"triples.{suffix}": content})
+        found = read(tmp_path_factory.mktemp("graph") / f"triples.{suffix}", content)
     except BadInput as error:
         assert "triples" in str(error)
     else:
-        assert found["first"] and all(cell.strip() for triple in found["first"] for cell in triple)
+        assert all(cell.strip() for triple in found.facts for cell in triple)
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_time_stays_linear(tmp_path, suffix):
     """Each file takes a fraction of a second, and would take minutes if any pass were quadratic."""
-    for piece in PIECES:
+    for piece in [*PIECES, '"\t"\n', 'a\tr\t"b\n', "head,tail,", "a:b ", "<a> "]:
         started = time.process_time()
         with suppress(BadInput):
-            inspect(tmp_path, {f"triples.{suffix}": piece * (200_000 // len(piece))})
+            read(tmp_path / f"triples.{suffix}", piece * (200_000 // len(piece)))
         assert time.process_time() - started < 10, piece
 
 
@@ -155,8 +147,25 @@ def test_a_file_that_unpacks_without_bound_is_refused(tmp_path):
     [
         ({"triples.jsonl": "[" * 2000}, r"line 1: not valid JSON"),
         ({"triples.tsv": "a\tr\tb\nc\td\n"}, r"triples.tsv, line 2: .* found 2 cells"),
-        ({"triples.csv": "My graph,,\nhead,relation,tail\n" + CSV}, r"line 1: .* found 1 cell: .*titles"),
-        ({"triples.tsv": "a r b\n"}, r"line 1: .*tabs or commas"),
+        ({"triples.csv": "My graph,,\n" + CSV}, r"line 1: .* found 1 cell: .*titles"),
+        ({"triples.csv": "Made,by,us\ntail,relation,head\n" + CSV}, r"line 2: a header below other rows"),
+        ({"triples.tsv": "a r b\nc r d\nNew York in Ohio\n"}, r"line 3: found 4 cells"),
+        ({"triples.txt": "<a> <r> <b> .\n<b> <r> <c> .\n<c> <r>\n"}, r"line 3: .*N-Triples"),
+        ({"triples.csv": "a,b\nb,c\n"}, r"line 1: .* found 2 cells: .*graph.columns .* to head,tail"),
+        ({"triples.jsonl": '["a", "r", "b"]\n["a", "r", "\\ud83d"]'}, r"line 2: a value .* surrogate"),
+        ({"triples.jsonl": '{"h": "a", "r": "r", "t": "b", "\\udc00": 1}'}, r"line 1: a key .* surrogate"),
+        (
+            {"triples.tsv": TSV, "entities.jsonl": '{"id": "Oslo", "name": "\\uDFFF"}'},
+            r"entities.jsonl, line 1: a value .* surrogate",
+        ),
+        (
+            {"triples.jsonl": '{"h": "a", "r": "r", "t": "b"}\n{"h": "a", "t": "c"}'},
+            r"line 2: .* the relation",
+        ),
+        (
+            {"triples.tsv": TSV, "entities.jsonl": '{"id": "Oslo"}\n{"name": "Bern"}'},
+            r"entities.jsonl, line 2: .* the id",
+        ),
         ({"triples.tsv": "a\tr\tb\t0.5\n"}, r"line 1: found 4 cells, and '0.5' is no label"),
         (
             {"triples.csv": "head,relation,tail\nParis, Texas,in,USA\n"},
@@ -174,7 +183,7 @@ def test_a_file_that_unpacks_without_bound_is_refused(tmp_path):
         ({"triples.parquet": b"a,r,b"}, r"not Parquet"),
         ({"triples.csv": "h,r,t,split\na,r,b,train\nc,r,d,\n"}, r"only some rows name a split"),
         ({"triples.tsv": "head\trelation\ttail\n"}, r"holds no triples"),
-        ({"edges.tsv": TSV}, r"neither triples"),
+        ({"notes.tsv": TSV}, r"neither triples"),
         ({"triples.tsv": TSV, "test.tsv": TSV}, r"both triples"),
         ({"train.tsv": TSV, "train.csv": CSV}, r"Keep only one"),
         ({"triples.tsv": TSV, "aliases.txt": "Oslo Christiania\n"}, r"aliases.txt, line 1"),
@@ -244,3 +253,46 @@ def test_an_aliases_header_does_not_limit_the_names(tmp_path):
         tmp_path, {"triples.tsv": TSV, "aliases.tsv": "id\tnames\nOslo\tChristiania\tKristiania\n"}
     )
     assert (found["entities"], found["aliased"]) == (4, 1)
+
+
+def test_literals_of_n_triples_are_counted(tmp_path):
+    text = '<http://x/Inc.> <http://x/in> _:b .\n_:b rdfs:label "Reno. A town"@en .\n'
+    found = read(tmp_path / "graph.nt", text)
+    assert found.facts == [("http://x/Inc.", "http://x/in", "_:b")]
+    assert found.drops == {"N-Triples statement whose object is a literal": 1}
+
+
+def test_surrogates_matter_only_where_they_are_alone_and_read(tmp_path):
+    line = '{"head": "\\ud83d\\ude00", "relation": "r", "tail": "\\\\ud83d", "note": "\\ud83d"}'
+    assert read(tmp_path / "triples.jsonl", line).facts == [("😀", "r", "\\ud83d")]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_huge_quoted_cell_and_many_equal_names_take_linear_time(tmp_path, separator):
+    started, long = time.process_time(), 'x""y' * 2_000_000
+    found = read(tmp_path / "triples.txt", separator.join(["a", "r", f'"{long}"']))
+    assert found.facts == [("a", "r", long.replace('""', '"'))]
+    names = ["head", "relation", "tail"] * 4000
+    found = read(tmp_path / "triples.txt", f"{separator.join(names)}\n{separator.join('arb' * 4000)}")
+    assert (found.facts, found.drops) == ([("a", "r", "b")], {"column that is not read": len(names) - 3})
+    assert "assumed the columns" in found.assumption
+    assert time.process_time() - started < 10
+
+
+def test_parquet_gives_the_same_by_columns_as_by_rows(tmp_path):
+    content = parquet(
+        subject=[7, 8, 9],
+        predicate=pa.array([" r", "r\u00a0", "s"]).dictionary_encode(),
+        object=pa.array(["a", "b", "c"], pa.large_string()),
+        label=[1.0, None, 0.0],
+        negated=[False, True, None],
+        split=["Dev", "train", "test"],
+    )
+    expected = [
+        ("7", "r", "a", "valid", True),
+        ("8", "r", "b", "train", False),
+        ("9", "s", "c", "test", False),
+    ]
+    assert read(tmp_path / "triples.parquet", content).statements == expected
+    [columns] = read_parquet_triples(RecordFile(tmp_path / "triples.parquet", Drops()), None, None, True)
+    assert list(zip(*(column.to_pylist() for column in columns), strict=True)) == expected

@@ -146,3 +146,32 @@ def test_the_audit_finds_wn18rrs_unseen_entities(data, workspace):
         210,
         0,
     )
+
+
+def test_openke(workspace, tmp_path):
+    files = {
+        "entity2id.txt": "3\nada\t0\nben lee\t2\ncy\t1\n",
+        "relation2id.txt": "2\nknows\t0\nhelps\t1\n",
+        "train2id.txt": "1\n0 2 1\n",
+        "test2id.txt": "1\n1\t0\t0\n",
+    }
+    found = [tuple(row.values())[:4] for row in rows(read(workspace, tmp_path, files), "triples")]
+    assert found == [("ada", "helps", "ben lee", "train"), ("cy", "knows", "ada", "test")]
+    for content, message in (("2\n0 2 1\n", "announces 2 rows, but 1"), ("1\n0 1 2\n", "line 2: expected")):
+        with pytest.raises(BadInput, match=message):
+            read(workspace, tmp_path, files | {"train2id.txt": content})
+
+
+def test_edges_and_nodes_are_a_graph_where_there_is_no_other(workspace, tmp_path):
+    files = {
+        "town [Edges].csv": "Source,Target,Type,Label\n0,1,Directed,near\n",
+        "town [Nodes].csv": "Id,Label,timeset\n0,Mill,\n1,Pond,\n",
+    }
+    assert texts(read(workspace, tmp_path, files)) == {"0": ("Mill", ""), "1": ("Pond", "")}
+    assert list(texts(read(workspace, tmp_path, {"triples.tsv": "a\tr\tb\n"}))) == ["a", "b"]
+
+
+def test_real_hetionet_and_fb13(data):
+    for path, counts in (("hetionet-sample", [47031, 24, 99676]), ("fb13", [75043, 13, 345873])):
+        found = inspect_graph(GraphSettings(path=str(data / path)))
+        assert [found[key] for key in ("entities", "relations", "triples", "warnings")] == [*counts, []]

@@ -264,8 +264,8 @@ def test_score_keeps_rows_order_and_columns_and_marks_what_it_cannot_score(kgloo
     assert [row["known"] for row in found] == [False] * 5 + [True]
 
 
-def test_a_title_above_the_header_is_refused(kgloom, tmp_path):
-    (tmp_path / "in.csv").write_text("My list,,\ntail,relation,head\nLima,born_in,Q1\n")
+def test_a_row_above_the_header_is_refused(kgloom, tmp_path):
+    (tmp_path / "in.csv").write_text("Made,by,us\ntail,relation,head\nLima,born_in,Q1\n")
     with pytest.raises(BadInput, match="line 2: a header below"):
         kgloom("score", "in.csv")
 
