@@ -1,5 +1,6 @@
 """Keeps a little disk space back, so that a run that fills the disk can still record why it ended."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import IO
 
 from flows.execution.failures import is_disk_full
 from flows.execution.runner import Execute, Observer, StepCall, StepResult
+from kgmodels.runtime.disk_full import disk_full_error
 from tasks.core.workspace import Workspace
 
 RESERVE_BYTES = 8 << 20
@@ -26,6 +28,12 @@ class DiskReserve(Observer):
             if is_disk_full(error):
                 self.file.close()
             raise
+
+
+def require_room(workspace: Workspace) -> None:
+    """Refuses to start a run on a disk with no room for the reserve and the two stores."""
+    if shutil.disk_usage(folder := workspace.folder()).free < 2 * RESERVE_BYTES:
+        raise disk_full_error(folder)
 
 
 @contextmanager

@@ -17,12 +17,13 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _has_sqlite_code(error: BaseException, *codes: int) -> bool:
     # The low byte of an extended result code is the primary one.
-    return any((getattr(cause, "sqlite_errorcode", None) or 0) & 0xFF in codes for cause in causes(error))
+    found = (getattr(cause, "sqlite_errorcode", None) or 0 for cause in causes(error))
+    return any(code in codes or code & 0xFF in codes for code in found)
 
 
 def is_disk_full(error: BaseException) -> bool:
     """Tells whether a write found no room, in a file or in a SQLite store."""
-    return _has_sqlite_code(error, sqlite3.SQLITE_FULL) or any(
+    return _has_sqlite_code(error, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE) or any(
         isinstance(cause, OSError) and cause.errno in NO_ROOM for cause in causes(error)
     )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from flows.execution.console import ConsoleLines
 from flows.execution.dask_cluster import open_cluster
+from flows.execution.disk_reserve import require_room
 from flows.execution.runner import Observer, Runner, StepCall, StepResult
 from flows.planning.plan import Plan
 from flows.recipes.schema import LINKER, Recipe
@@ -57,6 +58,7 @@ class RecipeRun(Observer):
     @contextmanager
     def recording(self) -> Iterator[None]:
         """Lists the run as running for the length of the block, and then as finished or failed."""
+        require_room(self.workspace)
         record = self.record
         console.print(f"Run {record.run} of {record.recipe}, in {self.workspace.root}")
         with record.running(self.workspace), _heartbeat(record.file(self.workspace)):

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from flows.execution.failures import is_damaged_store, is_disk_full
+from flows.execution.failures import is_disk_full, stops_the_run
 from flows.execution.recipe_run import RecipeRun
 from flows.orchestration.prefect_server import connected, wait_until_ready
+from kgmodels.errors import BadInput
 from tasks.core.workspace import Workspace
 from tasks.runs.records import ModelsFailed, RunRecord
 from tasks.tracking.stores import check_store, mlflow_store, prefect_store
+
+RECORDING_SECONDS, RECORDING_SECONDS_AFTER_LOSS = 30, 3
 
 
 def launch(run: RecipeRun, **parameters: Any) -> RunRecord:
@@ -43,25 +46,26 @@ def launch(run: RecipeRun, **parameters: Any) -> RunRecord:
             pipeline.execute()
 
         wait_until_ready(workspace)
-        can_record = True
+        timeout = RECORDING_SECONDS
         try:
             run_recipe(**{"recipe": record.recipe, "workspace": str(workspace.root)} | parameters)
         except Exception as error:
-            can_record = not is_disk_full(error) or bool(record.failures)
+            # The server may have dropped some events meanwhile, and those never arrive.
+            timeout = RECORDING_SECONDS_AFTER_LOSS if stops_the_run(error) else timeout
             raise
         finally:
-            if record.prefect_run and can_record:
-                await_recording(record.prefect_run, pipeline.tasks.started)
+            if record.prefect_run:
+                await_recording(record.prefect_run, pipeline.tasks.started, timeout)
     return record
 
 
 @contextmanager
 def _naming_damage(workspace: Workspace) -> Iterator[None]:
-    """Damage deep inside a store shows only when a query reaches it."""
+    """Checks both stores after an unexpected error. Deep damage shows only when a query reaches it."""
     try:
         yield
     except Exception as error:
-        if is_damaged_store(error) or type(error).__name__ == "PrefectHTTPStatusError":
+        if not isinstance(error, BadInput | ModelsFailed) and not is_disk_full(error):
             for store in (mlflow_store(workspace), prefect_store(workspace)):
                 check_store(store, thorough=True)
         raise

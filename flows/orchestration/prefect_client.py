@@ -19,7 +19,6 @@ from flows.orchestration.prefect_server import uses_own_prefect
 from tasks.core.workspace import Workspace
 from tasks.tracking.server_urls import ServerUrls
 
-RECORDING_SECONDS = 30
 FINAL_STATES = ["COMPLETED", "FAILED", "CANCELLED", "CRASHED"]
 
 log = logging.getLogger("kgloom")
@@ -66,16 +65,16 @@ def end_as_crashed(run: str, ended: datetime) -> list[str]:
     return [str(flow_run.id) for flow_run in flow_runs]
 
 
-def await_recording(flow_run: str, tasks: int) -> None:
+def await_recording(flow_run: str, tasks: int, timeout: float) -> None:
     """Waits until the server has the run's logs and task runs, which reach it some time later."""
     APILogHandler().flush()
     # This also ends the worker, which would send the next run's events to this run's server.
-    EventsWorker.drain_all(timeout=RECORDING_SECONDS)
+    EventsWorker.drain_all(timeout=timeout)
     ended = {
         "flow_runs": FlowRunFilter(id=FlowRunFilterId(any_=[UUID(flow_run)])).model_dump(mode="json"),
         "task_runs": {"state": {"type": {"any_": FINAL_STATES}}},
     }
-    deadline = time.monotonic() + RECORDING_SECONDS
+    deadline = time.monotonic() + timeout
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
             if client.request("POST", "/task_runs/count", json=ended).json() >= tasks:

@@ -1,8 +1,13 @@
 """A run's lineage, read from its manifests: from each metric back to the sources' checksums."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+from rich.tree import Tree
 
 from tasks.core.settings import flatten
 from tasks.core.step import Manifest
@@ -91,25 +96,23 @@ def differences(one: Lineage, other: Lineage) -> list[dict[str, Any]]:
     ]
 
 
-def tree_lines(trees: Sequence[Node], run: str) -> Iterator[str]:
-    """A step's inputs are spelt out once."""
+def tree_lines(trees: Sequence[Node], run: str) -> list[str]:
+    """Draws the trees of the run `run` as lines of text. A step's inputs are shown only once."""
     shown: set[tuple[str, str]] = set()
 
-    def lines(node: Node, branch: str, trunk: str) -> Iterator[str]:
+    def drawn(node: Node) -> Tree:
         title = node["step"] + "".join(f": {k} {format_metric(v)}" for k, v in (node["metric"] or {}).items())
         if (identity := (node["step"], node["digest"])) in shown:
-            yield f"{branch}{title} (as above)"
-            return
+            return Tree(Text(f"{title} (as above)"))
         shown.add(identity)
         reused = f", from run {node['made_by']}" if node["made_by"] not in (run, None) else ""
-        yield f"{branch}{title} [{node['digest'][:SHORT]}, kgloom {node['code']}{reused}]"
-        if node["stage"] == "fetch":
-            yield from (f"{trunk}   {name}: {value}" for name, value in _sources(node["settings"]))
-        for number, source in enumerate(node["inputs"], start=1):
-            is_last = number == len(node["inputs"])
-            yield from lines(
-                source, trunk + ("└─ " if is_last else "├─ "), trunk + ("   " if is_last else "│  ")
-            )
+        tree = Tree(Text(f"{title} [{node['digest'][:SHORT]}, kgloom {node['code']}{reused}]"))
+        for name, value in _sources(node["settings"]) if node["stage"] == "fetch" else ():
+            tree.add(Text(f"{name}: {value}"))
+        tree.children += map(drawn, node["inputs"])
+        return tree
 
-    for tree in trees:
-        yield from lines(tree, "", "")
+    console = Console(file=(text := io.StringIO()), width=10_000, color_system=None)
+    for root in trees:
+        console.print(drawn(root))
+    return text.getvalue().splitlines()

@@ -1,6 +1,7 @@
 """The MLflow client: the experiment, and what is logged to each run."""
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -36,6 +37,9 @@ TRAINING_VIEW = "workflowType=machine_learning"
 TRAINING_EXPERIMENT = {"mlflow.experimentKind": "custom_model_development"}
 MODEL_METRICS = ("hits_at_1", "hits_at_10")
 """A logged model gets these beside each task's main metric."""
+
+# MLflow logs the traceback of a database error, and then raises it too.
+logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
 
 
 def _flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
