@@ -13,7 +13,7 @@ from tasks.runs.lineage import Lineage
 from tasks.runs.trained_model import Origin
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class EarlierStep(Step):
     """A step of an earlier run. It is found by its stored key, since its sources may have changed."""
 
@@ -35,7 +35,7 @@ def _earlier_step(manifest: Manifest, manifests: Mapping[str, Manifest], steps: 
             for role, source in manifest.inputs.items()
         }
         steps[manifest.key] = EarlierStep(
-            manifest.stage, manifest.name, 0, manifest.settings, inputs, refuse, manifest.key
+            manifest.stage, manifest.name, 0, manifest.settings, inputs, refuse, stored_key=manifest.key
         )
     return steps[manifest.key]
 

@@ -115,7 +115,13 @@ def test_o1_a_touched_source_reruns_nothing_and_a_setting_only_its_model(project
     answer = project.json("run", "recipe.yaml", "--set", "models.wklm.max_steps=2")
     assert having("ran", answer) == [("train", "wklm"), *[("evaluate", "wklm")] * 2, ("report", None)]
     query = "SELECT count(*) FROM task_run WHERE flow_run_id = ? AND state_name = 'Cached'"
+    query += " AND name LIKE '% (cached)'"
     assert project.stored("prefect", query, answer["prefect_run"]) == [(len(having("cached", answer)),)]
+    [(shown,)] = project.stored(
+        "prefect", "SELECT parameters FROM flow_run WHERE id = ?", answer["prefect_run"]
+    )
+    assert json.loads(shown).items() >= {"recipe": "recipe.yaml", "until": "report"}.items()
+    assert json.loads(shown)["settings"] == ["models.wklm.max_steps=2"]
 
 
 def test_o1_a_changed_source_reruns_all_that_depends_on_it(project, first):

@@ -166,11 +166,18 @@ def test_a_recipe_is_scheduled_from_beside_the_users_own_modules(project):
     assert "Did you mean 'graph'?" in project.refusal(
         "schedule", "mine.yaml", "--cron", "* * * * *", "--set", "grap.path=x"
     )
+    assert "--cron: " in project.refusal("schedule", "mine.yaml", "--cron", "0 3 * *")
+    assert "Did you mean 'Asia/Tokyo'?" in project.refusal(
+        "schedule", "mine.yaml", "--cron", "* * * * *", "--timezone", "Asia/Tokio"
+    )
+    assert not project.workspace.exists()
     ports = ("--prefect-port", "0", "--mlflow-port", "0")
-    with project.serving("schedule", "mine.yaml", "--cron", "0 3 1 1 *", *ports) as urls:
+    with project.serving(
+        "schedule", "mine.yaml", "--cron", "0 3 1 1 *", "--timezone", "Asia/Tokyo", *ports
+    ) as urls:
         api = Api(f"{urls['prefect']}/api")
         due = eventually(lambda: api.runs("mine"))
-        assert all(run["expected_start_time"][5:16] == "01-01T03:00" for run in due)
+        assert all(run["expected_start_time"][5:16] == "12-31T18:00" for run in due)
         ended = api.ended(api.start("mine"))
         assert ended["state_type"] == "COMPLETED", ended["state"]["message"]
     [run] = project.json("runs")

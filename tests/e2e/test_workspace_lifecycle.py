@@ -1,8 +1,11 @@
 """One workspace through its life: the UIs, faults, `gc` and a move. The tests build on one another."""
 
 import os
+import re
 import signal
 import socket
+import time
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -22,6 +25,7 @@ models:
 """
 RUN = ("run", "mine.yaml")
 ENDLESS = (*RUN, "--models", "transe", "--set", "models.transe.epochs=1000000")
+PROGRESS = "SELECT message FROM log WHERE flow_run_id = ? AND message LIKE 'transe: %/1,000,000 steps%'"
 
 
 def training(process):
@@ -43,7 +47,7 @@ def runs(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         with project.serving("ui", "--prefect-port", port, "--mlflow-port", port) as urls:
-            for address in urls.values():
+            for address in (urls["prefect"], urls["mlflow"]):
                 assert address.startswith("http://127.0.0.1:") and not address.endswith(port)
                 page = httpx.get(address, headers={"accept": "text/html"}, follow_redirects=True, timeout=60)
                 assert "<script" in page.text
@@ -60,11 +64,13 @@ def runs(project):
             )
             with project.start(*ENDLESS) as process:
                 training(process)
-                during = project.json("gc", "--keep", "0", "--dry-run")
-                assert project.json("runs")[0]["status"] == "running"
+                running = project.json("runs")[0]
+                assert running["status"] == "running"
+                eventually(lambda: project.stored("prefect", PROGRESS, running["prefect_run"]))
                 os.killpg(process.pid, signal.SIGKILL)
+                ended = time.time()
     killed, failed, retried = project.json("runs")
-    return {"killed": killed, "failed": failed, "retried": retried, "gc": during}
+    return {"killed": killed, "failed": failed, "retried": retried, "ended": ended, "urls": urls}
 
 
 def states(project, run):
@@ -104,12 +110,6 @@ def test_mlflow_leads_from_a_metric_to_the_sources_checksum(project, runs):
     assert "triples.tsv: sha256 " in note and runs["retried"]["code"] in note
 
 
-def test_o3_gc_spares_what_a_running_run_uses(runs):
-    assert not {found["path"] for found in runs["gc"]["outputs"]} & {
-        s["path"] for s in runs["killed"]["stages"]
-    }
-
-
 def test_a_moved_workspace_is_whole_and_its_next_run_puts_the_killed_one_on_record(project, runs):
     assert runs["killed"]["status"] == "killed"
     eventually(lambda: not project.processes())
@@ -125,3 +125,32 @@ def test_a_moved_workspace_is_whole_and_its_next_run_puts_the_killed_one_on_reco
     assert (flow, tasks["train transe"][0]) == ("Crashed", "Crashed")
     assert list(unfinished.values()) == ["KILLED"] * 2
     assert having("cached", grown) == []
+
+
+def test_the_killed_run_ends_when_it_was_killed_and_not_when_that_was_noticed(project, runs):
+    killed, ends = runs["killed"], []
+    for table, column in (("flow_run", "id"), ("task_run", "flow_run_id")):
+        query = f"SELECT start_time, end_time, total_run_time FROM {table} WHERE {column} = ? "
+        [row] = project.stored("prefect", f"{query} AND state_type = 'CRASHED'", killed["prefect_run"])
+        start, end, duration = (datetime.fromisoformat(f"{value}Z").timestamp() for value in row)
+        assert duration == pytest.approx(end - start, abs=0.01)
+        ends.append(end)
+    query = "SELECT end_time / 1000 FROM runs WHERE run_uuid = ?"
+    ends += project.stored("mlflow", query, killed["mlflow_run"])[0]
+    [seconds] = (run["seconds"] for run in project.json("runs") if run["run"] == killed["run"])
+    ends.append(datetime.fromisoformat(killed["started"]).timestamp() + seconds)
+    assert all(runs["ended"] - 10 < end <= runs["ended"] for end in ends)
+
+
+def test_links_between_the_uis_follow_the_ports_that_they_have_now(project, runs):
+    def links():
+        texts = project.stored("mlflow", "SELECT value FROM tags")
+        texts += project.stored("prefect", "SELECT data FROM artifact UNION ALL SELECT message FROM log")
+        return set(re.findall(r"http://[^#\s]*?(?=/runs/flow-run/|/#/experiments/)", str(texts)))
+
+    assert links() == {f"{runs['urls']['prefect']}/v2", runs["urls"]["mlflow"]}
+    with project.serving("ui", "--prefect-port", "0", "--mlflow-port", "0") as urls:
+        assert links() == {f"{urls['prefect']}/v2", urls["mlflow"]}
+        assert httpx.get(f"{urls['prefect']}/ui-settings").json()["v2_base_url"] == "/v2"
+        assert urls["prefect_runs"] == f"{urls['prefect']}/v2/runs"
+        assert urls["mlflow_runs"] == f"{urls['mlflow']}/#/experiments/1/runs?workflowType=machine_learning"

@@ -12,6 +12,7 @@ from kgmodels.errors import BadInput
 from tasks.cleanup import Collector
 from tasks.core.workspace import Workspace
 from tasks.runs.lineage import Lineage, tree_lines
+from tasks.runs.records import RunRecord
 from tasks.tracking.champion import compare_models
 from tasks.tracking.registry import register
 from tasks.tracking.tracker import Tracker
@@ -98,6 +99,19 @@ def test_gc_frees_what_it_said_and_spares_kept_and_registered_runs(run, workspac
     again = run(triples=TRIPLES[30:], tracked=True)
     assert again.metrics == old.metrics
     assert Tracker(workspace).own_folder(logged(again, workspace)[2])
+
+
+def test_gc_spares_the_steps_that_a_running_run_lists_and_no_longer_once_it_ends(run, workspace):
+    finished = run()
+    record = RunRecord("refresh", finished.settings, stages=finished.stages[:3])
+    paths = [workspace.root / step.path for step in finished.stages]
+
+    def listed():
+        return {found.folder for found in Collector(workspace, keep=0).find()}
+
+    with record.running(workspace):
+        assert listed() == set(paths[3:])
+    assert listed() == set(paths)
 
 
 def test_o3_gc_spares_an_output_that_a_run_takes_up_after_it_was_listed(run, workspace):
