@@ -21,6 +21,8 @@ RESUMABLE_SECONDS = 7 * 24 * 3600
 
 @dataclass(frozen=True)
 class Garbage:
+    """A folder that `gc` can free, with the logged models that go with it."""
+
     folder: Path
     what: str
     key: str
@@ -29,6 +31,8 @@ class Garbage:
 
 
 class Collector:
+    """Finds and frees a workspace's garbage, keeping the latest `keep` finished runs of each recipe."""
+
     def __init__(self, workspace: Workspace, keep: int) -> None:
         self.workspace, self.keep = workspace, keep
         self.tracker = Tracker(workspace)
@@ -44,7 +48,10 @@ class Collector:
         return records
 
     def _kept(self, records: list[RunRecord]) -> Iterator[RunRecord]:
-        """Only a finished run with the same steps pushes another out, so `--models` costs no other model."""
+        """Yield the runs to keep.
+
+        Only a finished run with the same steps displaces another, so `--models` frees no other model.
+        """
         later: Counter[object] = Counter()
         for record in records:
             is_finished = record.status == "finished"
@@ -67,6 +74,7 @@ class Collector:
         )
 
     def find(self) -> list[Garbage]:
+        """Return the outputs that no kept run uses, and the unfinished steps that were abandoned."""
         root, records = self.workspace.root, self._records()
         labels = {root / stage.path: stage.label for record in records for stage in record.stages}
         spared = self._logged(list(self._kept(records)))
@@ -89,7 +97,7 @@ class Collector:
             return is_idle
 
     def free(self, garbage: Garbage) -> bool:
-        """Unless a run has taken it up since it was found."""
+        """Delete the garbage, unless a run has started to use it. Return whether it was deleted."""
         workspace, folder = self.workspace, garbage.folder
         workspace.folder()  # Refuses a read-only workspace.
         with workspace.unheld(garbage.key) as is_idle:
@@ -108,7 +116,7 @@ class Collector:
 
 
 def _key(folder: Path) -> str:
-    """No run can be using an output whose manifest is damaged."""
+    """Return an output's key. If its manifest is damaged no run can be using it, so any name serves."""
     try:
         return Output.open(folder).manifest.key
     except DamagedOutput:

@@ -26,7 +26,7 @@ from tasks.probes.settings import FINE_TUNING_KEYS, SCHEMAS, Probe
 from tasks.split.step import SplitSettings
 
 LINKER = "linker"
-"""The name under which the linker's metrics stand, beside the models'."""
+"""The name under which the linker's metrics are listed, beside the models'."""
 RERANKED = "link_prediction_reranked"
 PROBES = "probes"
 """In `evaluate.tasks`, it stands for all of them."""
@@ -35,32 +35,41 @@ Seed = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 @dataclasses.dataclass(frozen=True)
 class ModelChoice:
+    """A recipe's model: the built-in model that it is, and its validated settings."""
+
     model: str
     settings: Any
     folder: str | None = None
-    """Where it was trained already."""
+    """A model folder to use in place of training."""
     is_bundled: bool = False
+    """Whether that folder was trained from a bundle."""
 
     @property
     def is_only_probed(self) -> bool:
-        """A folder's model may have seen the run's test data, unless it comes from the run's bundle."""
+        """Whether only probes evaluate it. A folder may have seen the test data, unless it is a bundle's."""
         return not self.kind.is_trained or (self.folder is not None and not self.is_bundled)
 
     @property
     def kind(self) -> type[Model]:
+        """The model's class."""
         return model_class(self.model)
 
     @property
     def encoder_kind(self) -> EncoderKind:
+        """The kind of text encoder that it needs, if any."""
         return self.kind.encoder_kind(self.settings)
 
 
 class RegistrySettings(Section):
+    """The recipe's `registry` section."""
+
     name: str | None = Field(default=None, pattern=r"^\w[\w. -]*$")
     model: str | None = None
 
 
 class Recipe(Section):
+    """A validated recipe. docs/recipes.md describes its keys."""
+
     seed: Seed = 0
     seeds: Annotated[list[Seed] | None, Listed] = Field(default=None, min_length=1)
     fetch: FetchSettings = FetchSettings()
@@ -103,16 +112,19 @@ class Recipe(Section):
         return checked(cls, values, "")
 
     def choose_models(self, names: Sequence[str] | None = None) -> dict[str, ModelChoice]:
-        """The named models, by default all. A plain model name that the recipe lacks gets its defaults."""
-        is_plain_graph = (
+        """Validate all the models, and return the named ones, by default all.
+
+        A built-in model that is named but that the recipe lacks gets its default settings.
+        """
+        is_graph_only = (
             "models" not in self.model_fields_set and self.graph.is_given and not self.corpus.is_given
         )
-        valid = {name: self.choice(name) for name in ([DEFAULT_MODEL] if is_plain_graph else self.models)}
+        valid = {name: self.choice(name) for name in ([DEFAULT_MODEL] if is_graph_only else self.models)}
         for name in names or ():
             self._require_model(name, "--models")
         self._check_evaluation()
         chosen = valid if names is None else {name: self.choice(name) for name in names}
-        self._require_performers([*valid, *chosen])
+        self._require_model_for_each_task([*valid, *chosen])
         for name, choice in (valid | chosen).items():
             if (wanted := choice.kind.starts_from) and not choice.folder:
                 self._require_model(start := choice.settings.start, f"models.{name}.start")
@@ -123,7 +135,7 @@ class Recipe(Section):
         return chosen
 
     def tasks_of(self, name: str) -> list[str]:
-        """The model's own, on the run's data."""
+        """Return the tasks that evaluate a model on the run's own data. Probes are not among them."""
         kind, wanted = self.choice(name).kind, self.evaluate.tasks
         if self.choice(name).is_only_probed or (self.choice(name).folder and not self.has_data):
             return []
@@ -137,10 +149,11 @@ class Recipe(Section):
 
     @property
     def has_data(self) -> bool:
+        """Whether the recipe has a graph or a corpus."""
         return self.graph.is_given or self.corpus.is_given
 
     def wikidata_settings(self) -> GraphSettings:
-        """The corpus says which wiki's articles count, unless the graph does."""
+        """Return the graph's settings. For Wikidata, `wiki` defaults to that of the corpus."""
         graph = self.graph
         if graph.wiki or not is_wikidata(graph):
             return graph
@@ -150,7 +163,7 @@ class Recipe(Section):
         return graph.model_copy(update={"wiki": wiki})
 
     def probes_of(self, name: str) -> list[Probe]:
-        """A probe that is set to null is left out."""
+        """Return the probes to run on a model. A probe that is set to null is left out."""
         wanted = self.evaluate.tasks
         probes = [
             Probe.read(key, given, self.evaluate.fine_tuning)
@@ -161,6 +174,7 @@ class Recipe(Section):
         return chosen if self.choice(name).encoder_kind == "encoder" else []
 
     def to_register(self) -> str:
+        """Return the name of the model that goes to the registry."""
         only = next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL
         name = self.registry.model or only
         if name not in self.choose_models():
@@ -179,7 +193,7 @@ class Recipe(Section):
         if name not in (names := {*self.models, *model_names()}):
             raise BadInput(f"{setting}: no model is called '{name}'. {nearest(name, names)}")
 
-    def _require_performers(self, names: Sequence[str]) -> None:
+    def _require_model_for_each_task(self, names: Sequence[str]) -> None:
         performed = {task for name in names for task in self.tasks_of(name)}
         performed |= {
             task for name in names for probe in self.probes_of(name) for task in (probe.name, PROBES)
@@ -188,9 +202,9 @@ class Recipe(Section):
             performed.add("link_prediction")
         for task in self.evaluate.tasks or ():
             if names and task not in performed:
-                mend = "Set evaluate.rerank" if task == RERANKED else "Add a model that does"
+                remedy = "Set evaluate.rerank" if task == RERANKED else "Add a model that does"
                 raise BadInput(
-                    f"evaluate.tasks: none of the models performs {task}. {mend}, or leave it out."
+                    f"evaluate.tasks: none of the models performs {task}. {remedy}, or leave it out."
                 )
 
     def _check_evaluation(self) -> None:
@@ -198,8 +212,8 @@ class Recipe(Section):
             raise BadInput(f"probes.{taken[0]}: that name is taken. Choose another.")
         for task in self.evaluate.tasks or ():
             if task not in (tasks := [*TASKS, *self.probes, PROBES]):
-                mend = f"Set probes.{task}.path." if task in SCHEMAS else nearest(task, tasks)
-                raise BadInput(f"evaluate.tasks: there is no task '{task}'. {mend}")
+                remedy = f"Set probes.{task}.path." if task in SCHEMAS else nearest(task, tasks)
+                raise BadInput(f"evaluate.tasks: there is no task '{task}'. {remedy}")
         for name in self.evaluate.controls:
             self._require_model(name, "evaluate.controls")
         for pair in self.evaluate.rerank.items():
@@ -211,6 +225,7 @@ class Recipe(Section):
                     )
 
     def choice(self, name: str) -> ModelChoice:
+        """Validate one model's settings, or read them from its folder."""
         if name == LINKER or not re.fullmatch(r"\w[\w-]*", name):
             raise BadInput(
                 f"models.{name}: choose a name of letters, digits, - and _, other than '{LINKER}'."

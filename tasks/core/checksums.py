@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class FileStatus(NamedTuple):
-    """Any write changes it: a program can set a file's modification time back, but not its change time."""
+    """A file's size and timestamps. Any write changes them, since a program cannot set the change time."""
 
     size: int
     modified_ns: int
@@ -15,6 +15,7 @@ class FileStatus(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "FileStatus":
+        """Return a file's current status."""
         status = path.stat()
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

@@ -1,4 +1,4 @@
-"""Which code is running."""
+"""The version of the running code, for run records and manifests."""
 
 import json
 import shutil
@@ -12,7 +12,10 @@ CHECKOUT = Path(__file__).parents[2]
 
 @cache
 def code_version() -> str:
-    """Such as "0.1.0", or "0.1.0+3f2a9c81d0e4" from git. A changed checkout's ends in ".dirty"."""
+    """Return the version, such as "0.1.0" or, from git, "0.1.0+3f2a9c81d0e4".
+
+    The version of a checkout with uncommitted changes ends in ".dirty".
+    """
     installed = distribution("kgloom")
     source = json.loads(installed.read_text("direct_url.json") or "{}")
     commit = source.get("vcs_info", {}).get("commit_id", "")[:12]

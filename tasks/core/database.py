@@ -1,4 +1,4 @@
-"""DuckDB over Parquet, in process: no database file exists, so none can be locked."""
+"""Runs DuckDB over Parquet, in process. No database file exists, so none can be locked."""
 
 import glob
 import re
@@ -16,7 +16,7 @@ from kgmodels.runtime.disk_full import disk_full_error
 from tasks.core.step import STAGES, Resources, ResumableError, StepContext
 from tasks.core.tables import part_path, write_part
 
-BATCH_ROWS = 2048
+BATCH_SIZE = 2048
 
 
 def _sql_file(name: str) -> str:
@@ -51,11 +51,13 @@ class Database:
         self.connection.execute(_sql_file("macros"))
 
     def parquet(self, *folders: Path) -> duckdb.DuckDBPyRelation:
+        """Return the rows of one or more table folders."""
         # Unescaped, `a[1]/x.parquet` would read `a1/x.parquet`.
         patterns = [f"{glob.escape(str(folder))}/part-*.parquet" for folder in folders]
         return self.connection.read_parquet(patterns, hive_partitioning=False)
 
     def view(self, name: str, folder: Path) -> None:
+        """Make a table folder a view."""
         self.parquet(folder).create_view(name, replace=True)
 
     def empty(self, name: str, columns: pa.Schema | dict[str, pa.DataType]) -> None:
@@ -63,22 +65,26 @@ class Database:
         self.connection.register(name, pa.schema(columns).empty_table())
 
     def keep(self, table: str, query: str, /, **parameters: Any) -> None:
-        """Holds a result as a temporary table, which spills to disk if it must."""
+        """Store a query's result as a temporary table, which spills to disk if it must."""
         self.connection.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS\n{query_text(query)}", parameters)
 
     def define(self, view: str, query: str) -> None:
+        """Make a query a view."""
         self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{query_text(query)}")
 
     def stream(self, query: str, /, **parameters: Any) -> pa.RecordBatchReader:
-        """The result in batches. Read it to the end before running another query."""
-        return self.connection.sql(query_text(query), params=parameters).to_arrow_reader(BATCH_ROWS)
+        """Return a query's result in batches. Read it to the end before running another query."""
+        return self.connection.sql(query_text(query), params=parameters).to_arrow_reader(BATCH_SIZE)
 
     def rows(self, query: str, /, **parameters: Any) -> list[dict[str, Any]]:
-        """A small result."""
+        """Return a small result as dictionaries."""
         return self.stream(query, **parameters).read_all().to_pylist()
 
     def write(self, folder: Path, query: str, /, **parameters: Any) -> None:
-        """Writes a table and makes it a view under the folder's name. The query must give a total order."""
+        """Write a query's result as a table, and make it a view under the folder's name.
+
+        The query must give a total order, so that the table's bytes are reproducible.
+        """
         reader = self.stream(query, **parameters)
         write_part(part_path(folder), reader.schema, reader)
         self.view(folder.name, folder)
@@ -86,6 +92,7 @@ class Database:
 
 @contextmanager
 def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
+    """Open a database within `resources.memory_mb`. Running out of it becomes an error with the remedy."""
     database = Database(resources, spill)
     try:
         yield database
@@ -102,7 +109,7 @@ def bounded_database(resources: Resources, spill: Path) -> Iterator[Database]:
 
 @contextmanager
 def open_database(context: StepContext) -> Iterator[Database]:
-    """A database with every input's tables as views. Where two have one name, the later stage's wins."""
+    """Open a database with every input's tables as views. Of two with one name, the later stage's wins."""
     with bounded_database(context.resources, context.scratch / "spill") as database:
         for output in sorted(context.inputs.values(), key=lambda output: STAGES.index(output.manifest.stage)):
             for table in output.manifest.rows:
@@ -111,6 +118,6 @@ def open_database(context: StepContext) -> Iterator[Database]:
 
 
 def count_drops(context: StepContext, database: Database, query: str, /, **parameters: Any) -> None:
-    """Records the drops that a query lists as (reason, count, example)."""
+    """Add the skipped records that a query lists as (reason, count, example) to the step's counts."""
     for row in database.rows(query, **parameters):
         context.drops.add(row["reason"], row["example"] or "", row["count"])

@@ -1,4 +1,4 @@
-"""Work in shards, on a process pool or a cluster. A finished shard is committed, and survives a crash."""
+"""Runs work in shards, on a process pool or a cluster. A finished shard survives a crash."""
 
 import itertools
 import multiprocessing
@@ -33,6 +33,8 @@ Shard = TypeVar("Shard")
 
 @dataclass
 class ShardResult:
+    """A shard's part of each table, and the records that it skipped."""
+
     tables: dict[str, pa.Table]
     drops: Drops = field(default_factory=Drops)
     group_rows: int = ROW_GROUP_ROWS
@@ -46,10 +48,19 @@ def run_shards(
     total: float | None,
     unit: str,
 ) -> Path:
-    """Runs `work` on each (shard, its share of `total`) and adds the drops to the build.
+    """Run `work` on each shard that is not finished yet, and add the skipped records to the step's counts.
 
-    Returns a scratch folder with one subfolder of parts per table. `work` must be picklable, and there must
-    be at least one shard, so that the tables exist. Shards must be cut without regard to the worker count.
+    Args:
+        context: The step that the shards belong to.
+        name: Names the scratch folder and the progress bar.
+        work: Turns a shard into tables. It must be picklable.
+        shards: Each shard, with its share of `total`. There must be at least one, so that the tables exist,
+            and they must be cut without regard to the number of workers.
+        total: The amount of work, if it is known.
+        unit: What `total` counts.
+
+    Returns:
+        A scratch folder with one subfolder of parts for each table.
     """
     folder = context.scratch / name
     folder.mkdir(exist_ok=True)
@@ -111,21 +122,21 @@ def _workers(context: StepContext, are_needed: bool) -> Iterator[Cluster | None]
 
 
 def join_parts(scratch_table: Path, folder: Path) -> None:
-    """Makes a scratch table of very many small parts one part of the output."""
+    """Copy a scratch table of very many small parts into the output, as one part."""
     files = parts(scratch_table)
     batches = (batch for file in files for batch in pq.ParquetFile(file).read().to_batches())
     write_part(part_path(folder), pq.ParquetFile(files[0]).schema_arrow, batches)
 
 
 def publish_parts(scratch_table: Path, folder: Path) -> None:
-    """Makes a scratch table part of the output. Hard links keep the shards committed until all is whole."""
+    """Put a scratch table into the output. Hard links keep the shards until the step is published."""
     folder.mkdir()
     for part in parts(scratch_table):
         (folder / part.name).hardlink_to(part)
 
 
 def text_shards(reader: pa.RecordBatchReader, characters: int) -> Iterator[tuple[pa.Table, float]]:
-    """Cuts rows with a `text` column into (shard, its rows), by amount of text. Gives at least one shard."""
+    """Cut rows into at least one shard by the length of their `text`. Yields each with its row count."""
     pieces = [reader.schema.empty_table()]
     held = 0
     for table in regroup(reader, 256):

@@ -18,10 +18,12 @@ FILE_BYTES = 4096
 
 
 def is_archive(name: str) -> bool:
+    """Return whether a file's name is that of a zip or tar file."""
     return name.lower().endswith(SUFFIXES)
 
 
 def unpack(archive: Path, name: str, folder: Path) -> None:
+    """Unpack an archive into a folder. `name` is its published name, which tells its format."""
     unpacked = 0
     try:
         for member, size, stream in _members(archive, name):
@@ -51,7 +53,7 @@ def unpack(archive: Path, name: str, folder: Path) -> None:
             f"{name} cannot be unpacked ({error}). Unpack it yourself, and give the path."
         ) from error
     if not unpacked:
-        raise BadInput(f"{name} holds no file. Check the address.")
+        raise BadInput(f"{name} holds no file. Check the URL.")
 
 
 def _members(archive: Path, name: str) -> Iterator[tuple[str, int, IO[bytes] | None]]:

@@ -12,6 +12,7 @@ ORIGIN = "https://raw.githubusercontent.com"
 
 
 def benchmark_files(name: str, subset: str | None, web: Web) -> list[Remote]:
+    """Return the files to download for a benchmark, or for one subset of it."""
     known = yaml.safe_load(files(__package__).joinpath("benchmarks.yaml").read_bytes())
     wanted = f"{name}/{subset}" if subset else name
     if wanted not in known:

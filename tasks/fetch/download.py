@@ -21,31 +21,33 @@ from tasks.fetch.local import require_room
 
 @dataclass(frozen=True)
 class Remote:
+    """A file to download."""
+
     url: str
     name: str
-    """Its place among the downloaded files."""
+    """Its path in the output's folder of files."""
     bytes: int | None = None
     checksum: str | None = None
-    """Such as "sha1:…"."""
+    """The algorithm and the digest, such as "sha1:…"."""
     version: str | None = None
     """The server's ETag or date, where there is no checksum."""
     unpacks: bool = False
 
 
 def at_url(location: str, web: Web) -> Remote:
-    """An address that the user gave, perhaps ending in `#sha256=…`."""
+    """Describe the file at a URL that the user gave, which may end in `#sha256=…`."""
     url, _, fragment = location.partition("#")
     try:
         name = PurePosixPath(urllib.parse.unquote(urllib.parse.urlsplit(url).path)).name
     except ValueError as error:
-        raise BadInput(f"{url} is not a usable address ({error}). Check its spelling.") from error
+        raise BadInput(f"{url} is not a usable URL ({error}). Check its spelling.") from error
     if (
         not url.startswith(("http://", "https://"))
         or name in ("", "..")
         or "@" in urllib.parse.urlsplit(url).netloc
     ):
         raise BadInput(
-            "Only http and https addresses of files are fetched, without a password. Give a local path."
+            "Only http and https URLs of files are fetched, without a password. Give a local path."
         )
     if fragment:
         if not re.fullmatch(r"sha256=[0-9a-fA-F]{64}", fragment):
@@ -58,18 +60,19 @@ def at_url(location: str, web: Web) -> Remote:
 
 
 def stated_length(headers: Mapping[str, str]) -> int | None:
+    """Return a response's Content-Length, if it has one."""
     return int(length) if (length := headers.get("Content-Length", "")).isdecimal() else None
 
 
 def amount(sizes: Sequence[int | None]) -> str:
-    """Such as "3 files, 25.1 GB"."""
+    """Describe a download's size, such as "3 files, 25.1 GB"."""
     known = [size for size in sizes if size is not None]
     size = f"{'over ' * (len(known) < len(sizes))}{decimal(sum(known))}" if known else "size unknown"
     return f"{len(sizes)} file{'s' * (len(sizes) != 1)}, {size}"
 
 
 def download_all(remotes: Sequence[Remote], web: Web, scratch: Path, out: Path) -> list[dict[str, Any]]:
-    """Returns each file's name, size and SHA-256. What `scratch` holds of an earlier try is used."""
+    """Download files into `out`, resuming from `scratch`. Return each one's name, size and SHA-256."""
     files = [scratch / f"{number}.download" for number in range(len(remotes))]
     total, held = sum(remote.bytes or 0 for remote in remotes), sum(map(_size, files))
     host = urllib.parse.urlsplit(remotes[0].url).netloc
@@ -103,16 +106,16 @@ def _download(remote: Remote, web: Web, file: Path, advance: Callable[[float], N
     for _ in range(2):
         if remote.bytes is None or not file.exists() or _size(file) < remote.bytes:
             web.with_retries(remote.url, lambda: _transfer(remote, web, file, advance), lambda: _size(file))
-        if not (fault := _fault(remote, file)):
+        if not (mismatch := _mismatch(remote, file)):
             return
         advance(-_size(file) / 1e6)
         file.unlink()
     raise ResumableError(
-        f"{remote.url} came twice with {fault}, and was thrown away. Try later, or another fetch.mirror."
+        f"{remote.url} came twice with {mismatch}, and was discarded. Try later, or another fetch.mirror."
     )
 
 
-def _fault(remote: Remote, file: Path) -> str | None:
+def _mismatch(remote: Remote, file: Path) -> str | None:
     if remote.bytes is not None and _size(file) != remote.bytes:
         return f"another size than the listed {remote.bytes:,} bytes"
     if remote.checksum:

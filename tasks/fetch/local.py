@@ -13,10 +13,12 @@ from tasks.core.workspace import MARKER, Workspace
 
 
 def is_url(location: str) -> bool:
+    """Return whether a source's location is a URL, of any scheme."""
     return "://" in location
 
 
 def require_room(folder: Path, needed: int) -> None:
+    """Raise `ResumableError` unless the folder's disk has `needed` bytes free."""
     if needed > (free := shutil.disk_usage(folder).free):
         raise ResumableError(
             f"The download needs {decimal(needed)} more, and the workspace's disk has {decimal(free)} free. "
@@ -25,7 +27,7 @@ def require_room(folder: Path, needed: int) -> None:
 
 
 def list_files(location: str, setting: str) -> list[Path]:
-    """The file itself, the visible files under a folder, or a glob's matches, in name order."""
+    """Return the file itself, the visible files under a folder, or a glob's matches, in name order."""
     path = Path(location)
     if path.is_file():
         return [path]

@@ -1,4 +1,4 @@
-"""The `fetch` stage: source files, local or downloaded, whose checksums later keys follow."""
+"""The `fetch` stage: local or downloaded source files, whose checksums go into later keys."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,20 +16,24 @@ FILES = "files"
 
 @dataclass(frozen=True)
 class Source:
-    """What a setting such as `corpus.path` stands for. Its step is an input under its `role`."""
+    """The files that a setting such as `corpus.path` names. Its step is an input under its `role`."""
 
     role: str
     step: Step
     path: str | None = None
-    """Where it lies, unless it is downloaded."""
+    """The local file, folder or glob. None for a download."""
 
     @classmethod
     def local(cls, role: str, path: str, files: Files, workspace: Workspace) -> "Source":
+        """Return a source whose files are read in place."""
         return cls(role, local_step(role, files, workspace), path)
 
     @classmethod
     def remote(cls, role: str, remotes: Sequence[Remote], web: Web) -> "Source":
-        """The address stays out of the key where a checksum stands for it, so a mirror reruns nothing."""
+        """Return a source that is downloaded.
+
+        A URL stays out of the key if the file has a checksum, so a change of mirror reruns nothing.
+        """
         listing = [
             {
                 key: value
@@ -41,7 +45,7 @@ class Source:
         return cls(role, Step("fetch", role, 1, {"downloads": listing}, {}, partial(_download, remotes, web)))
 
     def location(self, context: StepContext) -> str:
-        """A download of one file stands for that file."""
+        """Return the path to read. A download of one file gives that file, and any other its folder."""
         if self.path:
             return self.path
         folder = context.inputs[self.role].path / FILES

@@ -38,20 +38,22 @@ Date = Annotated[str, BeforeValidator(_day_or_month)]
 
 @dataclass(frozen=True)
 class _Folder:
-    """One that holds dated runs. `files` lists a run's, given its folder, and none unless it is complete."""
+    """A server's folder of dated dumps. `files` lists one dump's files, or none if it is incomplete."""
 
     path: str
     files: Callable[[str], list[Remote]]
 
 
 class Dumps:
+    """Lists the files of the newest complete dump that fits a date."""
+
     def __init__(self, web: Web) -> None:
         self.web = web
         self.mirror = (web.settings.mirror or ORIGIN).rstrip("/")
         self.lister = (web.settings.checksums_from or self.mirror).rstrip("/")
 
     def articles(self, wiki: str, when: str, layout: Layout) -> list[Remote]:
-        """Of two layouts for one day, the classic one, which is half the size."""
+        """Return a wiki's article files. Of two layouts for one day the classic wins, at half the size."""
         folders = {
             "classic": _Folder(wiki, self._classic_articles),
             "export": _Folder(f"other/mediawiki_content_current/{wiki}", self._exported_articles),
@@ -60,6 +62,8 @@ class Dumps:
         return self._newest(f"{wiki} ({layout} layout)", when, chosen)
 
     def title_tables(self, wiki: str, when: str) -> list[Remote]:
+        """Return a wiki's SQL tables of pages, page properties and redirects."""
+
         def tables(run: str) -> list[Remote]:
             jobs = self._finished_jobs(run)
             return (
@@ -69,6 +73,8 @@ class Dumps:
         return self._newest(f"{wiki}'s SQL tables", when, [_Folder(wiki, tables)])
 
     def wikidata(self, when: str, suffix: str) -> list[Remote]:
+        """Return Wikidata's JSON dump, with the compression that `suffix` names."""
+
         def entities(run: str) -> list[Remote]:
             stem = f"wikidata-{run.rpartition('/')[2]}"
             return self._summed(run, f"{stem}-sha1sums.txt", re.escape(f"{stem}-all.json.{suffix}"))
@@ -87,14 +93,14 @@ class Dumps:
                 if when == "latest" or day.startswith(when):
                     if files := folder.files(run):
                         return [asdict(file) | {"url": file.url.removeprefix(self.mirror)} for file in files]
-                    log.warning("%s holds no complete dump of %s, and is passed over.", run, what)
+                    log.warning("%s holds no complete dump of %s, and is skipped.", run, what)
             days = ", ".join(list(dict.fromkeys(day for day, _, _ in runs))[:8])
-            mend = (
+            remedy = (
                 f"It has runs of {days}."
                 if runs
                 else "Check the wiki's name, such as enwiki, and fetch.mirror."
             )
-            raise BadInput(f"{self.lister} has no complete dump of {what} for the date '{when}'. {mend}")
+            raise BadInput(f"{self.lister} has no complete dump of {what} for the date '{when}'. {remedy}")
 
         files = resolve() if when == "latest" else self.web.remembered([what, when, self.lister], resolve)
         return [Remote(**file | {"url": self.mirror + file["url"]}) for file in files]
@@ -116,7 +122,7 @@ class Dumps:
                 if jobs.get(job, {}).get("status") == "done"
             }
         except (ValueError, KeyError, TypeError, AttributeError):
-            # A status that is being written, or lacks its checksums as yet.
+            # The status is being written, or has no checksums yet.
             return {}
 
     def _classic_articles(self, run: str) -> list[Remote]:
@@ -127,7 +133,7 @@ class Dumps:
         return self._summed(f"{run}/xml/bzip2", "SHA256SUMS", r".*\.xml\.bz2")
 
     def _summed(self, folder: str, sums: str, wanted: str) -> list[Remote]:
-        """A list of checksums names a file only once it is whole."""
+        """Return the wanted files of a list of checksums, which names a file only once it is whole."""
         files = []
         for checksum, name in _CHECKSUM_LINE.findall(self.web.text(f"{self.lister}/{folder}/{sums}") or ""):
             if re.fullmatch(wanted, name):

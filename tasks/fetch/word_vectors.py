@@ -1,4 +1,4 @@
-"""Fetching word vectors: from a file in GloVe's format, or an encoder's embedding table."""
+"""Fetches word vectors from a file in GloVe's format, or from an encoder's embedding table."""
 
 import re
 from functools import partial
@@ -24,6 +24,7 @@ NUMBER = re.compile(r"-?\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def encoder_words_step(source: EncoderSource, encoder: Step) -> Step:
+    """Return the step that takes word vectors from an encoder's embedding table."""
     return Step(
         "fetch",
         "words",
@@ -36,6 +37,7 @@ def encoder_words_step(source: EncoderSource, encoder: Step) -> Step:
 
 
 def file_words_step(path: str, workspace: Workspace) -> Step:
+    """Return the step that reads word vectors from a file."""
     file = Path(path)
     if not file.is_file():
         raise BadInput(
@@ -67,6 +69,7 @@ def _write(context: StepContext, tokenizer: Tokenizer, vectors: np.ndarray) -> N
 
 
 def read_vectors(file: Path, drops: Drops) -> dict[str, np.ndarray]:
+    """Read a file in GloVe's or word2vec's text format. Repeated and surplus words are counted as skipped."""
     vectors: dict[str, np.ndarray] = {}
     width = 0
     with open_unpacked(file) as (stream, _):
@@ -85,7 +88,9 @@ def read_vectors(file: Path, drops: Drops) -> dict[str, np.ndarray]:
             else:
                 vectors[word] = _vector(cells, width, f"{file}, line {number}")
     if not vectors:
-        raise BadInput(f"{file} holds no word vector. Each line is a word and its numbers, parted by spaces.")
+        raise BadInput(
+            f"{file} holds no word vector. Each line is a word and its numbers, separated by spaces."
+        )
     return vectors
 
 
@@ -97,6 +102,6 @@ def _vector(cells: list[str], width: int, place: str) -> np.ndarray:
     is_too_long = len(cells) > width + 1 and NUMBER.fullmatch(cells[-width - 1])
     if len(cells) <= width or is_too_long or not np.isfinite(vector).all():
         raise BadInput(
-            f"{place}: expected a word and {width} numbers, parted by spaces, as in GloVe's files."
+            f"{place}: expected a word and {width} numbers, separated by spaces, as in GloVe's files."
         )
     return vector

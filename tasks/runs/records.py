@@ -1,4 +1,4 @@
-"""The record of a run: which output served each of its steps."""
+"""Run records: a run's settings, status and results, and which output served each of its steps."""
 
 import logging
 import time
@@ -27,13 +27,15 @@ log = logging.getLogger("kgloom")
 
 
 def step_label(stage: str, name: str, model: str | None, seed: int | None = None) -> str:
-    """Such as "parse", "fetch corpus", "train wklm" or "evaluate colake wk_completion"."""
+    """Return a step's name for display, such as "parse", "fetch corpus" or "evaluate wklm lama"."""
     detail = name if stage in ("fetch", "evaluate") or (not model and name != stage) else None
     return " ".join(filter(None, [stage, model, detail, None if seed is None else f"(seed {seed})"]))
 
 
 @dataclass(frozen=True)
 class StepRecord:
+    """A finished step of a run. Its status is `ran` or `cached`."""
+
     stage: str
     name: str
     model: str | None
@@ -48,6 +50,7 @@ class StepRecord:
 
     @property
     def label(self) -> str:
+        """The step's name for display."""
         return step_label(self.stage, self.name, self.model, self.seed)
 
     def output(self, workspace: Workspace, *, thorough: bool = False) -> Output:
@@ -78,6 +81,8 @@ class StepRecord:
 
 @dataclass(frozen=True)
 class Failure:
+    """A step that failed, with its error message."""
+
     step: str
     error: str
     bad_input: bool
@@ -89,6 +94,8 @@ class ModelsFailed(Exception):
 
 @dataclass
 class RunRecord:
+    """The content of `runs/<id>.json`. Its `stages` are the finished steps, in the order that they ran."""
+
     recipe: str
     settings: dict[str, Any]
     run: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
@@ -110,22 +117,24 @@ class RunRecord:
 
     @property
     def title(self) -> str:
+        """The run's name in Prefect and MLflow."""
         return f"{self.recipe} {self.run}"
 
     @property
     def origin(self) -> dict[str, str]:
-        """What the manifests of the steps that this run builds say of it."""
+        """The run's entry in the manifests of the steps that it builds."""
         return {"run": self.run, "recipe": self.recipe, "started": self.started, "code": str(self.code)}
 
     @property
     def metrics(self) -> dict[str, dict[str, dict[str, float | None]]]:
+        """The metrics by model and task."""
         return {
             model: {task: result["metrics"] for task, result in tasks.items()}
             for model, tasks in self.results.items()
         }
 
     def output_of(self, stage: str, workspace: Workspace) -> Output:
-        """Of a stage's main step, which has the stage's name."""
+        """Open the output of a stage's main step, which has the stage's name."""
         for step in self.stages:
             if step.stage == step.name == stage:
                 return step.output(workspace)
@@ -134,6 +143,7 @@ class RunRecord:
         )
 
     def report(self, workspace: Workspace) -> Path | None:
+        """Return the path of the run's report, if it has one."""
         pages = (workspace.root / stage.path / REPORT for stage in self.stages if stage.stage == "report")
         return next(filter(Path.is_file, pages), None)
 

@@ -19,7 +19,10 @@ VERSIONS = {"fusion": 3}
 def train_step(
     model: str, settings: Any, seed: int, encoder: EncoderSource | None, examples: Step | None, **others: Step
 ) -> Step:
-    """The `others` are `words`, which stand in for an encoder, and the model to `start` from."""
+    """Return the step that trains a model.
+
+    The `others` are further inputs: `words`, which replace an encoder, and the model to `start` from.
+    """
     keyed = {name: value for name, value in asdict(settings).items() if name not in NAMES_OF_INPUTS}
     if "encoder" in keyed:
         # The revision stands for the encoder, so that a moved folder retrains nothing.

@@ -15,7 +15,7 @@ models:                         # these settings suit a tiny encoder; the defaul
   colake:
     epochs: 2
     neighbour_probability: 1.0
-    masking: code               # at least one relation of each graph is a target
+    masking: code               # as in CoLAKE's code: at least one relation of each graph is masked
     entity_negatives: 50
     max_length: 128
     batch_size: 128
@@ -26,7 +26,7 @@ models:                         # these settings suit a tiny encoder; the defaul
     dropout: 0.0
   wklm:
     replicas: 6
-    substitutes: matched        # real mentions; `aliases` is the paper's way
+    substitutes: matched        # replace with real mentions; the paper uses `aliases`
     max_length: 128
     batch_size: 128
     micro_batch_size: 128

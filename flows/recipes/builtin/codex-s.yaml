@@ -11,7 +11,7 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
-  fusion:                       # at its defaults; the recipe's encoder would replace its own
+  fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   complex: {relation_weight: 0.25}
   kgbert-relation:

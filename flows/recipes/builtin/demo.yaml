@@ -6,7 +6,7 @@ seed: 0
 corpus:
   path: kgloom:sample           # the bundled wiki; its infoboxes give the graph
 split:
-  test: 0.2                     # of triples
+  test: 0.2                     # share of triples
   test_documents: 0.2
 encoder: google/bert_uncased_L-2_H-128_A-2
 evaluate:
@@ -17,11 +17,11 @@ evaluate:
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   fusion:                       # the default for a graph of your own
   colake:
-    replicas: 6                 # draws of neighbours for each sentence
-    min_tokens: 1               # one sentence to a graph
+    replicas: 6                 # neighbour samples for each sentence
+    min_tokens: 1               # one sentence in each word-knowledge graph
     max_neighbours: 3
     neighbour_probability: 1.0
-    masking: code               # at least one relation of each graph is a target
+    masking: code               # as in CoLAKE's code: at least one relation of each graph is masked
     entity_negatives: 50
     max_length: 64
     batch_size: 64
@@ -32,7 +32,7 @@ models:                         # these settings suit a tiny encoder; the defaul
     dropout: 0.0
   wklm:
     replicas: 20
-    substitutes: matched        # real mentions; `aliases` is the paper's way
+    substitutes: matched        # replace with real mentions; the paper uses `aliases`
     max_length: 96
     batch_size: 32
     learning_rate: 1.0e-3

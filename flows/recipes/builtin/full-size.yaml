@@ -1,4 +1,4 @@
-# The papers' own encoders and settings, for WN18RR or a graph like it. It needs a GPU, and hours.
+# The papers' own encoders and settings, for WN18RR or a graph like it. It takes hours on a GPU.
 #
 #   kgloom run full-size --set graph.path=data/wn18rr --models kgbert
 #
@@ -9,7 +9,7 @@ graph:
   path:                         # KG-BERT's folder of the data set
   benchmark: wn18rr             # downloaded unless there is a path
 evaluate:
-  rerank: {kgbert: transe}      # null ranks all entities, as the paper does: days, so raise max_hours
+  rerank: {kgbert: transe}      # null ranks all entities, as the paper does; that takes days, so raise max_hours
   shortlist: 1000
 
 models:

@@ -6,7 +6,7 @@ seed: 0
 graph:
   path:                         # a file of triples, or a folder that also has entities.csv with their texts
 split:                          # unless the folder has its own train, valid and test files
-  valid: 0.1                    # fits fusion's ranker and its probabilities
+  valid: 0.1                    # share of triples; trains fusion's ranker and calibrates its probabilities
   test: 0.1
 
 models:

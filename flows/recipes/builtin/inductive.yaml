@@ -1,4 +1,4 @@
-# Any graph with texts, cut into three graphs that share no entity: KEPLER and DKRL.
+# Any graph with texts, split into three graphs that share no entity: KEPLER and DKRL.
 #
 #   kgloom run inductive --set graph.path=data/wn18rr
 
@@ -7,13 +7,13 @@ graph:
   path:                         # a graph whose entities have names and descriptions
 split:
   kind: inductive
-  valid: 0.15                   # of entities; a share s of them keeps about s² of the triples
+  valid: 0.15                   # share of entities; a share s keeps about s² of the triples
   test: 0.2
 encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
-  fusion:                       # at its defaults; the recipe's encoder would replace its own
+  fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   dkrl:
     max_length: 32

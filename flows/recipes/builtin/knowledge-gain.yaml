@@ -10,7 +10,7 @@ corpus:
 graph:
   path: $KGLOOM_DATA/trex-aligned
 split:
-  hold_out: $KGLOOM_DATA/lama/TREx    # this corpus states LAMA's own facts, so some are kept out of it
+  hold_out: $KGLOOM_DATA/lama/TREx    # this corpus states LAMA's own facts, so some are held out of it
   hold_out_share: 0.3
   implied_types: only                 # a birthplace is replaced by another birthplace, and a subject never
   valid: 0.02

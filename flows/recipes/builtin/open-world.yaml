@@ -1,4 +1,4 @@
-# Any graph with descriptions, cut so that each test triple has one unseen entity: ConMask.
+# Any graph with descriptions, split so that each test triple has one unseen entity: ConMask.
 #
 #   kgloom run open-world --set graph.path=data/codex --set graph.subset=codex-s
 
@@ -7,13 +7,13 @@ graph:
   path:                         # a graph whose entities have names and descriptions
 split:
   kind: open_world
-  valid: 0.05                   # of entities
+  valid: 0.05                   # share of entities
   test: 0.1
 encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
-  fusion:                       # at its defaults; the recipe's encoder would replace its own
+  fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   conmask:
     max_length: 32

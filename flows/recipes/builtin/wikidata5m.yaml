@@ -4,7 +4,8 @@
 #   kgloom run wikidata5m --set corpus.date=2026-11 --set graph.date=2026-11 --until split
 #   kgloom dataset my-wikidata5m
 #
-# With --set split.kind=inductive, the last two add the inductive split. Name the dates, or a new dump may be fetched.
+# Repeat the last two commands with --set split.kind=inductive to add the inductive split.
+# Name the dates, or a newer dump may be downloaded.
 
 seed: 0
 corpus:

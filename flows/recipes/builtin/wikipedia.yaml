@@ -10,16 +10,16 @@ corpus:
 graph:
   path:                         # optional: without it, the infoboxes give the graph
 split:
-  test: 0.2                     # of triples; few of them share a sentence, so many are held out
+  test: 0.2                     # share of triples; high, since few are stated in any one sentence
 encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   colake:
-    replicas: 2                 # draws of neighbours for each sentence
-    min_tokens: 1               # one sentence to a graph
+    replicas: 2                 # neighbour samples for each sentence
+    min_tokens: 1               # one sentence in each word-knowledge graph
     max_neighbours: 10
     neighbour_probability: 1.0
-    masking: code               # at least one relation of each graph is a target
+    masking: code               # as in CoLAKE's code: at least one relation of each graph is masked
     entity_negatives: 50
     max_length: 96
     batch_size: 64
@@ -30,8 +30,8 @@ models:                         # these settings suit a tiny encoder; the defaul
     dropout: 0.0
   wklm:
     replicas: 5
-    substitutes: matched        # real mentions; `aliases` is the paper's way
-    classify: replaceable       # in part of a wiki, few mentions have a type
+    substitutes: matched        # replace with real mentions; the paper uses `aliases`
+    classify: replaceable       # only mentions with a type, which are few in a partial wiki
     max_length: 64
     batch_size: 64
     micro_batch_size: 64

@@ -12,7 +12,7 @@ evaluate:
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
-  fusion:                       # at its defaults; the recipe's encoder would replace its own
+  fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   kgbert:
     text: name

@@ -1,4 +1,4 @@
-# WN18RR: TransE, KEPLER, BAGAT and its halves, and KG-BERT as a reranker.
+# WN18RR: TransE, KEPLER, BAGAT and its ablations, and KG-BERT as a reranker.
 #
 #   kgloom run wn18rr --set graph.path=data/wn18rr
 
@@ -13,7 +13,7 @@ evaluate:
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
-  fusion:                       # at its defaults; the recipe's encoder would replace its own
+  fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   transe:
     epochs: 60
@@ -24,7 +24,7 @@ models:                         # these settings suit a CPU; the defaults are th
     learning_rate: 1.0e-2
     schedule: linear
   kepler:
-    variant: cond               # without it, the nearest text is an entity's own
+    variant: cond               # without it, an entity is its own nearest neighbour
     max_length: 24
     epochs: 4
     negatives: 512
