@@ -1,7 +1,10 @@
 """Writes a run's graph in Wikidata5M's layout."""
 
 import filecmp
+import logging
+import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,13 +16,22 @@ from tasks.core.database import bounded_database
 from tasks.core.settings import known_keys
 from tasks.core.step import Resources
 from tasks.core.workspace import Workspace
+from tasks.readers.formula_guard import unguard_formula
 from tasks.runs.records import RunRecord
 
-SHARED = {"all_triplet": "all_triples", "entity": "entities", "relation": "relations", "text": "texts"}
+NODE_QUERIES = {"entity": "entities", "relation": "relations", "text": "texts"}
+BREAKS = r"[\t\r\n]+"
+# An id that the reader of triple files may not take literally.
+NEEDS_ESCAPING = rf"^[\"']|{BREAKS}"
+
+log = logging.getLogger("kgloom")
 
 
 def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> dict[str, int]:
-    """Returns each file's lines. One folder can take both splits of one graph, but nothing is overwritten."""
+    """Write the files, and return the number of rows in each.
+
+    One folder can take both the transductive and the inductive split of a graph. Nothing is overwritten.
+    """
     graph, split = (record.output_of(name, workspace) for name in ("graph", "split"))
     kind = "inductive" if split.manifest.settings["kind"] == "inductive" else "transductive"
     if split.manifest.settings["kind"] == "open_world" or "context" in split.manifest.facts["triples"]:
@@ -36,36 +48,57 @@ def write_wikidata5m(workspace: Workspace, record: RunRecord, folder: Path) -> d
         database.view("source_triples", graph.path / "triples")
         for table in ("triples", "entities", "relations"):
             database.view(table, split.path / table)
-        queries: dict[str, tuple[str, dict[str, str]]] = {
-            name: (query, {}) for name, query in SHARED.items()
-        } | {f"{kind}_{name}": ("triples", {"split": name}) for name in ("train", "valid", "test")}
-        lines = {
-            (file := f"wikidata5m_{name}.txt"): _write(
-                Path(temporary, file), database.stream(f"export_wikidata5m/{query}", **values)
-            )
-            for name, (query, values) in queries.items()
-        }
-        for file in lines:
-            if (folder / file).exists() and not filecmp.cmp(
-                folder / file, Path(temporary, file), shallow=False
-            ):
+        counts = {}
+
+        def write(
+            name: str, to_lines: Callable[[pa.ListArray], list[str]], query: str, **values: str
+        ) -> None:
+            counts[file := f"wikidata5m_{name}.txt"] = 0
+            with Path(temporary, file).open("w", encoding="utf-8", newline="\n") as out:
+                for batch in database.stream(f"export_wikidata5m/{query}", **values):
+                    lines = to_lines(batch["cells"])
+                    out.writelines(f"{line}\n" for line in lines)
+                    counts[file] += len(lines)
+
+        write("all_triplet", _triple_lines, "all_triples")
+        for name, query in NODE_QUERIES.items():
+            write(name, _node_lines, query)
+        for name in ("train", "valid", "test"):
+            write(f"{kind}_{name}", _triple_lines, "triples", split=name)
+        for file in counts:
+            if (folder / file).exists() and not filecmp.cmp(folder / file, Path(temporary, file), False):
                 raise BadInput(
                     f"{folder / file} is of another graph or split. Remove it, or choose another folder."
                 )
-        for file in lines:
+        for file in counts:
             publish(Path(temporary, file), folder / file)
-    return lines
+    if negatives := split.manifest.rows.get("negatives"):
+        log.warning("%s triples that are labelled false are left out: the layout has none.", f"{negatives:,}")
+    return counts
 
 
-def _write(file: Path, rows: pa.RecordBatchReader) -> int:
-    """The layout has no quoting, so a tab or a line break within a cell becomes a space."""
-    count = 0
-    with file.open("w", encoding="utf-8", newline="\n") as out:
-        for batch in rows:
-            cells = batch["cells"]
-            flat = pa.ListArray.from_arrays(
-                cells.offsets, pc.replace_substring_regex(cells.values, r"[\t\r\n]+", " ")
-            )
-            out.writelines(f"{line}\n" for line in pc.binary_join(flat, "\t").to_pylist())
-            count += len(batch)
-    return count
+def _escaped(id: str) -> str:
+    """Spell an id so that it reads back. Few need it, so other programs can read the files as plain text."""
+    if unguard_formula(id) != id:
+        id = f"'{id}"
+    return '"' + id.replace('"', '""') + '"' if id.startswith('"') or re.search(BREAKS, id) else id
+
+
+def _triple_lines(rows: pa.ListArray) -> list[str]:
+    if pc.any(pc.match_substring_regex(rows.flatten(), NEEDS_ESCAPING)).as_py():
+        return ["\t".join(map(_escaped, row)) for row in rows.to_pylist()]
+    return pc.binary_join(rows, "\t").to_pylist()
+
+
+def _node_lines(rows: pa.ListArray) -> list[str]:
+    """Join each id and its texts. These files have no quoting, so a tab or line break becomes a space."""
+    ids = pc.list_element(rows, 0)
+    has_break = pc.match_substring_regex(ids, BREAKS)
+    if skipped := ids.filter(has_break).to_pylist():
+        log.warning(
+            "The texts of %d ids are left out, since the ids hold tabs or line breaks: %r.",
+            len(skipped),
+            skipped[0],
+        )
+    flat = pa.ListArray.from_arrays(rows.offsets, pc.replace_substring_regex(rows.values, BREAKS, " "))
+    return pc.binary_join(flat, "\t").filter(pc.invert(has_break)).to_pylist()

@@ -107,6 +107,12 @@ def _encoded(sheet: UserTable, suffix: str) -> bytes:
         }
         pq.write_table(pa.table(columns), content := io.BytesIO())
         return content.getvalue()
+    if count := sum(any("\r" in str(row.get(column)) for column in TRIPLE) for row in sheet.rows):
+        log.warning(
+            "%d rows have an id with a carriage return, which reads back as a line feed. "
+            "A .jsonl or .parquet file keeps it.",
+            count,
+        )
     writer = csv.writer(text := io.StringIO(), delimiter="\t" if suffix == ".tsv" else ",")
     writer.writerow(map(_guarded, sheet.types))
     writer.writerows([_guarded(row.get(name)) for name in sheet.types] for row in sheet.rows)
