@@ -1,4 +1,4 @@
-"""A user's table of triples with whatever other columns it has, and tables written for them."""
+"""Reads a user's file of triples with all its other columns, and writes the files of `--out`."""
 
 import csv
 import io
@@ -29,12 +29,14 @@ log = logging.getLogger("kgloom")
 
 @dataclass
 class UserTable:
+    """Rows that are read from a user's file or written for one."""
+
     rows: list[Row]
     types: dict[str, pa.DataType | None] = field(default_factory=dict)
     """Every column, in order, with its type where that is known."""
 
     def joined(self, more: Sequence[Row], types: Mapping[str, pa.DataType]) -> "UserTable":
-        """With further columns. Those that it has already keep their names and values."""
+        """Return the table with more columns. A new column whose name is taken gets a suffix."""
         names = dict(zip(types, _distinct([*self.types, *types])[len(self.types) :], strict=True))
         rows = [
             row | {names[key]: new[key] for key in types} for row, new in zip(self.rows, more, strict=True)
@@ -43,6 +45,7 @@ class UserTable:
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
+    """Make the names unique, by adding `_2`, `_3` and so on to repeats."""
     found: dict[str, None] = {}
     for name in names:
         free, copies = name, 1
@@ -55,10 +58,10 @@ def _distinct(names: Iterable[str]) -> list[str]:
 def read_user_table(
     path: Path, columns: list[str] | dict[str, str] | None
 ) -> tuple[UserTable, list[list[str]]]:
-    """The rows as they are, and each one's head, relation and tail. `columns` is as `graph.columns`."""
+    """Return the rows as they are, and each one's head, relation and tail. `columns` is as `graph.columns`."""
     if not path.is_file():
         raise BadInput(f"{path} is not a file. Name one with a head, a relation and a tail in each row.")
-    file, sheet, triples = RecordFile(path, Drops(), verbatim=True), UserTable([]), []
+    file, table, triples = RecordFile(path, Drops(), verbatim=True), UserTable([]), []
     layouts: dict[Any, list[str]] = {}
     for _, found, cells in triple_rows(file, TripleColumns(columns, is_hint=True)):
         if (layout := found.names or (found, len(cells))) not in layouts:
@@ -66,9 +69,9 @@ def read_user_table(
             width = max(len(cells), max(fields) + 1)
             names = found.names or [fields.get(index, f"column_{index + 1}") for index in range(width)]
             layouts[layout] = _distinct(names)
-            sheet.types |= dict.fromkeys(layouts[layout])
+            table.types |= dict.fromkeys(layouts[layout])
         keys = layouts[layout]
-        sheet.rows.append(dict(zip(keys, cells + [""] * (len(keys) - len(cells)), strict=True)))
+        table.rows.append(dict(zip(keys, cells + [""] * (len(keys) - len(cells)), strict=True)))
         head, relation, tail = (
             "" if cell is None else str(cell).strip() for cell in found.pick(cells, TRIPLE)
         )
@@ -78,54 +81,55 @@ def read_user_table(
     if titles := file.drops.counts.get("title row above the header"):
         log.warning("%s has %d rows above its header, which are left out.", path, titles)
     if file.schema:
-        sheet.types = dict(zip(_distinct(file.schema.names), file.schema.types, strict=True))
+        table.types = dict(zip(_distinct(file.schema.names), file.schema.types, strict=True))
     if repeats := file.drops.counts.get("repeated header"):
         log.warning("%s repeats its header in %d rows, which are left out.", path, repeats)
-    return sheet, triples
+    return table, triples
 
 
-def _guarded(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+def _csv_cell(cell: Any) -> Any:
+    """Spell a value for CSV: a boolean or nested one as JSON, and text so that no spreadsheet runs it."""
     if isinstance(cell, bool | list | dict):
         return msgspec.json.encode(cell, enc_hook=str).decode()
     return guard_formula(cell) if isinstance(cell, str) else cell
 
 
 def check_target(path: Path) -> None:
+    """Refuse an `--out` file that cannot be written, before any work is done."""
     if path.suffix.lower() not in SUFFIXES:
         raise BadInput(f"--out: {path} must end in one of {', '.join(SUFFIXES)}.")
     if not path.absolute().parent.is_dir():
         raise BadInput(f"--out: the folder {path.parent} does not exist. Create it, or choose another file.")
 
 
-def _encoded(sheet: UserTable, suffix: str) -> bytes:
+def _encoded(table: UserTable, suffix: str) -> bytes:
     if suffix == ".jsonl":
-        return msgspec.json.Encoder(enc_hook=str).encode_lines(sheet.rows)
+        return msgspec.json.Encoder(enc_hook=str).encode_lines(table.rows)
     if suffix == ".parquet":
         columns = {
-            name: pa.array([row.get(name) for row in sheet.rows], kind) for name, kind in sheet.types.items()
+            name: pa.array([row.get(name) for row in table.rows], kind) for name, kind in table.types.items()
         }
         pq.write_table(pa.table(columns), content := io.BytesIO())
         return content.getvalue()
-    if count := sum(any("\r" in str(row.get(column)) for column in TRIPLE) for row in sheet.rows):
+    if count := sum(any("\r" in str(row.get(column)) for column in TRIPLE) for row in table.rows):
         log.warning(
             "%d rows have an id with a carriage return, which reads back as a line feed. "
             "A .jsonl or .parquet file keeps it.",
             count,
         )
     writer = csv.writer(text := io.StringIO(), delimiter="\t" if suffix == ".tsv" else ",")
-    writer.writerow(map(_guarded, sheet.types))
-    writer.writerows([_guarded(row.get(name)) for name in sheet.types] for row in sheet.rows)
+    writer.writerow(map(_csv_cell, table.types))
+    writer.writerows([_csv_cell(row.get(name)) for name in table.types] for row in table.rows)
     # Without a byte order mark, Excel takes a CSV file for one in a local code page.
     return text.getvalue().encode(
         "utf-8-sig" if suffix == ".csv" and not text.getvalue().isascii() else "utf-8"
     )
 
 
-def write_user_table(sheet: UserTable, path: Path) -> None:
-    """The file may be the one that was read, so it is replaced only when the new one is whole."""
+def write_user_table(table: UserTable, path: Path) -> None:
+    """Write a table in the format of the file's suffix. An existing file is replaced only by a whole one."""
     try:
-        publish_bytes(path, _encoded(sheet, path.suffix.lower()))
+        publish_bytes(path, _encoded(table, path.suffix.lower()))
     except (pa.ArrowException, OverflowError) as error:
         raise BadInput(f"--out: a column does not fit Parquet ({error}). Choose .jsonl or .csv.") from error
     except OSError as error:
