@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgmodels.data.example_specs import MASKED, WkGraphs
+from kgmodels.data.graph import TRIPLE
 from kgmodels.data.parquet import flat, read_table
 from kgmodels.scoring.metrics import bootstrap_interval, filtered_ranks, rank_metrics
 from tasks.core.database import count_drops, open_database
@@ -33,7 +34,6 @@ from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 from tasks.examples.wk_graph_examples import Neighbours, open_neighbours
 from tasks.split.reverses import find_reverse_leaks
 
-TRIPLE = ["head", "relation", "tail"]
 COUNTS = ("head_counts", "tail_counts", "head_type_counts", "tail_type_counts")
 CARRIED = [*TRIPLE, "document", "trained_on", "gold", "known", *COUNTS]
 RANKING_BATCH_SIZE = 4096
@@ -73,7 +73,7 @@ def complete_wk_graphs(
     in_graph = queries["head_counts"].is_valid().to_numpy() & queries["tail_counts"].is_valid().to_numpy()
     slices = {"new_sentence": ~queries["trained_on"].to_numpy(), "in_graph": in_graph}
     slices |= reverse_slices(
-        map(itemgetter(*TRIPLE), queries.select(TRIPLE).to_pylist()), map(itemgetter(*TRIPLE), leaks)
+        map(itemgetter(*TRIPLE), queries.select(list(TRIPLE)).to_pylist()), map(itemgetter(*TRIPLE), leaks)
     )
     metrics |= slice_metrics("mrr", lambda chosen: rank_metrics(own[chosen])["mrr"], slices)
     interval = bootstrap_interval(lambda sample: float(np.mean(1 / own[sample])), len(own), seed)

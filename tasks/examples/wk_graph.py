@@ -9,12 +9,12 @@ from tasks.core.drops import Drops
 from tasks.examples.chunking import Mention, token_spans
 from tasks.examples.tokenization import EncoderTokenizer, Tokenised
 
-TRIPLE = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
+TRIPLE_STRUCT = pa.struct({"head": pa.string(), "relation": pa.string(), "tail": pa.string()})
 NUMBERS = pa.list_(pa.int32())
 COLUMNS = {
     "text": pa.string(),
     "anchors": pa.list_(pa.string()),
-    "triples": pa.list_(TRIPLE),
+    "triples": pa.list_(TRIPLE_STRUCT),
     "nodes": pa.list_(pa.string()),
     "length": pa.int32(),
     "node_ids": NUMBERS,

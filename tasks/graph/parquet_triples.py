@@ -6,10 +6,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgmodels.data.graph import TRIPLE
 from tasks.core.tables import ROW_GROUP_ROWS
 from tasks.graph.columns import ColumnMap, ColumnSetting
 from tasks.graph.records import RecordFile, as_text
-from tasks.graph.settings import TRIPLE
 from tasks.graph.triple_columns import DEFAULT_RELATION, TripleColumns
 from tasks.graph.triples import LABELS, NEGATIONS, SPLITS, checked_statement
 

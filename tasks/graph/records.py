@@ -13,10 +13,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgmodels.data.graph import TRIPLE
 from kgmodels.errors import BadInput
 from tasks.core.drops import Drops
 from tasks.graph.columns import ColumnMap, Columns, Header, UnclearColumns
-from tasks.graph.settings import TRIPLE, Format
+from tasks.graph.settings import Format
 from tasks.readers.compressed import decode_lines, open_unpacked, plain_name
 from tasks.readers.delimited import read_rows
 

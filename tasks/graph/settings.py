@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from kgmodels.data.graph import TRIPLE
 from tasks.core.settings import Listed, Section
 from tasks.fetch.wikimedia import WIKI, Date
 
 Format = Literal["tsv", "csv", "jsonl", "parquet"]
-TRIPLE = ("head", "relation", "tail")
 OPTIONAL = ("label", "negated", "split")
 ENTITY_FIELDS = ("id", "name", "description", "type")
 FILTERS = {"properties", "without_properties", "types", "without_types", "min_degree"}

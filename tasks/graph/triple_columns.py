@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kgmodels.data.graph import TRIPLE
 from tasks.graph.columns import (
     ColumnMap,
     Columns,
@@ -15,7 +16,7 @@ from tasks.graph.columns import (
     named_columns,
     override,
 )
-from tasks.graph.settings import OPTIONAL, TRIPLE
+from tasks.graph.settings import OPTIONAL
 
 DEFAULT_RELATION = "related_to"
 """The relation of every edge in a file that has no column for it."""

@@ -6,9 +6,10 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
+from kgmodels.data.graph import TRIPLE
 from tasks.graph.columns import ColumnMap, ColumnSetting, Header
 from tasks.graph.records import RecordFile, Row, shown
-from tasks.graph.settings import OPTIONAL, TRIPLE
+from tasks.graph.settings import OPTIONAL
 from tasks.graph.triple_columns import DEFAULT_RELATION, SETTING, TRUTH, TripleColumns
 from tasks.readers.result_rows import input_cell_count, is_result_header
 

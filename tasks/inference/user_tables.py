@@ -12,11 +12,11 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgmodels.data.graph import TRIPLE
 from kgmodels.errors import BadInput
 from kgmodels.runtime.durable import publish_bytes
 from tasks.core.drops import Drops
 from tasks.graph.records import RecordFile
-from tasks.graph.settings import TRIPLE
 from tasks.graph.triple_columns import DEFAULT_RELATION, TripleColumns
 from tasks.graph.triples import triple_rows
 from tasks.readers.formula_guard import guard_formula
