@@ -29,7 +29,7 @@ def run_recipe(
     rerun: Stage | None = None,
     train_on: str | None = None,
 ) -> None:
-    """Runs a kgloom recipe. Steps whose settings and inputs are unchanged are reused.
+    """Run a kgloom recipe. Steps whose settings and inputs are unchanged are reused.
 
     Args:
         recipe: A built-in recipe's name, or a YAML file on the worker.
@@ -80,7 +80,7 @@ def run_recipe(
 
 
 def _train_elsewhere(deployment: str, parameters: dict[str, Any]) -> None:
-    """The trained models come back through the workspace, as cached steps."""
+    """Run the training on another deployment. Its models come back as cached steps of the workspace."""
     ended: Any = run_deployment(deployment, parameters=parameters | {"until": "train", "train_on": None})
     # If only some models failed, the run goes on: it tries those once more, and evaluates the others.
     if not ended.state.is_completed() and ModelsFailed.__name__ not in str(ended.state.message):

@@ -19,7 +19,7 @@ DEFAULTS = {
 
 
 def set_defaults() -> None:
-    """Sets those that the user has not, and keeps a proxy out of the way to our own servers."""
+    """Set those that the user has not, and keep a proxy out of the way to our own servers."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")

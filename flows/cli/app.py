@@ -84,14 +84,14 @@ def run(
                 RecipeRun.of(recipe, loaded, steps, space, rerun), **given, until=until, rerun=rerun
             )
     if record is None:
-        answer = json_output.plan_answer(steps, space, rerun)
+        answer = json_output.plan_json(steps, space, rerun)
         (print_json if as_json else json_output.show_plan)(answer)
         return
     show_results(record, Console(stderr=as_json))
     if report := record.report(space):
         print(f"\nReport: {report}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
-        print_json(json_output.run_answer(record, space))
+        print_json(json_output.run_json(record, space))
     for failure in record.failures:
         print(f"Error in {failure.step}: {failure.error}", file=sys.stderr)
     if record.failures:
@@ -155,7 +155,7 @@ def inspect(
 @app.command()
 def runs(workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = False) -> None:
     """List past runs, newest first."""
-    from flows.cli.json_output import run_answer
+    from flows.cli.json_output import run_json
     from flows.cli.output import show_table
     from tasks.core.workspace import Workspace
     from tasks.runs.records import list_runs
@@ -164,7 +164,7 @@ def runs(workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = F
     space = Workspace(workspace)
     records = list_runs(space, with_folds=True)
     if as_json:
-        print_json([run_answer(record, space) for record in records])
+        print_json([run_json(record, space) for record in records])
         return
     show_table(
         ["run", "started (UTC)", "recipe", "source", "status", "seconds", "ran", "cached", "best"],

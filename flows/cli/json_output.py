@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from flows.planning.plan import Plan
 
 
-def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
+def run_json(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
+    """Return a run's JSON value."""
     notes = {
         model: {
             task: {key: result[key] for key in ("main", "baseline", "reason")}
@@ -45,7 +46,8 @@ def run_answer(record: RunRecord, workspace: Workspace) -> dict[str, Any]:
     }
 
 
-def plan_answer(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[str, Any]:
+def plan_json(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[str, Any]:
+    """Return the JSON value of `run --plan`."""
     cached = plan.cached(workspace, rerun)
     stages = [
         {
@@ -63,6 +65,7 @@ def plan_answer(plan: "Plan", workspace: Workspace, rerun: str | None) -> dict[s
 
 
 def show_plan(answer: dict[str, Any]) -> None:
+    """Print the value of `plan_json` as a table."""
     rows = (
         (step_label(row["stage"], row["name"], row["model"], row["seed"]), row["status"])
         for row in answer["stages"]

@@ -160,7 +160,7 @@ def schedule(
 
 
 def _parse_schedule(cron: str, timezone: str) -> Any:
-    """Returns Prefect's schedule, or refuses a mistake before any server starts."""
+    """Return Prefect's schedule, or refuse a mistake before any server starts."""
     from zoneinfo import available_timezones
 
     if timezone not in (known := available_timezones()):

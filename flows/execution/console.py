@@ -30,7 +30,7 @@ class ConsoleLines(Observer):
 
 
 def step_line(result: StepResult) -> str:
-    """Sums up a finished step in one line: its time, its label and its main counts."""
+    """Sum up a finished step in one line: its time, its label and its main counts."""
     record, manifest = result.record, result.output.manifest
     tables = MAIN_TABLES.get(record.name if record.stage != "fetch" else "", [record.name])
     counts = [f"{manifest.rows[table]:,} {table}" for table in tables if manifest.rows.get(table)]

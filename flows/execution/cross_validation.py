@@ -19,7 +19,7 @@ log = logging.getLogger("kgloom")
 def least_plausible(
     trained: TrainedModel, workspace: Workspace, folds: int, top: int, launch: Callable[[RecipeRun], object]
 ) -> UserTable:
-    """Returns the `top` facts with the lowest probability under a model that was trained without them.
+    """Return the `top` facts with the lowest probability under a model that was trained without them.
 
     Unless all the folds' trainings are cached, `launch` runs them as a run of their own.
     """

@@ -18,13 +18,14 @@ log = logging.getLogger("kgloom")
 
 
 class DaskCluster:
-    """Shards are plain Dask tasks, so workers need the workspace but no way to Prefect's server."""
+    """Runs shards as plain Dask tasks, so workers need the workspace but no route to Prefect's server."""
 
     def __init__(self, resources: Resources, workspace: Workspace, stack: ExitStack) -> None:
         self.resources, self.workspace, self.stack = resources, workspace, stack
 
     @cached_property
     def client(self) -> Any:
+        """The Dask client, connected on first use."""
         from prefect_dask import DaskTaskRunner
 
         options: dict[str, Any] = {
@@ -65,12 +66,16 @@ class DaskCluster:
             return self._executor.submit(function, *arguments)
 
     def size(self) -> int:
+        """Return the number of worker threads."""
         return max(1, sum(self.client.nthreads().values()))
 
 
 @contextmanager
 def open_cluster(resources: Resources, workspace: Workspace) -> Iterator[DaskCluster | None]:
-    """A scheduler that is down is named at once. A local cluster starts only when some step has shards."""
+    """Yield the cluster that `resources` names, if any.
+
+    A scheduler that is down is refused at once. A local cluster starts only when a step has shards.
+    """
     with ExitStack() as stack:
         cluster = DaskCluster(resources, workspace, stack) if resources.cluster else None
         if cluster and resources.cluster != "local":

@@ -31,14 +31,14 @@ class DiskReserve(Observer):
 
 
 def require_room(workspace: Workspace) -> None:
-    """Refuses to start a run on a disk with no room for the reserve and the two stores."""
+    """Refuse to start a run on a disk with no room for the reserve and the two stores."""
     if shutil.disk_usage(folder := workspace.folder()).free < 2 * RESERVE_BYTES:
         raise disk_full_error(folder)
 
 
 @contextmanager
 def disk_reserve(workspace: Workspace) -> Iterator[DiskReserve]:
-    """Holds the space in a file with no name, which the system frees even after `kill -9`."""
+    """Hold the space in a file with no name, which the system frees even after `kill -9`."""
     with tempfile.TemporaryFile(dir=workspace.folder()) as file:
         file.write(bytes(RESERVE_BYTES))
         file.flush()

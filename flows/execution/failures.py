@@ -7,7 +7,7 @@ from kgmodels.runtime.disk_full import NO_ROOM
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """Yields the error, the one that caused it, and so on."""
+    """Yield the error, the one that caused it, and so on."""
     seen: set[int] = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -22,17 +22,17 @@ def _has_sqlite_code(error: BaseException, *codes: int) -> bool:
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """Tells whether a write found no room, in a file or in a SQLite store."""
+    """Tell whether a write found no room, in a file or in a SQLite store."""
     return _has_sqlite_code(error, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE) or any(
         isinstance(cause, OSError) and cause.errno in NO_ROOM for cause in causes(error)
     )
 
 
 def is_damaged_store(error: BaseException) -> bool:
-    """Tells whether SQLite found a store's file cut short or overwritten."""
+    """Tell whether SQLite found a store's file cut short or overwritten."""
     return _has_sqlite_code(error, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def stops_the_run(error: BaseException) -> bool:
-    """Tells whether every other step would fail in the same way."""
+    """Tell whether every other step would fail in the same way."""
     return is_disk_full(error) or is_damaged_store(error)

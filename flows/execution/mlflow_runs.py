@@ -47,7 +47,7 @@ class MlflowRuns(Observer):
         return replace(result, url=tracker.link(tracked.id))
 
     def _parameters(self, call: StepCall) -> dict[str, Any]:
-        """The step's settings, and the names by which MLflow's tables can tell its runs apart."""
+        """Return the step's settings, and the names by which MLflow's tables can tell its runs apart."""
         step, parameters = call.step, dict(call.step.settings)
         if call.model:
             parameters["model"] = call.model
@@ -66,7 +66,7 @@ class MlflowRuns(Observer):
 def mlflow_runs(
     run: RecipeRun, tracker: Tracker, tags: Mapping[str, str], flow_run_url: str | None = None
 ) -> Iterator[MlflowRuns]:
-    """Opens the parent run. However the block ends, it gets the metrics and the lineage so far."""
+    """Open the parent run. However the block ends, it gets the metrics and the lineage so far."""
     record = run.record
     with tracker.run(record.title, {"kgloom.run": record.run, **tags}) as parent:
         record.mlflow_run = parent.id

@@ -45,7 +45,7 @@ class RecipeRun(Observer):
     def of(
         cls, name: str, recipe: Recipe, plan: Plan, workspace: Workspace, rerun: str | None = None
     ) -> "RecipeRun":
-        """Makes a run with a new record. `name` is the recipe's name or file."""
+        """Make a run with a new record. `name` is the recipe's name or file."""
         models = {
             model: {"model": choice.model}
             | asdict(choice.settings)
@@ -57,7 +57,7 @@ class RecipeRun(Observer):
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """Lists the run as running for the length of the block, and then as finished or failed."""
+        """List the run as running for the length of the block, and then as finished or failed."""
         require_room(self.workspace)
         record = self.record
         console.print(f"Run {record.run} of {record.recipe}, in {self.workspace.root}")
@@ -65,7 +65,7 @@ class RecipeRun(Observer):
             yield
 
     def execute(self, observers: Sequence[Observer] = ()) -> None:
-        """Runs the plan. If some models fail, the report is of the others."""
+        """Run the plan. If some models fail, the report is of the others."""
         plan, resources = self.plan, self.recipe.resources
         with open_cluster(resources, self.workspace) as cluster:
             runner = Runner(
@@ -84,7 +84,7 @@ class RecipeRun(Observer):
                 runner.run({report_step(finished, plan.seeds, self.recipe.evaluate.controls): None})
 
     def raise_failures(self) -> None:
-        """Raises `ModelsFailed` if only some models failed, and the first error if all did."""
+        """Raise `ModelsFailed` if only some models failed, and the first error if all did."""
         if not self.errors:
             return
         is_trained = any(step.stage == "train" for step in self.results)
@@ -124,7 +124,7 @@ class RecipeRun(Observer):
 
 @contextmanager
 def _heartbeat(file: Path) -> Iterator[None]:
-    """Keeps touching a file, so that its time tells when a killed run ended."""
+    """Keep touching a file, so that its time tells when a killed run ended."""
     ended = threading.Event()
 
     def beat() -> None:

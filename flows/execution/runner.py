@@ -55,7 +55,7 @@ class Observer:
     """Takes part in each step of a run. Override the methods that you need."""
 
     def wrap(self, call: StepCall, execute: Execute) -> StepResult:
-        """Runs the step by calling `execute`, perhaps several times. The first observer is the outermost."""
+        """Run the step by calling `execute`, perhaps several times. The first observer is the outermost."""
         return execute(call)
 
     def step_finished(self, call: StepCall, result: StepResult) -> None:
@@ -80,7 +80,7 @@ class Runner:
     errors: dict[Step, Exception] = field(default_factory=dict)
 
     def run(self, steps: StepsByModel, seeds: Mapping[Step, int] | None = None) -> None:
-        """Runs the steps in order, and adds them to `results`.
+        """Run the steps in order, and add them to `results`.
 
         If a model's step fails, its error goes to `errors`, and only the steps that need it are skipped.
         Any other error is raised.
@@ -106,7 +106,7 @@ class Runner:
                 observer.step_finished(call, result)
 
     def output(self, step: Step) -> Output:
-        """Runs one step, after all that it needs, and returns its output."""
+        """Run one step, after all that it needs, and return its output."""
         self.run(dict.fromkeys(with_inputs(step)))
         return self.results[step].output
 
@@ -139,6 +139,6 @@ class Runner:
 
 
 def with_inputs(step: Step) -> list[Step]:
-    """Lists all the steps that a step needs, each once and after its own inputs, and then the step."""
+    """List all the steps that a step needs, each once and after its own inputs, and then the step."""
     needed = (earlier for source in step.inputs.values() for earlier in with_inputs(source))
     return [*dict.fromkeys(needed), step]

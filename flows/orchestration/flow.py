@@ -30,7 +30,7 @@ class Pipeline:
     tasks: PrefectTasks = field(default_factory=PrefectTasks)
 
     def execute(self) -> None:
-        """Runs the steps and registers the model. Call it inside a flow run."""
+        """Run the steps and register the model. Call it inside a flow run."""
         run, record, tracker = self.run, self.run.record, self.tracker
         record.prefect_run = flow_run.id
         reconcile_killed_runs(run.workspace, tracker)

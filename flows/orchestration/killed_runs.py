@@ -11,7 +11,7 @@ from tasks.tracking.tracker import Tracker
 
 
 def reconcile_killed_runs(workspace: Workspace, tracker: Tracker) -> None:
-    """Ends each killed run in both stores, at the time of its last heartbeat."""
+    """End each killed run in both stores, at the time of its last heartbeat."""
     for record in list_runs(workspace, with_folds=True):
         if record.status != "killed" or record.settled:
             continue

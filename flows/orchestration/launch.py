@@ -16,7 +16,7 @@ RECORDING_SECONDS, RECORDING_SECONDS_AFTER_LOSS = 30, 3
 
 
 def launch(run: RecipeRun, **parameters: Any) -> RunRecord:
-    """Runs the plan as a Prefect flow, and returns its record. Prefect's UI shows the `parameters`.
+    """Run the plan as a Prefect flow, and return its record. Prefect's UI shows the `parameters`.
 
     If only some models fail, they are listed in `record.failures`. Any other error is raised.
     """
@@ -61,7 +61,7 @@ def launch(run: RecipeRun, **parameters: Any) -> RunRecord:
 
 @contextmanager
 def _naming_damage(workspace: Workspace) -> Iterator[None]:
-    """Checks both stores after an unexpected error. Deep damage shows only when a query reaches it."""
+    """Check both stores after an unexpected error. Deep damage shows only when a query reaches it."""
     try:
         yield
     except Exception as error:

@@ -25,7 +25,7 @@ log = logging.getLogger("kgloom")
 
 
 def server_urls(workspace: Workspace) -> ServerUrls:
-    """Returns the UIs' URLs. Prefect itself knows a team's, which for Prefect Cloud is not the API's host."""
+    """Return the UIs' URLs. Prefect itself knows a team's, which for Prefect Cloud is not the API's host."""
     return ServerUrls.of(workspace, None if uses_own_prefect(workspace) else get_current_settings().ui_url)
 
 
@@ -36,7 +36,7 @@ def name_flow_run(flow_run: str, name: str) -> None:
 
 @contextmanager
 def warnings_in_prefect() -> Iterator[None]:
-    """Copies this flow run's warnings to Prefect's log."""
+    """Copy this flow run's warnings to Prefect's log."""
     handler, own = APILogHandler(), FlowRunContext.get()
     # Another thread may be running another flow.
     handler.addFilter(lambda record: FlowRunContext.get() is own)
@@ -48,7 +48,7 @@ def warnings_in_prefect() -> Iterator[None]:
 
 
 def end_as_crashed(run: str, ended: datetime) -> list[str]:
-    """Marks a killed run's flow runs and task runs as crashed, and returns the flow runs' ids.
+    """Mark a killed run's flow runs and task runs as crashed, and return the flow runs' ids.
 
     They are found by name, since a run can be killed before it has noted its flow run's id.
     """
@@ -66,7 +66,7 @@ def end_as_crashed(run: str, ended: datetime) -> list[str]:
 
 
 def await_recording(flow_run: str, tasks: int, timeout: float) -> None:
-    """Waits until the server has the run's logs and task runs, which reach it some time later."""
+    """Wait until the server has the run's logs and task runs, which reach it some time later."""
     APILogHandler().flush()
     # This also ends the worker, which would send the next run's events to this run's server.
     EventsWorker.drain_all(timeout=timeout)

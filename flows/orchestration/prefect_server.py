@@ -34,7 +34,7 @@ MODULE = "flows.orchestration.prefect_server"
 
 @contextmanager
 def prefect_server(workspace: Workspace, port: int = 0) -> Iterator[str | None]:
-    """Starts or joins the workspace's server, and yields its API's URL before it is ready.
+    """Start or join the workspace's server, and yield its API's URL before it is ready.
 
     Yields None if `PREFECT_API_URL` names a server.
     """
@@ -60,13 +60,13 @@ def prefect_server(workspace: Workspace, port: int = 0) -> Iterator[str | None]:
 
 
 def head_start(workspace: Workspace) -> AbstractContextManager[object]:
-    """Lets the server start while the caller imports and plans. A mistyped first run creates nothing."""
+    """Let the server start while the caller imports and plans. A mistyped first run creates nothing."""
     return prefect_server(workspace) if prefect_store(workspace).exists() else nullcontext()
 
 
 @contextmanager
 def connected(workspace: Workspace, port: int = 0) -> Iterator[str | None]:
-    """Like `prefect_server`, and points this thread's Prefect client at the server meanwhile."""
+    """Start or join the server like `prefect_server`, and point this thread's Prefect client at it."""
     with prefect_server(workspace, port) as url:
         # kgloom reports on the console by itself. Prefect's log still reaches its server.
         variables = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
@@ -82,7 +82,7 @@ def connected(workspace: Workspace, port: int = 0) -> Iterator[str | None]:
 
 @contextmanager
 def _environment(defaults: Mapping[str, str]) -> Iterator[None]:
-    """Sets the variables that Prefect reads when it is first imported, and then removes them again."""
+    """Set the variables that Prefect reads when it is first imported, and then remove them again."""
     added = {name: value for name, value in defaults.items() if name not in os.environ}
     os.environ.update(added)
     try:
@@ -93,13 +93,13 @@ def _environment(defaults: Mapping[str, str]) -> Iterator[None]:
 
 
 def uses_own_prefect(workspace: Workspace) -> bool:
-    """Tells whether runs go to the workspace's server, as they also do from a worker that polls it."""
+    """Tell whether runs go to the workspace's server, as they also do from a worker that polls it."""
     url = os.environ.get("PREFECT_API_URL")
     return not url or url == _api_url(workspace.root / "prefect")
 
 
 def wait_until_ready(workspace: Workspace) -> None:
-    """Waits for the workspace's own server. It listens from the start, so one slow request is enough."""
+    """Wait for the workspace's own server. It listens from the start, so one slow request is enough."""
     home = workspace.root / "prefect"
     if uses_own_prefect(workspace) and health_check_error(f"{_api_url(home)}/health", START_SECONDS):
         check_store(prefect_store(workspace), thorough=True)
@@ -107,7 +107,7 @@ def wait_until_ready(workspace: Workspace) -> None:
 
 
 def listen(port: int) -> socket.socket:
-    """Listens on a loopback port, or on a free one if that is taken."""
+    """Listen on a loopback port, or on a free one if that is taken."""
     try:
         return socket.create_server((HOST, port))
     except OSError:
@@ -129,7 +129,7 @@ def _is_running(home: Path) -> bool:
 
 
 def _is_in_use(home: Path) -> bool:
-    """The server takes the lock for itself once it is free, and then shares it with nobody."""
+    """Tell whether some run shares the users' lock. Once it is free, the server takes it for itself."""
     with (home / USERS).open() as users:
         for mode, answer in ((fcntl.LOCK_EX, False), (fcntl.LOCK_SH, True)):
             with suppress(BlockingIOError):

@@ -52,5 +52,5 @@ class PrefectTasks(Observer):
 
 
 def literal(name: str) -> str:
-    """Escapes a run's name, which Prefect reads as a format string."""
+    """Escape a run's name, which Prefect reads as a format string."""
     return name.replace("{", "{{").replace("}", "}}")

@@ -23,7 +23,7 @@ RETRIED: dict[str, Any] = {
 
 
 def is_transient(error: object) -> bool:
-    """Tells a killed worker, a network error or a busy server from bad input, a bug or a full disk."""
+    """Tell a killed worker, a network error or a busy server from bad input, a bug or a full disk."""
     if isinstance(error, BaseException) and stops_the_run(error):
         return False
     if isinstance(error, MlflowException):

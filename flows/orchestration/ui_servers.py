@@ -29,7 +29,7 @@ PARENT_DEATH_WRAPPER = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"
 
 @contextmanager
 def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[dict[str, str]]:
-    """Serves both UIs, and yields each one's base URL and that of its list of runs.
+    """Serve both UIs, and yield each one's base URL and that of its list of runs.
 
     A team's server is named, not started. Ctrl-C and SIGTERM end the block quietly.
     """

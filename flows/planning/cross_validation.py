@@ -24,7 +24,7 @@ class EarlierStep(Step):
 
 
 def _earlier_step(manifest: Manifest, manifests: Mapping[str, Manifest], steps: dict[str, Step]) -> Step:
-    """`manifests` are the earlier run's, by digest. `steps` collects each step once."""
+    """Rebuild a step and its inputs from a run's `manifests`, by digest. `steps` collects each once."""
 
     def refuse(context: StepContext) -> None:
         raise BadInput(f"The run's {manifest.stage} output is missing or damaged. Run its recipe again.")
@@ -43,7 +43,7 @@ def _earlier_step(manifest: Manifest, manifests: Mapping[str, Manifest], steps: 
 def plan_folds(
     origin: Origin, recipe: Recipe, name: str, folds: int, workspace: Workspace
 ) -> tuple[Plan, dict[Step, Step]]:
-    """Returns the plan for the model `name`, and each fold's split step with its training step."""
+    """Return the plan for the model `name`, and each fold's split step with its training step."""
     manifests = {manifest.digest: manifest for _, manifest in Lineage.of(origin.record, workspace).steps}
     split = _earlier_step(origin.split.manifest, manifests, {})
     plan, trainings = Plan(recipe.evaluate), {}

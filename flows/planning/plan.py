@@ -38,6 +38,8 @@ log = logging.getLogger("kgloom")
 
 @dataclass
 class Plan:
+    """A recipe's steps, in the order in which they run."""
+
     evaluate: EvaluateSettings
     steps: dict[Step, str | None] = field(default_factory=dict)
     """Each step, and the model that it is for."""
@@ -55,7 +57,7 @@ class Plan:
         return next(reversed(self.steps)).stage
 
     def add(self, step: Step, model: str | None = None) -> Step:
-        """Appends a step, after any of its inputs that the plan lacks."""
+        """Append a step, after any of its inputs that the plan lacks."""
         for source in step.inputs.values():
             if source not in self.steps:
                 self.add(source)
@@ -63,7 +65,7 @@ class Plan:
         return step
 
     def cached(self, workspace: Workspace, rerun: str | None) -> dict[Step, Output]:
-        """The steps that are sure to be reused. Another may be too, if its inputs come out unchanged."""
+        """Return the steps that are sure to be reused. Others may be, if their inputs come out unchanged."""
         outputs: dict[Step, Output] = {}
         for step in self.steps:
             if step.stage != rerun and all(source in outputs for source in step.inputs.values()):
@@ -73,6 +75,7 @@ class Plan:
         return outputs
 
     def check_cost(self, split: Output) -> None:
+        """Refuse evaluations that would take too long on this split, before any model trains."""
         # Every seed costs the same.
         distinct = {
             (found.name, found.task): found for step in self.steps for found in self.evaluations.get(step, ())
@@ -81,6 +84,7 @@ class Plan:
             refuse_costly(list(distinct.values()), self.evaluate, split)
 
     def downloads(self, cached: Container[Step] = ()) -> list[str]:
+        """Describe what the run would download, leaving out the `cached` steps."""
         sources = [
             f"{step.name}: {files[0]['name']}{' and more' * (len(files) > 1)} "
             f"({amount([file.get('bytes') for file in files])})"
@@ -93,7 +97,7 @@ class Plan:
 
 
 def _add_data(plan: Plan, recipe: Recipe, needs_corpus: bool, probes: ProbePlanner) -> dict[str, Step]:
-    """Returns the steps that examples are made from."""
+    """Return the steps that examples are made from."""
     if not (recipe.has_data or needs_corpus):
         raise BadInput("graph.path is not set. Name a file or folder of triples: --set graph.path=PATH.")
     workspace, fetch, seed = probes.workspace, recipe.fetch, recipe.seed
@@ -120,6 +124,7 @@ def _add_data(plan: Plan, recipe: Recipe, needs_corpus: bool, probes: ProbePlann
 def make_plan(
     recipe: Recipe, workspace: Workspace, models: Sequence[str] | None = None, until: str = STAGES[-1]
 ) -> Plan:
+    """Plan a recipe's steps, for the given `models` only, up to the stage `until`. Nothing runs."""
     last = stage_number(until, "--until")
     require_dask(recipe.resources)
     choices = recipe.choose_models(models)
@@ -155,6 +160,7 @@ def make_plan(
 
 
 def require_dask(resources: Resources) -> None:
+    """Refuse a cluster if the optional Dask packages are not installed."""
     if resources.cluster and not importlib.util.find_spec("prefect_dask"):
         raise BadInput(
             "resources.cluster needs kgloom's extra [dask]. Install it with `pip install 'kgloom[dask]'`."
@@ -162,11 +168,13 @@ def require_dask(resources: Resources) -> None:
 
 
 def check_rerun(rerun: str | None, until: str) -> None:
+    """Refuse a `--rerun` stage that the run would not reach."""
     if rerun and stage_number(rerun, "--rerun") > stage_number(until, "--until"):
         raise BadInput(f"--rerun {rerun} comes after --until {until}, so it would not run. Change one.")
 
 
 def stage_number(stage: str, flag: str) -> int:
+    """Return a stage's position in the pipeline. `flag` names the option in the error message."""
     if stage not in STAGES:
         raise BadInput(f"{flag}: there is no stage '{stage}'. {nearest(stage, STAGES)}")
     return STAGES.index(stage)
@@ -178,7 +186,7 @@ class ModelPlanner:
     def __init__(
         self, plan: Plan, recipe: Recipe, sources: dict[str, Step], workspace: Workspace, trains: bool = True
     ) -> None:
-        """Unless it `trains`, this machine need not have the models' devices."""
+        """With `trains` false, the models' devices need not exist on this machine."""
         self.trains = trains
         self.plan, self.recipe, self.sources, self.workspace = plan, recipe, sources, workspace
         self.fetches: dict[tuple[str, str], Step] = {}
@@ -186,6 +194,7 @@ class ModelPlanner:
         self.trainings: dict[tuple[str, int], Step] = {}
 
     def evaluate(self, name: str, seed: int, probes: ProbePlanner) -> None:
+        """Add a model's training and its evaluations."""
         recipe, model = self.recipe, self.train(name, seed)
         choice = self.plan.models[name]
         kind, settings = choice.kind, choice.settings
@@ -214,7 +223,7 @@ class ModelPlanner:
                 self.plan.evaluations[step] = [self._evaluation(*part) for part in work]
 
     def _text_encoders(self) -> list[Step]:
-        """Of the whole recipe, so that `--models` changes no model's figure."""
+        """Return the whole recipe's encoders, so that `--models` changes no model's metrics."""
         choices = [*self.recipe.choose_models().values(), *self.plan.models.values()]
         return list(
             dict.fromkeys(self._fetch(choice) for choice in choices if choice.encoder_kind == "encoder")
@@ -226,6 +235,7 @@ class ModelPlanner:
         return Evaluation(name, task, choice.kind, choice.settings, self._encoder(choice))
 
     def train(self, name: str, seed: int) -> Step:
+        """Add a model's examples and training, and return the training."""
         if (name, seed) not in self.trainings:
             choice = self.plan.models[name] = self.recipe.choice(name)
             if name not in self.examples and self.sources and not choice.is_only_probed:
@@ -269,7 +279,7 @@ class ModelPlanner:
         return self.plan.encoders[name]
 
     def _fetch(self, choice: ModelChoice) -> Step:
-        """The step that holds the model's tokenizer."""
+        """Return the step that holds the model's tokenizer."""
         source = self._encoder(choice)
         if not source:
             file = choice.settings.word_vectors

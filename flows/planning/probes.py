@@ -14,6 +14,8 @@ from tasks.probes.step import FACT_TASKS, probe_files, probe_step
 
 
 class ProbePlanner:
+    """Makes the probes' steps, sharing those that several models need."""
+
     def __init__(self, recipe: Recipe, workspace: Workspace) -> None:
         self.recipe, self.workspace = recipe, workspace
         self._steps: dict[tuple[str, str], Step] = {}
@@ -24,12 +26,13 @@ class ProbePlanner:
         return self._steps[kind, name]
 
     def facts(self, path: str, setting: str) -> Step:
+        """Return the step that reads the probe facts at `path`."""
         return self._once("facts", path, lambda: facts_step(path, setting, self.workspace))
 
     def step(
         self, probe: Probe, model: Step, sources: dict[str, Step], encoders: Callable[[], list[Step]]
     ) -> Step:
-        """`sources` are the run's data, and `encoders` those of all the recipe's text models."""
+        """Return a probe's step. `sources` are the run's data, and `encoders` those of all text models."""
         inputs, files = {"model": model}, list[Path]()
         if probe.task in FACT_TASKS:
             facts = inputs["facts"] = self.facts(probe.path, f"probes.{probe.name}.path")

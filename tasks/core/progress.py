@@ -31,7 +31,7 @@ class _Pace(ProgressColumn):
 
 @contextmanager
 def progress_copied_to(listener: Callable[[str], object]) -> Iterator[None]:
-    """Gives `listener` an occasional line of this thread's progress, even while a terminal shows a bar."""
+    """Give `listener` an occasional line of this thread's progress, even while a terminal shows a bar."""
     token = _listener.set(listener)
     try:
         yield
@@ -43,7 +43,7 @@ def progress_copied_to(listener: Callable[[str], object]) -> Iterator[None]:
 def progress(
     description: str, total: float | None, unit: str, done: float = 0
 ) -> Iterator[Callable[[float], None]]:
-    """Shows progress during the block. Yields a function that takes the amount of work just finished."""
+    """Show progress during the block. Yields a function that takes the amount of work just finished."""
     pace = _Pace()
     bar = Progress(
         TextColumn("{task.description}", markup=False),

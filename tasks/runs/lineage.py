@@ -21,6 +21,8 @@ Node = dict[str, Any]
 
 @dataclass
 class Lineage:
+    """A run's steps with their manifests."""
+
     record: RunRecord
     steps: list[tuple[StepRecord, Manifest]] = field(default_factory=list)
 
@@ -29,12 +31,13 @@ class Lineage:
         return cls(record, [(stage, stage.manifest(workspace)) for stage in record.stages])
 
     def trees(self) -> list[Node]:
-        """One for each step that no other has read, the report aside. In a whole run, the evaluations."""
+        """Return a tree for each step that no other has read but the report: in a whole run, evaluations."""
         steps = [step for step in self.steps if step[0].stage != "report"]
         read = {source["digest"] for _, manifest in steps for source in manifest.inputs.values()}
         return [self.tree(*step) for step in steps if step[1].digest not in read]
 
     def tree(self, stage: StepRecord, manifest: Manifest) -> Node:
+        """Return a step and, under `inputs`, all that it was made from."""
         result = manifest.facts.get("result")
         return {
             "step": stage.label,
@@ -51,12 +54,12 @@ class Lineage:
         }
 
     def _source(self, reader: StepRecord, digest: str) -> tuple[StepRecord, Manifest]:
-        """By digest, since a reused step may name an older copy of its input. Models can share examples."""
+        """Find an input by its digest, since a cached step may name an older copy of it."""
         alike = [step for step in self.steps if step[1].digest == digest]
         return next((step for step in alike if step[0].model == reader.model), alike[0])
 
     def described(self) -> dict[str, Any]:
-        """Every setting and source that could change a result."""
+        """Return every setting and source that could change a result."""
         settings = {key: value for key, value in self.record.settings.items() if key != "resources"}
         found = {"code": self.record.code} | dict(flatten(settings))
         for stage, manifest in self.steps:
@@ -68,7 +71,7 @@ class Lineage:
 
 
 def _settings(manifest: Manifest) -> dict[str, Any]:
-    """A download's SHA-256 is known only once it is here."""
+    """Return a step's settings, with the checksums of what it downloaded."""
     return manifest.settings | (
         {"files": manifest.facts["files"]} if "downloads" in manifest.settings else {}
     )
@@ -82,7 +85,7 @@ def _sources(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def differences(one: Lineage, other: Lineage) -> list[dict[str, Any]]:
-    """A model that only one run has is a single difference."""
+    """List the settings and sources in which two runs differ. A model that only one has counts once."""
     first, second = one.described(), other.described()
     lone = one.record.settings["models"].keys() ^ other.record.settings["models"].keys()
 
@@ -97,7 +100,7 @@ def differences(one: Lineage, other: Lineage) -> list[dict[str, Any]]:
 
 
 def tree_lines(trees: Sequence[Node], run: str) -> list[str]:
-    """Draws the trees of the run `run` as lines of text. A step's inputs are shown only once."""
+    """Draw the trees of the run `run` as lines of text. A step's inputs are shown only once."""
     shown: set[tuple[str, str]] = set()
 
     def drawn(node: Node) -> Tree:

@@ -7,7 +7,7 @@ SOURCE_KEYS = {"graph": ("path", "benchmark"), "corpus": ("path", "wiki")}
 
 
 def sources(record: RunRecord) -> list[str]:
-    """Returns the path, URL or name of the run's graph and of its corpus, where it has them."""
+    """Return the path, URL or name of the run's graph and of its corpus, where it has them."""
     named = (
         next(filter(None, map((record.settings.get(section) or {}).get, keys)), None)
         for section, keys in SOURCE_KEYS.items()
@@ -16,7 +16,7 @@ def sources(record: RunRecord) -> list[str]:
 
 
 def headline(record: RunRecord) -> str:
-    """Names the best model at link prediction, or else at the last task, such as "fusion mrr .509"."""
+    """Name the best model at link prediction, or else at the last task, such as "fusion mrr .509"."""
     scores: dict[str, list[tuple[float, str]]] = {}
     for model, tasks in record.results.items():
         for task, result in tasks.items():

@@ -1,4 +1,4 @@
-"""Two trained models on the same validation triples, though one may have learned from an older source."""
+"""The champion-challenger comparison of two models, which may come from different versions of a graph."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,21 +18,23 @@ MAX_TRIPLES = 5000
 
 @dataclass(frozen=True)
 class ChampionComparison:
+    """The two models' filtered MRRs on the same queries. The field names are stored in tags."""
+
     queries: int
     challenger: float | None
     holder: float | None
 
     @property
-    def is_won(self) -> bool:
+    def challenger_wins(self) -> bool:
         return (self.challenger or 0) > (self.holder or 0)
 
 
-def compare_models(challenger: Path, holder: Path, split: Path) -> ChampionComparison:
-    """Filtered MRRs of two model folders, on the split's validation triples that neither was trained on."""
-    stated = read_table(split / "triples").filter(pc.field("split").isin(["train", "valid"]))
-    graphs = [Predictor(folder).known for folder in (challenger, holder)]
-    facts = [known.encode_ids(stated) for known in graphs]
-    is_fair = pc.equal(stated["split"], "valid").to_numpy().copy()
+def compare_models(challenger: Path, incumbent: Path, split: Path) -> ChampionComparison:
+    """Rank the split's validation triples that neither model was trained on, with both model folders."""
+    asserted = read_table(split / "triples").filter(pc.field("split").isin(["train", "valid"]))
+    graphs = [Predictor(folder).known for folder in (challenger, incumbent)]
+    facts = [known.encode_ids(asserted) for known in graphs]
+    is_fair = pc.equal(asserted["split"], "valid").to_numpy().copy()
     for known, triples in zip(graphs, facts, strict=True):
         is_named = (triples >= 0).all(axis=1)
         is_fair[is_named] &= ~known.trained_on(triples[is_named])
@@ -46,7 +48,7 @@ def compare_models(challenger: Path, holder: Path, split: Path) -> ChampionCompa
 
 @torch.inference_mode()
 def _mrr(known: KnownGraph, facts: np.ndarray, rows: np.ndarray) -> float:
-    """A query that the model cannot be asked scores 0."""
+    """Return the filtered MRR of the facts in `rows`. A query with an unknown name scores 0."""
     is_named = facts.min(axis=1) >= 0
     if not is_named[rows].any():
         return 0.0

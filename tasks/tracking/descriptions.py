@@ -18,12 +18,12 @@ class Description:
 
 
 def describe_run(trees: Sequence[Node], run: str, flow_run_url: str | None) -> Description:
-    """Describes the parent run of kgloom's run `run`."""
+    """Describe the parent run of kgloom's run `run`."""
     return _describe([], trees, run, flow_run_url)
 
 
 def describe_step(tree: Node, run: str, page: Callable[[str], str], flow_run_url: str | None) -> Description:
-    """Describes a step's run, with links to the runs that built its inputs. `page` gives a run's URL."""
+    """Describe a step's run, with links to the runs that built its inputs. `page` gives a run's URL."""
     paragraphs = []
     if tree["made_by"] != run and tree["mlflow_run"]:
         curves = ", which has the loss curves" if tree["stage"] == "train" else ""

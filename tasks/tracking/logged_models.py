@@ -40,7 +40,7 @@ def _signature(is_graph_model: bool) -> ModelSignature:
 def log_model(
     tracked: TrackedRun, name: str, parameters: Mapping[str, Any], model: Output, split: Output | None
 ) -> str:
-    """Logs a model folder and returns its URI. The same weights on the same split are logged only once."""
+    """Log a model folder and return its URI. The same weights on the same split are logged only once."""
     client, experiment, run = tracked.client, tracked.tracker.experiment, tracked.id
     digest = hash_json([name, model.manifest.digest, split and split.manifest.digest])
     earlier = client.search_logged_models([experiment], f"tags.`kgloom.digest` = '{digest}'")

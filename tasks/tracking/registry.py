@@ -1,4 +1,4 @@
-"""Registers a run's model in MLflow, and gives it the alias `champion` if it beats the holder."""
+"""Registers a run's model in MLflow, and gives it the alias `champion` if it beats the incumbent."""
 
 import atexit
 import shutil
@@ -27,25 +27,28 @@ CHAMPION = "champion"
 
 
 def register(client: MlflowClient, name: str, uri: str, model: Output, split: Output) -> dict[str, Any]:
-    """`uri` is the logged model's. One that is registered already is left as it is."""
+    """Register the logged model `uri` as a new version, unless it is one, and return the outcome."""
     logged = client.get_logged_model(model_id(uri))
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name)
-    holder = client.get_registered_model(name).aliases.get(CHAMPION)
+    incumbent = client.get_registered_model(name).aliases.get(CHAMPION)
     versions = client.search_model_versions(f"name = '{name}'")
     if version := next((found for found in versions if logged.model_id in str(found.source)), None):
-        is_champion, reason = str(holder or version.version) == str(version.version), "it is unchanged"
+        is_champion, reason = str(incumbent or version.version) == str(version.version), "it is unchanged"
     else:
-        is_champion, reason, tags = True, "there was no holder", {}
-        if holder:
+        is_champion, reason, tags = True, "there was no champion", {}
+        if incumbent:
             with tempfile.TemporaryDirectory() as folder:
-                source = client.get_model_version_download_uri(name, holder)
+                source = client.get_model_version_download_uri(name, incumbent)
                 copy = download_artifacts(source, dst_path=folder, tracking_uri=client.tracking_uri)
-                fought = compare_models(model.path, Path(copy), split.path)
-            is_champion, tags = fought.is_won, {f"duel.{key}": value for key, value in asdict(fought).items()}
-            ours, theirs = format_metric(fought.challenger), format_metric(fought.holder)
-            reason = f"MRR {ours} against version {holder}'s {theirs}"
-            reason += f", on {fought.queries:,} validation queries"
+                compared = compare_models(model.path, Path(copy), split.path)
+            is_champion, tags = (
+                compared.challenger_wins,
+                {f"duel.{key}": value for key, value in asdict(compared).items()},
+            )
+            ours, theirs = format_metric(compared.challenger), format_metric(compared.incumbent)
+            reason = f"MRR {ours} against version {incumbent}'s {theirs}"
+            reason += f", on {compared.queries:,} validation queries"
         version = client.create_model_version(
             name,
             # Given the URI, the registry would look it up in the default store and not in the client's.
@@ -73,14 +76,14 @@ def find_alias(client: MlflowClient, name: str, alias: str) -> ModelVersion:
             f"--model: the registry has {wanted if models else 'no model.'} A recipe registers its model "
             "if it sets registry.name."
         )
-    holders = sorted(model for model, own in aliases.items() if alias in own)
-    if not holders:
+    owners = sorted(model for model, own in aliases.items() if alias in own)
+    if not owners:
         others = {other for own in aliases.values() for other in own}
         raise BadInput(f"--model: no registered version has the alias '{alias}'. {nearest(alias, others)}")
-    if len(holders) > 1:
-        choices = ", ".join(f"{model}@{alias}" for model in holders)
+    if len(owners) > 1:
+        choices = ", ".join(f"{model}@{alias}" for model in owners)
         raise BadInput(f"--model: several registered models have a {alias}. Name one of: {choices}.")
-    return client.get_model_version_by_alias(holders[0], alias)
+    return client.get_model_version_by_alias(owners[0], alias)
 
 
 def open_registered(workspace: Workspace, name: str, alias: str, train_only: bool = False) -> TrainedModel:

@@ -27,7 +27,7 @@ class ServerUrls:
 
     @classmethod
     def of(cls, workspace: Workspace, team_prefect: str | None = None) -> "ServerUrls":
-        """Returns a team's servers, and else those with which `kgloom ui` last served this workspace."""
+        """Return a team's servers, and else those with which `kgloom ui` last served this workspace."""
         last = cls()
         # The next `kgloom ui` writes the file again, and corrects the links.
         with suppress(OSError, ValueError, KeyError, TypeError):
@@ -38,26 +38,28 @@ class ServerUrls:
 
     @property
     def prefect_ui(self) -> str:
+        """The base URL of Prefect's pages."""
         return self.prefect + self.prefect_path
 
     def remember(self, workspace: Workspace) -> None:
+        """Store the URLs, for the links that later runs write."""
         write_json(workspace.folder() / LAST_URLS, {"prefect": self.prefect, "mlflow": self.mlflow})
 
 
 def without_password(url: str) -> str:
-    """Removes the credentials from a URL that will be shown or stored."""
+    """Remove the credentials from a URL that will be shown or stored."""
     parts = urllib.parse.urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
 
 
 def team_server(variable: str) -> str | None:
-    """Returns the HTTP URL that an environment variable holds, if any, without its password."""
+    """Return the HTTP URL that an environment variable holds, if any, without its password."""
     url = os.environ.get(variable, "")
     return without_password(url) if url.startswith(("http://", "https://")) else None
 
 
 def require_team_servers() -> None:
-    """Refuses a team's server that is down. Both clients would retry for minutes before they said so."""
+    """Refuse a team's server that is down. Both clients would retry for minutes before they said so."""
     for name, variable in (("Prefect", "PREFECT_API_URL"), ("MLflow", "MLFLOW_TRACKING_URI")):
         if (url := team_server(variable)) and (error := health_check_error(f"{url}/health", TIMEOUT_SECONDS)):
             raise BadInput(
@@ -67,7 +69,7 @@ def require_team_servers() -> None:
 
 
 def health_check_error(url: str, timeout: float) -> str | None:
-    """Returns why the server at `url` is unreachable, or None if it responds.
+    """Return why the server at `url` is unreachable, or None if it responds.
 
     Credentials and certificates are left to the clients.
     """

@@ -38,7 +38,7 @@ def _transaction(store: Path) -> Iterator[sqlite3.Connection]:
 
 
 def check_store(store: Path, *, thorough: bool = False) -> None:
-    """Refuses a store that is cut short or overwritten. Only a `thorough` check reads all of it."""
+    """Refuse a store that is cut short or overwritten. Only a `thorough` check reads all of it."""
     if not store.exists():
         return
     try:
@@ -59,14 +59,14 @@ def check_store(store: Path, *, thorough: bool = False) -> None:
 
 
 def prepare_mlflow_store(store: Path) -> None:
-    """Gives a new store a write-ahead log: each step commits many times, and the UI reads meanwhile."""
+    """Give a new store a write-ahead log: each step commits many times, and the UI reads meanwhile."""
     check_store(store)
     with _transaction(store) as connection:
         connection.execute("PRAGMA journal_mode = WAL")
 
 
 def relocate_artifacts(store: Path, location: str) -> None:
-    """Points MLflow's absolute artifact locations at the workspace, after it has moved."""
+    """Point MLflow's absolute artifact locations at the workspace, after it has moved."""
     with _transaction(store) as connection:
         moved = connection.execute(
             "SELECT DISTINCT artifact_location FROM experiments "
@@ -79,7 +79,7 @@ def relocate_artifacts(store: Path, location: str) -> None:
 
 
 def update_links(workspace: Workspace, urls: ServerUrls) -> None:
-    """Points the stored links between the two UIs at the ports that they have now."""
+    """Point the stored links between the two UIs at the ports that they have now."""
     to_prefect, to_mlflow = ("/runs/flow-run/", urls.prefect_ui), ("/#/experiments/", urls.mlflow)
     for store, table, column, (path, base) in (
         (mlflow_store(workspace), "tags", "value", to_prefect),
@@ -102,7 +102,7 @@ def _replace_links(store: Path, table: str, column: str, path: str, base: str) -
 
 
 def backdate_crash(workspace: Workspace, flow_run: str, ended: datetime) -> None:
-    """Gives a crashed flow run and its tasks their true end. Prefect stamps a state with its arrival."""
+    """Give a crashed flow run and its tasks their true end. Prefect stamps a state with its arrival."""
     values = {"id": flow_run, "ended": f"{ended:%Y-%m-%d %H:%M:%S.%f}"}
     # In SQLite, Prefect keeps a duration as a time after the epoch.
     run_time = (

@@ -52,11 +52,12 @@ def _points(metrics: Mapping[str, Any], step: int = 0, **links: str | None) -> l
 
 
 def as_parameters(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Flattens settings into names and values that MLflow accepts."""
+    """Flatten settings into names and values that MLflow accepts."""
     return {key: str(value)[:MAX_VALUE_LENGTH] for key, value in _flatten(settings)}
 
 
 def model_id(uri: str) -> str:
+    """Return the id in a logged model's URI."""
     return uri.removeprefix("models:/")
 
 
@@ -72,6 +73,7 @@ class TrackedRun:
         return self.tracker.client
 
     def describe(self, description: Description) -> None:
+        """Set the run's description, and log the whole lineage as an artifact."""
         self.client.set_tag(self.id, DESCRIPTION_TAG, description.markdown)
         self.client.log_text(self.id, description.lineage, LINEAGE_FILE)
 
@@ -82,7 +84,7 @@ class TrackedRun:
         self.client.log_batch(self.id, metrics=_points(metrics, step))
 
     def log_inputs(self, inputs: Mapping[str, Output], model: str | None = None) -> None:
-        """Logs a step's input folders as data sets, and the URI of the model that it evaluates."""
+        """Log a step's input folders as data sets, and the URI of the model that it evaluates."""
         datasets = [
             DatasetInput(
                 Dataset(role, _short_digest(output), "local", json.dumps({"uri": str(output.path)})),
@@ -94,7 +96,7 @@ class TrackedRun:
             self.client.log_inputs(self.id, datasets, [LoggedModelInput(model_id(model))] if model else None)
 
     def log_output(self, output: Output, status: str, description: Description | None) -> None:
-        """Logs a step's counts and metrics, where its folder is, and its small files."""
+        """Log a step's counts and metrics, where its folder is, and its small files."""
         manifest = output.manifest
         tags = {"kgloom.status": status, "kgloom.key": manifest.key, "kgloom.digest": manifest.digest}
         tags["kgloom.path"] = str(output.path)
@@ -111,7 +113,7 @@ class TrackedRun:
                 self.log_file(output.path / name)
 
     def log_model_metrics(self, model: str, evaluation: Output, split: Output | None) -> None:
-        """Attaches an evaluation's chief metrics to the logged model, as TASK.METRIC."""
+        """Attach an evaluation's chief metrics to the logged model, as TASK.METRIC."""
         manifest = evaluation.manifest
         result = manifest.facts["result"]
         chief = {name: result["metrics"].get(name) for name in (result["main"], *MODEL_METRICS)}
@@ -160,15 +162,15 @@ class Tracker:
         return self.client.create_experiment(name, location, TRAINING_EXPERIMENT)
 
     def page(self, run: str | None = None) -> str:
-        """Returns the path of a run's page in the UI, or of the list of runs."""
+        """Return the path of a run's page in the UI, or of the list of runs."""
         return f"#/experiments/{self.experiment}/runs{f'/{run}' if run else ''}?{TRAINING_VIEW}"
 
     def link(self, run: str | None = None) -> str:
-        """Returns the whole URL of `page`."""
+        """Return the whole URL of `page`."""
         return f"{ServerUrls.of(self.workspace).mlflow}/{self.page(run)}"
 
     def end_as_killed(self, record: RunRecord, ended: datetime) -> None:
-        """Ends the MLflow runs that a killed run left open."""
+        """End the MLflow runs that a killed run left open."""
         experiment = self.experiment
         if record.mlflow_run:
             with suppress(MlflowException):
@@ -179,7 +181,7 @@ class Tracker:
             self.client.set_terminated(found.info.run_id, "KILLED", end)
 
     def registered_models(self) -> set[str]:
-        """Returns the URIs of the logged models that are a version of some registered model."""
+        """Return the URIs of the logged models that are a version of some registered model."""
         page = self.client.search_model_versions()
         versions = list(page)
         while page.token:
@@ -189,12 +191,12 @@ class Tracker:
         }
 
     def own_folder(self, model: str) -> Path | None:
-        """Returns a logged model's folder, if the workspace's own store holds it."""
+        """Return a logged model's folder, if the workspace's own store holds it."""
         folder = self.artifacts / "models" / model_id(model) if self.artifacts else None
         return folder if folder and folder.is_dir() else None
 
     def delete_model(self, model: str) -> None:
-        """Deletes a logged model from the workspace's own store. A team's server keeps its copy."""
+        """Delete a logged model from the workspace's own store. A team's server keeps its copy."""
         if folder := self.own_folder(model):
             with suppress(MlflowException):
                 self.client.delete_logged_model(model_id(model))
@@ -204,7 +206,7 @@ class Tracker:
     def run(
         self, name: str, tags: Mapping[str, str], parent: TrackedRun | None = None
     ) -> Iterator[TrackedRun]:
-        """Opens a run, and ends it as finished, failed or, after Ctrl-C, killed."""
+        """Open a run, and end it as finished, failed or, after Ctrl-C, killed."""
         tags = {"kgloom.version": version("kgloom"), "kgloom.code": code_version(), **tags} | (
             {"mlflow.parentRunId": parent.id} if parent else {}
         )

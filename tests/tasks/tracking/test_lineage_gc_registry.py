@@ -126,13 +126,13 @@ def test_o3_gc_spares_an_output_that_a_run_takes_up_after_it_was_listed(run, wor
     assert list(workspace.root.glob("stages/*/*")) == [split.path]
 
 
-def test_a_duel_is_on_the_same_queries_and_none_that_either_model_trained_on(run, workspace):
+def test_two_models_are_compared_on_the_same_queries_and_none_that_either_model_trained_on(run, workspace):
     newcomers = [("new", "r0", "e1"), ("new", "r1", "e2")]
     older = TRIPLES[:70]
     train, valid = [*TRIPLES[:60], *TRIPLES[100:140], newcomers[0]], [*TRIPLES[60:100], newcomers[1]]
     holder = output(run(train=older, valid=TRIPLES[70:80], test=TRIPLES[140:]), "train", workspace)
     record = run(train=train, valid=valid, test=TRIPLES[140:])
-    fought = compare_models(
+    compared = compare_models(
         output(record, "train", workspace).path, holder.path, output(record, "split", workspace).path
     )
 
@@ -147,7 +147,7 @@ def test_a_duel_is_on_the_same_queries_and_none_that_either_model_trained_on(run
                 total += triple[0] in known and 1 / slow_rank(triple, side, known, train + valid, count)
         return total / 62
 
-    assert (fought.queries, fought.challenger, fought.holder) == pytest.approx(
+    assert (compared.queries, compared.challenger, compared.holder) == pytest.approx(
         (62, slow_mrr(train), slow_mrr(older))
     )
 
