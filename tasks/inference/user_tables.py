@@ -58,7 +58,7 @@ def _distinct(names: Iterable[str]) -> list[str]:
 def read_user_table(
     path: Path, columns: list[str] | dict[str, str] | None
 ) -> tuple[UserTable, list[list[str]]]:
-    """Return the rows as they are, and each one's head, relation and tail. `columns` is as `graph.columns`."""
+    """Return the file's rows, and each one's head, relation and tail. `columns` is as `graph.columns`."""
     if not path.is_file():
         raise BadInput(f"{path} is not a file. Name one with a head, a relation and a tail in each row.")
     file, table, triples = RecordFile(path, Drops(), verbatim=True), UserTable([]), []
