@@ -99,7 +99,6 @@ class Collector:
     def free(self, garbage: Garbage) -> bool:
         """Delete the garbage, unless a run has started to use it. Return whether it was deleted."""
         workspace, folder = self.workspace, garbage.folder
-        workspace.folder()  # Refuses a read-only workspace.
         with workspace.unheld(garbage.key) as is_idle:
             if not is_idle or folder in self._used(self._records()) or not folder.exists():
                 return False

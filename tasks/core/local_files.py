@@ -79,9 +79,8 @@ class LocalFiles:
         try:
             status = FileStatus.of(path)
             is_recent = abs(time.time_ns() - status.changed_ns) < TIMESTAMP_RESOLUTION_NS
-            is_remembered = status.size >= MIN_REMEMBERED_BYTES and not is_recent
-            memo = self._workspace.root / "checksums" / f"{hash_json([str(path.resolve()), *status])}.json"
-            if is_remembered and re.fullmatch("[0-9a-f]{64}", sha256 := read_intact(memo, str) or ""):
+            memo = self._memo(path, status) if status.size >= MIN_REMEMBERED_BYTES and not is_recent else None
+            if memo and re.fullmatch("[0-9a-f]{64}", sha256 := read_intact(memo, str) or ""):
                 return _Checksum(sha256, status, is_recent)
             sha256 = hash_file(path)
             if FileStatus.of(path) != status:
@@ -90,9 +89,12 @@ class LocalFiles:
             raise SourceChanged(path, "was removed") from error
         except PermissionError as error:
             raise BadInput(f"{path} cannot be read: permission denied. Make it readable.") from error
-        if is_remembered and self._workspace.is_writable:
+        if memo and self._workspace.is_writable:
             write_json(self._workspace.folder("checksums") / memo.name, sha256)
         return _Checksum(sha256, status, is_recent)
+
+    def _memo(self, path: Path, status: FileStatus) -> Path:
+        return self._workspace.root / "checksums" / f"{hash_json([str(path.resolve()), *status])}.json"
 
 
 def verify_all(sources: Sequence[LocalFiles]) -> dict[str, FileStatus]:

@@ -7,7 +7,7 @@ import logging
 import os
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -177,7 +177,7 @@ class Workspace:
 
     def unheld(self, key: str) -> AbstractContextManager[bool]:
         """Yield whether no process or thread holds the key. If none does, none can until the block ends."""
-        return try_exclusive(self.folder("locks") / HOLDS, key) if self.is_writable else nullcontext(True)
+        return try_exclusive(self.folder("locks") / HOLDS, key)
 
 
 def _make_folder(path: Path) -> None:
