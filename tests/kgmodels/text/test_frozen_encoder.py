@@ -13,9 +13,11 @@ import kgmodels
 from kgmodels.errors import BadInput
 from kgmodels.text.encoder_files import POOLING_FILE, read_config, read_pooling
 from kgmodels.text.transformer import FrozenEncoder
+from tasks.export.bundle import write_bundle
 from tests.support.corpora import TOWNS
 from tests.support.encoders import build_encoder
 from tests.support.graph_runs import random_triples
+from tests.support.trained_runs import command, recorded_run
 
 FUSION = {"device": "cpu", "precision": "fp32", "max_length": 32, "max_steps": 2, "without": "embedding"}
 CLS = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False, "include_prompt": True}
@@ -94,3 +96,15 @@ def test_a_model_that_trains_its_encoder_refuses_another_family_before_any_step_
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "mpnet"}))
     with pytest.raises(BadInput, match=r"'mpnet' model.*Only fusion takes others"):
         graphs.plan(graphs.source(train=random_triples(40)), encoder=str(tmp_path), models={"kepler": None})
+
+
+def test_a_bundle_and_an_export_keep_the_encoders_pooling(graphs, workspace, tmp_path, capsys):
+    encoder = with_pooling(build_encoder(tmp_path / "encoder", "modernbert"), CLS)
+    graph = {"path": str(graphs.source(train=random_triples(40), test=[("e1", "r0", "new")]))}
+    record = recorded_run(workspace, graph=graph, encoder=str(encoder), models={"fusion": FUSION})
+    write_bundle(workspace, record, "fusion", tmp_path / "bundle")
+    assert FrozenEncoder(tmp_path / "bundle/encoder").pooling == "first"
+    command(workspace, capsys)("export", tmp_path / "export")
+    found = kgmodels.load(tmp_path / "export").encode(["born in Oslo"])
+    np.testing.assert_allclose(found, reference_vectors(encoder, ["born in Oslo"], CLS), atol=1e-4)
+    assert "vectors = states[:, 0]" in (tmp_path / "export/README.md").read_text()
