@@ -64,8 +64,9 @@ def kill(recipe: Path, workspace: Path, steps: int, seconds: float, whole_group:
 
 
 def outcome(answer: dict[str, Any]) -> tuple[Any, ...]:
-    """A digest covers every byte of a step's tables and weights."""
-    return answer["metrics"], [Output.open(Path(step["path"])).manifest.digest for step in answer["stages"]]
+    """Return a run's metrics and its steps' digests, which cover every byte. The report names its run."""
+    paths = (Path(step["path"]) for step in answer["stages"] if step["stage"] != "report")
+    return answer["metrics"], [Output.open(path).manifest.digest for path in paths]
 
 
 def unfinished(workspace: Path) -> Iterator[str]:

@@ -12,6 +12,9 @@ from tasks.tracking.descriptions import describe_run, describe_step
 from tasks.tracking.logged_models import log_model
 from tasks.tracking.tracker import TrackedRun, Tracker
 
+EVALUATION_DATA = ("split", "facts", "data")
+"""The inputs that can hold an evaluation's queries."""
+
 
 @dataclass
 class MlflowRuns(Observer):
@@ -28,7 +31,11 @@ class MlflowRuns(Observer):
             parameters = self._parameters(call)
             evaluated = call.inputs["model"].record.mlflow_model if "model" in call.inputs else None
             tracked.log_parameters(parameters)
-            tracked.log_inputs(call.input_outputs, evaluated)
+            inputs = call.input_outputs
+            if evaluated:
+                role = next(role for role in EVALUATION_DATA if role in inputs)
+                inputs[dataset := f"{step.settings['split']} {role}"] = inputs.pop(role)
+            tracked.log_inputs(inputs, evaluated)
             origin = {**call.origin, "mlflow_run": tracked.id}
             result = execute(replace(call, origin=origin, log_metrics=tracked.log_metrics))
             output = result.output
@@ -43,7 +50,7 @@ class MlflowRuns(Observer):
                 description = describe_step(tree, record.run, tracker.page, self.flow_run_url)
             tracked.log_output(output, result.record.status, description)
             if evaluated:
-                tracked.log_model_metrics(evaluated, output, self.run.split)
+                tracked.log_model_metrics(evaluated, output, dataset, inputs[dataset])
         return replace(result, url=tracker.link(tracked.id))
 
     def _parameters(self, call: StepCall) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def launch(run: RecipeRun, **parameters: Any) -> RunRecord:
         wait_until_ready(workspace)
         timeout = RECORDING_SECONDS
         try:
-            run_recipe(**{"recipe": record.recipe, "workspace": str(workspace.root)} | parameters)
+            run_recipe(parameters.pop("recipe", record.recipe), str(workspace.root), **parameters)
         except Exception as error:
             # The server may have dropped some events meanwhile, and those never arrive.
             timeout = RECORDING_SECONDS_AFTER_LOSS if stops_the_run(error) else timeout

@@ -112,17 +112,15 @@ class TrackedRun:
             if (output.path / name).exists():
                 self.log_file(output.path / name)
 
-    def log_model_metrics(self, model: str, evaluation: Output, split: Output | None) -> None:
-        """Attach an evaluation's chief metrics to the logged model, as TASK.METRIC."""
-        manifest = evaluation.manifest
-        result = manifest.facts["result"]
+    def log_model_metrics(self, model: str, evaluation: Output, dataset: str, data: Output) -> None:
+        """Attach an evaluation's chief metrics to a logged model, as TASK.METRIC.
+
+        MLflow sets models' metrics side by side if they name the same input, `dataset` with its `data`.
+        """
+        result = evaluation.manifest.facts["result"]
         chief = {name: result["metrics"].get(name) for name in (result["main"], *MODEL_METRICS)}
-        # MLflow sets metrics side by side only if they name the same data set.
-        dataset = {
-            "dataset_name": manifest.settings["split"],
-            "dataset_digest": _short_digest(split or evaluation),
-        }
-        self.client.log_batch(self.id, _points({manifest.name: chief}, model_id=model_id(model), **dataset))
+        links = {"model_id": model_id(model), "dataset_name": dataset, "dataset_digest": _short_digest(data)}
+        self.client.log_batch(self.id, _points({evaluation.manifest.name: chief}, 0, **links))
 
     def log_file(self, file: Path) -> None:
         self.client.log_artifact(self.id, str(file))

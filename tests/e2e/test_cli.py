@@ -103,6 +103,8 @@ def test_e6_another_hash_seed_and_worker_count_give_the_same_files(project, firs
         return [
             json.loads((Path(stage["path"]) / "manifest.json").read_text())["digest"]
             for stage in answer["stages"]
+            # It names its run.
+            if stage["stage"] != "report"
         ]
 
     assert having("cached", again) == []

@@ -58,7 +58,7 @@ def test_models_and_evaluations_can_be_compared(tracked, encoders):
         datasets.add(mrr[1:])
         parameters = steps(tracker, first)[f"evaluate {name} link_prediction"].data.params
         assert (parameters["model"], parameters["task"]) == (name, "link_prediction")
-    assert [name for name, _ in datasets] == ["test"]
+    assert [name for name, _ in datasets] == ["test split"]
     training = steps(tracker, first)["train kepler"].data.params
     assert training["encoder"] == models["kepler"].params["encoder"] == str(encoders["bert"])
     assert training["encoder_revision"] not in ("", training["encoder"])
