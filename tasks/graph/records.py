@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,16 +19,13 @@ from tasks.graph.columns import ColumnMap, Columns, Header, UnclearColumns
 from tasks.graph.settings import Format
 from tasks.readers.compressed import decode_lines, open_unpacked, plain_name
 from tasks.readers.delimited import read_rows
+from tasks.readers.surrogates import LONE_SURROGATE, SURROGATE_ESCAPE, has_lone_surrogate
 
 FORMATS: dict[str, Format] = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".parquet": "parquet"}
 FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl"}
 SAMPLE_ROWS = 1000
 MAX_TITLE_ROWS = 10
 MAX_ASSUMPTIONS = 3
-SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-LONE_SURROGATE = (
-    "holds half of a surrogate pair (\\ud800 to \\udfff), which is no character. Complete or remove it."
-)
 
 Row = tuple[int, ColumnMap, list[Any]]
 """A line or row number, which column holds each field, and the cells in the file's order."""
@@ -225,15 +221,6 @@ class RecordFile:
 def parse_json(text: str) -> Any:
     """Parse JSON, keeping numbers as text, as the file spells them."""
     return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
-
-
-def has_lone_surrogate(value: Any) -> bool:
-    """Return whether a parsed JSON value holds text that cannot be written as UTF-8."""
-    try:
-        json.dumps(value, ensure_ascii=False).encode()
-    except UnicodeEncodeError:
-        return True
-    return False
 
 
 def shown(cells: Sequence[Any]) -> str:

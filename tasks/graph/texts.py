@@ -9,17 +9,11 @@ from typing import Any
 
 from kgmodels.errors import BadInput
 from tasks.graph.columns import override
-from tasks.graph.records import (
-    LONE_SURROGATE,
-    SURROGATE_ESCAPE,
-    RecordFile,
-    has_lone_surrogate,
-    parse_json,
-    shown,
-)
+from tasks.graph.records import RecordFile, parse_json, shown
 from tasks.graph.settings import ENTITY_FIELDS
 from tasks.graph.text_columns import PairColumns, TextColumns
 from tasks.readers.compressed import MAX_LINE_CHARACTERS, check_unpacked_size, decode_lines, open_unpacked
+from tasks.readers.surrogates import LONE_SURROGATE, SURROGATE_ESCAPE, has_lone_surrogate
 
 SAMPLE_ROWS = 1000
 

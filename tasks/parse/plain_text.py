@@ -1,5 +1,6 @@
 """Reads documents that are not wikitext: JSON Lines and text files."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +10,10 @@ import msgspec
 from kgmodels.errors import BadInput
 from tasks.parse.records import PlainDocument
 from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines, plain_name
+from tasks.readers.surrogates import LONE_SURROGATE, has_lone_surrogate
+
+# Mentions may overlap, and each is cut from the text, so without a limit the time could be quadratic.
+MAX_MENTION_CHARACTERS = 10 * MAX_LINE_CHARACTERS
 
 
 class _Line(msgspec.Struct):
@@ -28,11 +33,21 @@ def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDo
         try:
             row = _DECODER.decode(line)
         except (msgspec.DecodeError, RecursionError) as error:
+            if _is_json_with_lone_surrogate(line):
+                raise BadInput(f"{path}, line {number}: the document {LONE_SURROGATE}") from error
             raise BadInput(
                 f"{path}, line {number}: {error}. Write one object on each line, such as "
                 '{"text": "Oslo is cold.", "id": "a", "title": "Oslo", "mentions": [[0, 4, "Q585"]]}; '
                 'only "text" is required.'
             ) from error
+        if (
+            sum(min(max(stop - start, 0), len(row.text)) for start, stop, _ in row.mentions or ())
+            > MAX_MENTION_CHARACTERS
+        ):
+            raise BadInput(
+                f"{path}, line {number}: the mentions together are over the limit of "
+                f"{MAX_MENTION_CHARACTERS:,} characters. Remove those that overlap."
+            )
         mentions = []
         for start, stop, entity in row.mentions or ():
             words = row.text[start:stop]
@@ -68,6 +83,13 @@ def read_text_file(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDoc
         blocks = [block.strip().replace("\n", " ") for block in blocks if block.strip()]
     stem = Path(path.name if plain_name(path).name == path.name.lower() else path.stem).stem
     yield PlainDocument(name, None, stem, "\n".join(blocks), [])
+
+
+def _is_json_with_lone_surrogate(line: str) -> bool:
+    try:
+        return has_lone_surrogate(json.loads(line))
+    except (ValueError, RecursionError):
+        return False
 
 
 def _as_text(value: str | int | None) -> str | None:

@@ -32,11 +32,11 @@ def convert(arguments: Arguments) -> str:
     values = arguments.given
     if not values:
         return HOLE
-    text, index = values[0], 1
+    pieces, index = [values[0]], 1
     while index + 1 < len(values) and values[index] in _RANGES:
-        text += _RANGES[values[index]] + values[index + 1]
+        pieces += _RANGES[values[index]], values[index + 1]
         index += 2
-    text += f" {_unit(values[index])}" if index < len(values) else ""
+    text = "".join(pieces) + (f" {_unit(values[index])}" if index < len(values) else "")
     # 6|ft|2|in is one measure in two units; in 6|ft|2, the last number is a precision.
     if index + 2 < len(values) and _NUMBER.match(values[index + 1]) and values[index + 2].isalpha():
         text += f" {values[index + 1]} {_unit(values[index + 2])}"

@@ -244,6 +244,12 @@ def test_text_files(parse):
             "line 2: the men",
         ),
         ({"a.jsonl": '{"text": "a"}\n{"text": '}, None, r"a\.jsonl, line 2"),
+        ({"a.jsonl": lines({"text": "a"}, {"text": "b \ud83d"})}, None, "line 2: .* half of a surrogate pair"),
+        (
+            {"a.jsonl": lines({"text": "a" * 100_000, "mentions": [[0, 100_000, 1]] * 2000})},
+            None,
+            "line 1: the mentions together are over the limit",
+        ),
         ({"a.jsonl": lines({"body": "a"})}, None, "line 1.*`text`"),
         ({"a.jsonl": b'{"text": "a"}\n{"text": "\xe9"}'}, None, "line 2: not UTF-8"),
         ({"a.xml": WHOLE.replace(b"Two", b"\xe9")}, None, "line 3: broken XML or not UTF-8"),

@@ -148,6 +148,12 @@ def test_w9_time_stays_linear():
         assert time.process_time() - started < 10, piece
 
 
+def test_a_range_of_a_megabyte_takes_linear_time():
+    started = time.process_time()
+    assert read("Sized {{convert|1" + "|–|1" * 250_000 + "|m}}.").text == "Sized 1" + "–1" * 250_000 + " m."
+    assert time.process_time() - started < 5
+
+
 @settings(max_examples=600)
 @example("[[[[a|&#10;|]]\n[[b]]")
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=40).map("".join))
