@@ -100,7 +100,7 @@ found AS (
         CASE
             WHEN nfc_normalize(one) = nfc_normalize(other) THEN 'Ids that differ only in their Unicode form'
             WHEN regexp_full_match(loose_spelling(one), '-?[\d.]+') THEN 'Ids that are the same number'
-            ELSE 'Ids that differ only in case, spaces or underscores'
+            ELSE 'Ids that differ only in case, spaces or punctuation'
         END || ', and stay apart',
         left(one, 80) || ' and ' || left(other, 80)
     FROM variants
@@ -126,7 +126,9 @@ SELECT
     (SELECT count(*) FROM used_ids WHERE used_ids.kind = listed_ids.kind) AS wanted,
     left(arg_min(id, row) FILTER (NOT is_used), 80) AS example,
     NOT arg_min(is_used, row) AS first_is_unused,
-    NOT arg_max(is_used, row) AS last_is_unused,
+    NOT arg_max(is_used, row)
+        AND regexp_matches(arg_max(id, row), '(?i)^(\pP|`|\d+ |(grand )?total|sum\b|note|source|end\b|export|generated)')
+        AS ends_in_note,
     left(arg_max(id, row), 80) AS last
 FROM listed_ids
 GROUP BY kind, role

@@ -12,10 +12,10 @@ CREATE MACRO entity_split(seed, id, valid, test) AS split_of(draw(seed, ['entity
 -- Whether a text holds one of some names, which are in lower case.
 CREATE MACRO names_any(text, names) AS len(list_filter(names, lambda one: contains(lower(text), one))) > 0;
 
--- An id without its case, its kind of space, and the zeros that a spreadsheet adds to a number or takes from it.
+-- An id without its case, its kind of space, quote or dash, and a number's leading or trailing zeros.
 CREATE MACRO loose_spelling(id) AS
     CASE
         WHEN regexp_full_match(id, '-?\d+(\.\d+)?')
         THEN regexp_replace(regexp_replace(id, '^(-?)0+(\d)', '\1\2'), '\.0+$|(\.\d*[1-9])0+$', '\1')
-        ELSE regexp_replace(lower(nfc_normalize(id)), '_|[\s\pZ]+', ' ', 'g')
+        ELSE regexp_replace(translate(lower(nfc_normalize(id)), '‘’“”–—', '''''""--'), '_|[\s\pZ]+', ' ', 'g')
     END;

@@ -45,6 +45,8 @@ class GraphReader:
         """Whether some file of triples had neither a header nor a publisher's fixed order."""
         self.opened: dict[str, RecordFile] = {}
         """The files that were read, by role."""
+        self.empty: list[str] = []
+        """The roles of the files of texts that gave no row."""
 
     def write(self, scratch: Path) -> dict[str, Path]:
         """Write each table of COLUMNS, with a `role` and a `row` number added. Return their folders."""
@@ -109,7 +111,11 @@ class GraphReader:
         }
         for role, read in readers[table].items():
             if role in self.files:
-                yield from ((role, batch) for batch in _batched(read(self._open(role))))
+                batches = _batched(read(self._open(role)))
+                if (first := next(batches, None)) is None:
+                    self.empty.append(role)
+                    continue
+                yield from ((role, batch) for batch in itertools.chain([first], batches))
         entities = self.opened.get("entities")
         if table == "types" and entities and "type" in entities.fields:
             if "types" in self.files:

@@ -12,7 +12,7 @@ MANY_RELATIONS = 20
 ROWS_PER_RELATION = 3
 # From here on, the entities' names look like their types.
 ENTITIES_PER_NAME = 2
-MIN_LISTED_IDS = 3
+MIN_NAMED_ENTITIES = 3
 COLUMN_SETTINGS = {"entities": "entity_columns", "relations": "relation_columns"}
 
 
@@ -26,8 +26,9 @@ def check_graph(database: Database, reader: GraphReader) -> list[str]:
     warnings += [f"{row['finding']}: {row['count']:,}, such as {row['example']}." for row in findings]
     for row in database.rows("graph/listed_files"):
         warnings += _check_listed(row, reader)
+    warnings += [f"{reader.files[role].name} holds no rows." for role in reader.empty]
     names = database.rows("graph/shared_names")[0]
-    if names["entities"] >= max(MIN_LISTED_IDS, ENTITIES_PER_NAME * names["names"]):
+    if names["entities"] >= max(MIN_NAMED_ENTITIES, ENTITIES_PER_NAME * names["names"]):
         warnings.append(
             f"{reader.files['entities'].name}: {names['entities']:,} entities share {names['names']:,} "
             f"name{'s' * (names['names'] != 1)}, such as {names['example']}. If those are their types, set "
@@ -100,7 +101,7 @@ def _check_listed(listed: dict[str, Any], reader: GraphReader) -> list[str]:
             f"{file.path.name}: the id in the first row, {listed['example']}, is in no triple. If that row "
             f"is a title, remove it. If it is a header, {remedy}."
         )
-    if listed["last_is_unused"] and unused == 1 + bool(warnings) and listed["ids"] > MIN_LISTED_IDS:
+    if listed["ends_in_note"]:
         warnings.append(
             f"{file.path.name}: the id in the last row, {listed['last']}, is in no triple. If that row is a "
             "note or a total, remove it."

@@ -80,7 +80,10 @@ def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
                     "Put one record on each line."
                 )
             if "\0" in line:
-                raise BadInput(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
+                raise BadInput(
+                    f"{path}, line {number}: not UTF-8 text, or it holds a NUL character. Save the file as "
+                    "UTF-8, without any."
+                )
             yield line
     except UnicodeDecodeError as error:
         number += 1 + error.object.count(b"\n", 0, error.start)

@@ -147,6 +147,8 @@ def test_headers_of_aliases_and_types(tmp_path, read, header):
         ({"entities.csv": "Our people\n" + lines("{0},{0}")}, "first row, Our people, is in no triple"),
         ({"types.csv": "Wer,Art\n" + lines("{},Person")}, "types.csv: the id in the first row, Wer"),
         ({"entities.csv": lines("{0},{0}") + "Total,30"}, "last row, Total, is in no triple"),
+        ({"entities.csv": "id,name"}, "entities.csv holds no rows"),
+        ({"triples.csv": "O'Neil,r,a-b\nO’Neil,r,a–b"}, "punctuation, and stay apart: 2"),
         ({"triples.csv": "a,in,London\nb,in,london"}, "case, .* stay apart: 1, such as London and london"),
         ({"triples.csv": "a,Works For,b\nb,works_for,c"}, "such as Works For and works_for"),
         ({"triples.csv": "1,r,10\n1.0,r,100"}, "same number, and stay apart: 1, such as 1 and 1.0"),
