@@ -19,6 +19,7 @@ from tasks.graph.columns import ColumnMap, Columns, Header, UnclearColumns
 from tasks.graph.settings import Format
 from tasks.readers.compressed import decode_lines, open_unpacked, plain_name
 from tasks.readers.delimited import read_rows
+from tasks.readers.result_rows import is_result_header
 from tasks.readers.surrogates import LONE_SURROGATE, SURROGATE_ESCAPE, has_lone_surrogate
 
 FORMATS: dict[str, Format] = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".parquet": "parquet"}
@@ -125,7 +126,7 @@ class RecordFile:
                 if max(map(len, cells)) == 1 or Header(cells, rows).resembles_data():
                     continue
                 # Below a row of data, only the triples' reader can tell a header that was appended.
-                if columns.holds_triples and header.names[:3] == TRIPLE:
+                if columns.holds_triples and is_result_header(cells):
                     return 0, None
                 raise self.error(
                     start[position][0], "a header below other rows. Delete what stands above it."
@@ -148,7 +149,9 @@ class RecordFile:
                     value = json.loads(text) if self.verbatim else parse_json(text)
                 except (ValueError, RecursionError) as error:
                     raise self.error(
-                        line, "not valid JSON. Write one object or array on each line."
+                        line,
+                        "not valid JSON. Write one whole object or array on each line, with no "
+                        "comments and no list around them.",
                     ) from error
                 has_escape = SURROGATE_ESCAPE.search(text) is not None
                 if isinstance(value, dict):

@@ -354,4 +354,7 @@ def _optional_columns(header: Header, taken: dict[str, int]) -> dict[str, int]:
         indices = (header.first_index[name] for name in names if name in header.first_index)
         if (index := next((index for index in indices if index not in taken.values()), None)) is not None:
             found[field] = index
+    # `score` gives this name to the labels of a file that had no header.
+    if header.names[:4] == (*TRIPLE, "column_4") and set(header.values(3)) <= {"1", "+1", "-1"}:
+        found.setdefault("label", 3)
     return found

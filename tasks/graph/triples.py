@@ -2,16 +2,15 @@
 
 import sys
 from collections.abc import Iterator
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
 from kgmodels.data.graph import TRIPLE
+from tasks.graph.appended_rows import AppendedColumns, AppendedRows
 from tasks.graph.columns import ColumnMap, ColumnSetting, Header
 from tasks.graph.records import RecordFile, Row, shown
 from tasks.graph.settings import OPTIONAL
 from tasks.graph.triple_columns import DEFAULT_RELATION, SETTING, TRUTH, TripleColumns
-from tasks.readers.result_rows import input_cell_count, is_result_header
 
 SPLITS = {name: name for name in ("train", "valid", "test")}
 SPLITS |= {"training": "train", "dev": "valid", "val": "valid", "validation": "valid", "testing": "test"}
@@ -19,7 +18,6 @@ SPLITS |= {"training": "train", "dev": "valid", "val": "valid", "validation": "v
 UNNAMED_LABELS = {"": True, "1": True, "+1": True, "-1": False}
 LABELS = TRUTH | {"": True}
 NEGATIONS = TRUTH | {"": False, "not": True}
-MIN_RESULT_CELLS = 5
 _BOTH_FORMS = (
     "in order, such as head,relation,tail,other, or by a header's names, such as head=a,relation=b,tail=c."
 )
@@ -28,63 +26,20 @@ Statement = tuple[str, str, str, str | None, bool]
 """Head, relation, tail, split, and whether it is true."""
 
 
-class AppendedColumns(ColumnMap):
-    """The columns of a row that kgloom wrote, and a user appended to a file that is laid out otherwise."""
-
-
 def triple_rows(file: RecordFile, columns: TripleColumns) -> Iterator[Row]:
     """Yield the rows of a file of triples, each with its columns.
 
     Results of `suggest` and `score` may follow the file's own rows, with or without their header.
     """
-    own = appended = None
-    width, may_hide_results = 0, False
-    relations: set[str] = set()
+    own, width, is_standard, appended = None, 0, True, AppendedRows(file, columns)
     for line, found, cells in file.rows(columns):
         if found is not own:
             own, width = found, len(found.names or columns.order)
-            # Under so wide a header, a result row is told by its relation being in the wrong column.
-            may_hide_results = width > MIN_RESULT_CELLS and own.indices.get("relation") != 1
-        if cells and cells[0] == "head" and is_result_header(cells):
-            file.drops.add("repeated header", f"{file.path.name}, line {line}")
-            header = Header(list(map(str, cells)), [])
-            appended = AppendedColumns(TripleColumns().with_header(header).indices, header.names)
-            continue
-        is_foreign = len(cells) > width
-        if may_hide_results and not is_foreign:
-            relation = str(own.pick(cells, ["relation"])[0]) if "relation" in own.indices else None
-            is_foreign = (
-                (relation is None or relation not in relations)
-                and (cells[1:2] == [DEFAULT_RELATION] or "".join(map(str, cells[1:2])) in relations)
-                and input_cell_count(list(map(str, cells))) is not None
-            )
-            if not is_foreign and relation:
-                relations.add(relation)
-        if appended and appended.names and (is_foreign or len(appended.names) <= width):
-            if len(cells) > len(appended.names):
-                raise file.too_wide(line, cells, len(appended.names))
-            yield line, appended, cells
-        elif not is_foreign:
+            is_standard = own.indices.get("relation") == 1
+        if is_standard and 0 < len(cells) <= width and not appended.header and cells[0] != "head":
             yield line, own, cells
-        elif (count := input_cell_count(list(map(str, cells)))) is not None:
-            yield line, _result_columns(own, width, count), cells
-        elif own.names:
-            raise file.too_wide(line, cells, width)
-        elif columns.setting and not columns.is_hint:
-            raise file.error(line, f"{len(cells)} cells, but graph.columns names {width}. Name them all.")
-        else:
-            yield line, own, cells
-
-
-@lru_cache(maxsize=16)
-def _result_columns(own: ColumnMap, width: int, input_cells: int) -> AppendedColumns:
-    """Return the columns of an appended row. `score` keeps its input's other cells, after the triple."""
-    indices = {field: index for index, field in enumerate(TRIPLE)}
-    others = [index for index in range(width) if index not in map(own.indices.get, TRIPLE)]
-    if input_cells == len(TRIPLE) + len(others):
-        kept = (field for field in OPTIONAL if field in own.indices)
-        indices |= {field: len(TRIPLE) + others.index(own.indices[field]) for field in kept}
-    return AppendedColumns(indices)
+        elif actual := appended.columns_of(line, cells, own, width):
+            yield line, actual, cells
 
 
 def read_triples(
@@ -125,7 +80,10 @@ def checked_statement(
     if not (head and relation and tail) or (not is_named and len(cells) > 4):
         count = sum(cell != "" for cell in cells)
         remedy = "Separate them with tabs or commas, and remove titles, notes and incomplete rows."
-        if count == 2 and not is_named:
+        if len(cells) >= len(TRIPLE) and not (head and relation and tail):
+            empty = TRIPLE[[head, relation, tail].index("")]
+            remedy = f"The {empty} is empty. Fill it in, or remove the row."
+        elif count == 2 and not is_named:
             remedy += f" For an edge list without relations, set {SETTING} to head,tail."
         elif len(cells) > 4 and not is_named:
             remedy = f"Say which they are with {SETTING}: {_BOTH_FORMS}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 _TRIPLE = ["head", "relation", "tail"]
+_SCORE_COLUMNS = ["probability", "score", "known", "note"]
 # `suggest` writes the triple and its three names before the probability and the score.
 _SUGGESTION_CELLS = 6
 # A spreadsheet may have changed the decimal mark, or formatted a number as a percentage.
@@ -12,13 +13,14 @@ _NUMBER = re.compile(r"[-+]?\d++([.,]\d++)?([eE][-+]?\d++)?%?")
 
 def is_result_header(cells: Sequence[str]) -> bool:
     """Return whether the row is the header of a file that kgloom wrote."""
-    return cells[:3] == _TRIPLE
+    # A column of `score` gets a suffix where its input has one of that name.
+    return cells[:3] == _TRIPLE or [str(cell).partition("_")[0] for cell in cells[-4:]] == _SCORE_COLUMNS
 
 
 def input_cell_count(cells: Sequence[str]) -> int | None:
-    """Return how many leading cells of a result row are the user's, or None if it is no result row.
+    """Return how many leading cells `score` copied from its input, or None if this is no result row.
 
-    They are the head, the relation and the tail, and in a row of `score` the other cells of its input.
+    It is 0 for a row of `suggest` or `score --least-plausible`, which begins with head, relation and tail.
     """
     for index in range(len(_TRIPLE), len(cells) - 1):
         probability, score, known = *cells[index : index + 2], "".join(cells[index + 2 : index + 3]).lower()
@@ -26,7 +28,7 @@ def input_cell_count(cells: Sequence[str]) -> int | None:
             if known in ("true", "false"):
                 return index
             if index == _SUGGESTION_CELLS and all(cells[:index]):
-                return len(_TRIPLE)
+                return 0
         # A row that `score` could not score ends in a note.
         elif index == len(cells) - 4 and not probability and not score and known in ("", "true", "false"):
             return index

@@ -166,6 +166,8 @@ def test_a_file_that_unpacks_without_bound_is_refused(tmp_path):
             {"triples.tsv": TSV, "entities.jsonl": '{"id": "Oslo"}\n{"name": "Bern"}'},
             r"entities.jsonl, line 2: .* the id",
         ),
+        ({"triples.csv": "a,r,b\nc,,d\n"}, r"line 2: .* The relation is empty"),
+        ({"triples.csv": "a,r,b\0\n"}, r"line 1: .* NUL"),
         ({"triples.tsv": "a\tr\tb\t0.5\n"}, r"line 1: found 4 cells, and '0.5' is no label"),
         (
             {"triples.csv": "head,relation,tail\nParis, Texas,in,USA\n"},

@@ -244,7 +244,11 @@ def test_text_files(parse):
             "line 2: the men",
         ),
         ({"a.jsonl": '{"text": "a"}\n{"text": '}, None, r"a\.jsonl, line 2"),
-        ({"a.jsonl": lines({"text": "a"}, {"text": "b \ud83d"})}, None, "line 2: .* half of a surrogate pair"),
+        (
+            {"a.jsonl": lines({"text": "a"}, {"text": "b \ud83d"})},
+            None,
+            "line 2: .* half of a surrogate pair",
+        ),
         (
             {"a.jsonl": lines({"text": "a" * 100_000, "mentions": [[0, 100_000, 1]] * 2000})},
             None,
