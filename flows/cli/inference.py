@@ -183,7 +183,7 @@ def open_model(workspace: Workspace, model: str, run: str | None, train_only: bo
         raise BadInput(f"--model: {workspace.root} has no registry. Name another --workspace.")
     from tasks.tracking.server_urls import require_team_servers
 
-    require_team_servers()
+    require_team_servers("MLflow")
     from tasks.tracking.registry import open_registered
 
     return open_registered(workspace, name, alias, train_only)

@@ -77,7 +77,7 @@ def gc(
     space = Workspace(workspace)
     if not space.exists:
         raise BadInput(f"{space.root} is not a workspace. Name one with --workspace.")
-    require_team_servers()
+    require_team_servers("MLflow")
     from tasks.cleanup import Collector
 
     collector, console = Collector(space, keep), Console(stderr=as_json)

@@ -64,7 +64,7 @@ def write_sql_tables(scratch: Path, files: Sequence[Path]) -> dict[str, Path]:
 def _lines(file: Path) -> Iterator[tuple[int, bytes]]:
     with (
         open_unpacked(file) as (stream, raw),
-        progress(file.name, file.stat().st_size / 1e6, "MB") as advance,
+        progress("reading titles", file.stat().st_size / 1e6, "MB") as advance,
     ):
         position = 0
         for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), b""), start=1):

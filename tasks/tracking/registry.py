@@ -46,7 +46,7 @@ def register(client: MlflowClient, name: str, uri: str, model: Output, split: Ou
                 compared.challenger_wins,
                 {f"duel.{key}": value for key, value in asdict(compared).items()},
             )
-            ours, theirs = format_metric(compared.challenger), format_metric(compared.incumbent)
+            ours, theirs = format_metric(compared.challenger), format_metric(compared.holder)
             reason = f"MRR {ours} against version {incumbent}'s {theirs}"
             reason += f", on {compared.queries:,} validation queries"
         version = client.create_model_version(

@@ -14,6 +14,7 @@ from tasks.core.workspace import Workspace, read_json, write_json
 PREFECT_PORT, MLFLOW_PORT = 4200, 5000
 TIMEOUT_SECONDS = 5
 LAST_URLS = "ui.json"
+SERVER_VARIABLES = {"Prefect": "PREFECT_API_URL", "MLflow": "MLFLOW_TRACKING_URI"}
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,10 @@ def team_server(variable: str) -> str | None:
     return without_password(url) if url.startswith(("http://", "https://")) else None
 
 
-def require_team_servers() -> None:
-    """Refuse a team's server that is down. Both clients would retry for minutes before they said so."""
-    for name, variable in (("Prefect", "PREFECT_API_URL"), ("MLflow", "MLFLOW_TRACKING_URI")):
+def require_team_servers(*needed: str) -> None:
+    """Refuse a team's server that is down, by default either. Its client would retry for minutes."""
+    for name in needed or SERVER_VARIABLES:
+        variable = SERVER_VARIABLES[name]
         if (url := team_server(variable)) and (error := health_check_error(f"{url}/health", TIMEOUT_SECONDS)):
             raise BadInput(
                 f"The {name} server at {url} does not answer ({error}). Start it, or unset {variable} to use "
