@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from flows.planning.plan import ModelPlanner, Plan
 from flows.recipes.schema import Recipe
 from kgmodels.errors import BadInput
-from tasks.core.step import Manifest, Output, Step, StepContext
+from tasks.core.step import Output, Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.inference.error_detection import fold_step
 from tasks.runs.lineage import Lineage
@@ -23,29 +23,25 @@ class EarlierStep(Step):
         return self.stored_key
 
 
-def _earlier_step(manifest: Manifest, manifests: Mapping[str, Manifest], steps: dict[str, Step]) -> Step:
-    """Rebuild a step and its inputs from a run's `manifests`, by digest. `steps` collects each once."""
+def _refuse(context: StepContext) -> None:
+    raise BadInput("An output of the model's run is missing or damaged. Run its recipe again.")
 
-    def refuse(context: StepContext) -> None:
-        raise BadInput(f"The run's {manifest.stage} output is missing or damaged. Run its recipe again.")
 
-    if manifest.key not in steps:
-        inputs = {
-            role: _earlier_step(manifests[source["digest"]], manifests, steps)
-            for role, source in manifest.inputs.items()
-        }
-        steps[manifest.key] = EarlierStep(
-            manifest.stage, manifest.name, 0, manifest.settings, inputs, refuse, stored_key=manifest.key
-        )
-    return steps[manifest.key]
+def _earlier_split(origin: Origin, workspace: Workspace) -> Step:
+    """Return the run's split step with all its inputs, so that the folds' lineage reaches the sources."""
+    steps: dict[str, Step] = {}
+    for made in Lineage.of(origin.record, workspace).leading_to(origin.split.manifest):
+        inputs = {role: steps[source["digest"]] for role, source in made.inputs.items()}
+        step = EarlierStep(made.stage, made.name, 0, made.settings, inputs, _refuse, stored_key=made.key)
+        steps[made.digest] = step
+    return step
 
 
 def plan_folds(
     origin: Origin, recipe: Recipe, name: str, folds: int, workspace: Workspace
 ) -> tuple[Plan, dict[Step, Step]]:
     """Return the plan for the model `name`, and each fold's split step with its training step."""
-    manifests = {manifest.digest: manifest for _, manifest in Lineage.of(origin.record, workspace).steps}
-    split = _earlier_step(origin.split.manifest, manifests, {})
+    split = _earlier_split(origin, workspace)
     plan, trainings = Plan(recipe.evaluate), {}
     for number in range(folds):
         fold = plan.add(replace(fold_step(number, folds, recipe.seed), inputs={"split": split}))

@@ -59,6 +59,8 @@ class GraphModel(Model):
     data_tables = (ENTITIES, RELATIONS, TRIPLES, UNSEEN + ENTITIES, UNSEEN + RELATIONS)
     fits_validation: ClassVar[bool] = False
     """Whether some of its weights are fitted on validation triples, whose metrics are then in-sample."""
+    follows_edges: ClassVar[bool] = False
+    """Whether its scorer reads the edges of the graph that it is given, and not only its own weights."""
     calibration: Calibration | None = None
 
     def __init__(self, settings: Any, encoder: Any, data_folder: Path) -> None:

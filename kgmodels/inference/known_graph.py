@@ -16,7 +16,6 @@ from kgmodels.data.parquet import read_table
 from kgmodels.data.queries import FilterIndex, Queries
 from kgmodels.errors import BadInput
 from kgmodels.inference.name_index import NameIndex
-from kgmodels.models.fusion.model import Fusion
 from kgmodels.text.tokenization import load_tokenizer, token_ids
 
 ASSERTED = ("triples", "negatives")
@@ -140,9 +139,9 @@ class KnownGraph:
         """Return the fold to leave out of the graph when each triple is scored, or NO_FOLD.
 
         A known fact would be its own evidence, and a false one would look true. Leaving out each fact alone
-        would cost a new scorer for each, so the facts are hashed into folds. Only fusion follows edges.
+        would cost a new scorer for each, so the facts are hashed into folds.
         """
-        if self.train_only or not isinstance(self.model, Fusion):
+        if self.train_only or not self.model.follows_edges:
             return np.full(len(triples), NO_FOLD)
         return np.where(self.contains(triples), self._hashed_folds(triples), NO_FOLD)
 

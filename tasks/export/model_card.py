@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kgmodels.base.graph_model import GraphModel
-from tasks.core.step import Output
 from tasks.core.workspace import Workspace, read_json
+from tasks.runs.lineage import Lineage
 from tasks.runs.results import result_rows
 from tasks.runs.trained_model import Origin, TrainedModel
 
@@ -47,15 +47,6 @@ def _table(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _ancestors(output: Output, workspace: Workspace, seen: set[str]) -> Iterator[Output]:
-    """Yield the output and all that it was made from, the earliest first."""
-    for source in output.manifest.inputs.values():
-        if source["digest"] not in seen:
-            seen.add(source["digest"])
-            yield from _ancestors(Output.open(workspace.root / source["path"]), workspace, seen)
-    yield output
-
-
 def _use(trained: TrainedModel, folder: Path) -> Iterator[str]:
     model = trained.predictor.model
     call = 'encode(["some text"])'
@@ -79,7 +70,7 @@ def _use(trained: TrainedModel, folder: Path) -> Iterator[str]:
 
 def _history(origin: Origin, workspace: Workspace, name: str) -> Iterator[str]:
     record = origin.record
-    steps = [one.manifest for one in _ancestors(origin.training.output(workspace), workspace, set())]
+    steps = Lineage.of(record, workspace).leading_to(origin.training.manifest(workspace))
     files = [file for step in steps for file in step.settings.get("files", ())]
     sizes = ", ".join(f"{count:,} {split}" for split, count in origin.split.manifest.facts["triples"].items())
     yield f"## Data\n\nTriples: {sizes or 'none'}."

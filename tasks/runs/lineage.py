@@ -53,6 +53,14 @@ class Lineage:
             ],
         }
 
+    def leading_to(self, manifest: Manifest) -> list[Manifest]:
+        """Return the manifests of all that a step was made from, each after its inputs, and then its own."""
+        by_digest = {earlier.digest: earlier for _, earlier in self.steps}
+        found: dict[str, Manifest] = {}
+        for source in manifest.inputs.values():
+            found |= {earlier.digest: earlier for earlier in self.leading_to(by_digest[source["digest"]])}
+        return [*found.values(), manifest]
+
     def _source(self, reader: StepRecord, digest: str) -> tuple[StepRecord, Manifest]:
         """Find an input by its digest, since a cached step may name an older copy of it."""
         alike = [step for step in self.steps if step[1].digest == digest]

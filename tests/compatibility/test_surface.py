@@ -107,7 +107,7 @@ def outputs(tmp_path, workspace, encoder, capsys):
         ["job", "--model", "transe", tmp_path / "bundle"],
         ["attention", *query, "--tail", town, "--out", tmp_path / "attention.svg"],
         ["mask", "--entity", agent, "--relation", relation, "--out", tmp_path / "mask.svg"],
-        ["gc", "--dry-run"],
+        ["gc", "--dry-run", "--keep", "0"],
     ):
         yield from fields_of(kgloom(*arguments), arguments[0])
     for row in kgloom("sql", "SELECT table_name, column_name FROM information_schema.columns"):

@@ -72,6 +72,7 @@ class Fusion(GraphModel):
     Settings = FusionSettings
     tasks = ("link_prediction", "triple_classification")
     fits_validation = True
+    follows_edges = True
     encoder: FrozenEncoder
     rules: Tensor
 
