@@ -40,6 +40,9 @@ class AppendedRows:
                 self._relations.add(str(cells[at]))
             return own
         if (count := input_cell_count(list(map(str, cells)))) is not None:
+            self._file.drops.add(
+                "further cells of a row that kgloom wrote", f"{self._file.path.name}, line {line}"
+            )
             return self._scored_columns(line, cells[:count], own, width) if count else STANDARD
         if own.names:
             raise self._file.too_wide(line, cells, width)

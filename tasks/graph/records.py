@@ -25,6 +25,7 @@ from tasks.readers.surrogates import LONE_SURROGATE, SURROGATE_ESCAPE, has_lone_
 FORMATS: dict[str, Format] = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".parquet": "parquet"}
 FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl"}
 SAMPLE_ROWS = 1000
+MAX_COLUMNS = 20_000
 MAX_TITLE_ROWS = 10
 MAX_ASSUMPTIONS = 3
 
@@ -80,6 +81,10 @@ class RecordFile:
         return self._json_rows(columns) if self._format == "jsonl" else self._delimited_rows(columns)
 
     def _mapped(self, line: int, find: Callable[[Any], ColumnMap], first_row: Any) -> ColumnMap:
+        if isinstance(first_row, Header) and len(first_row.names) > MAX_COLUMNS:
+            raise self.error(
+                line, f"over the limit of {MAX_COLUMNS:,} columns. Remove those that are not read."
+            )
         try:
             found = find(first_row)
         except UnclearColumns as error:

@@ -23,7 +23,7 @@ _THING = "entity|node|relation|item|concept"
 _ID = ("id", "entity", "entity id", "qid", "relation", "relation id", "pid", "node id", "node")
 _ID += ("identifier", "uri", "iri", "curie", "predicate", "property")
 # For each field, patterns for a column's normalised name, the likeliest first.
-_PATTERNS = {
+_PATTERNS: dict[str, tuple[str, ...]] = {
     "id": (*_ID, r"\w+ (id|uri|iri)"),
     "name": (
         "name", "label", "title", rf"({_THING}|full|display|preferred|pref|canonical) (name|label|title)",

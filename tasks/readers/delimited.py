@@ -11,6 +11,7 @@ from tasks.core.drops import Drops
 from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines, open_unpacked, plain_name
 from tasks.readers.formula_guard import unguard_formula
 from tasks.readers.ntriples import is_ntriples, ntriples_rows
+from tasks.readers.result_rows import is_result_row
 from tasks.readers.tab_separated import tab_rows
 
 SAMPLE_LINES = 50
@@ -68,7 +69,8 @@ def read_rows(
 def _separator(path: Path, sample: list[str], min_cells: int, may_be_spaced: bool) -> str | None:
     """Return the separator of the lines, or None for any run of spaces."""
     expected = "," if plain_name(path).suffix == ".csv" else "\t"
-    if not sample:
+    # The reasons that `suggest` writes are full of other separators.
+    if not sample or any(is_result_row(row) and "\t" not in row[0] for row in _split(sample, expected)):
         return expected
     # An edge list has only two columns.
     for cells in dict.fromkeys([min_cells, 2]):
@@ -97,11 +99,15 @@ def _splitting_separator(path: Path, sample: list[str], min_cells: int, expected
 
 def _fit(sample: list[str], separator: str, min_cells: int) -> tuple[float, bool]:
     """Return the share of rows that are wide enough, and whether all have one width."""
-    try:
-        widths = [len(row) for row in csv.reader(sample, delimiter=separator)]
-    except csv.Error:
-        return 0, False
+    widths = [len(row) for row in _split(sample, separator)]
     return sum(width >= min_cells for width in widths) / len(widths), len(set(widths)) == 1
+
+
+def _split(sample: list[str], separator: str) -> list[list[str]]:
+    try:
+        return list(csv.reader(sample, delimiter=separator))
+    except csv.Error:
+        return [[]]
 
 
 def _csv_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:

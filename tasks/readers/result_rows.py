@@ -27,12 +27,18 @@ def input_cell_count(cells: Sequence[str]) -> int | None:
         if _NUMBER.fullmatch(score) and (not probability or _NUMBER.fullmatch(probability)):
             if known in ("true", "false"):
                 return index
-            if index == _SUGGESTION_CELLS and all(cells[:index]):
+            if index == _SUGGESTION_CELLS and _has_names(cells):
                 return 0
         # A row that `score` could not score ends in a note.
         elif index == len(cells) - 4 and not probability and not score and known in ("", "true", "false"):
             return index
     return None
+
+
+def _has_names(cells: Sequence[str]) -> bool:
+    """Return whether three names follow the triple. A relation's name is a number only if its id is."""
+    relation, name = cells[1], cells[4]
+    return all(cells[:_SUGGESTION_CELLS]) and (name == relation or not _NUMBER.fullmatch(name))
 
 
 def is_result_row(cells: Sequence[str]) -> bool:

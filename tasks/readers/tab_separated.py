@@ -1,10 +1,13 @@
 """Rows of a tab-separated file, where quotes are plain text unless a writer has clearly added them."""
 
 import csv
+import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 
 from tasks.readers.result_rows import is_result_row
+
+MAX_REREADS = 4
 
 Line = tuple[int, str]
 
@@ -14,7 +17,7 @@ def tab_rows(lines: Iterable[str], sample: list[str], min_cells: int) -> Iterato
     all_quoted = _all_quoted(sample)
     widths = (line.count("\t") + 1 for line in sample if not _has_open_quote(line.split("\t")))
     width = next((width for width in widths if width >= min_cells), min_cells)
-    numbered = enumerate(lines, start=1)
+    numbered, reread = enumerate(lines, start=1), 0
     for number, line in numbered:
         if '"' not in line:
             yield number, line.split("\t")
@@ -23,14 +26,20 @@ def tab_rows(lines: Iterable[str], sample: list[str], min_cells: int) -> Iterato
         while pending:
             number, line = pending.popleft()
             cells = line.split("\t")
-            # Only the last line of a failed attempt is tried again, which keeps the time linear.
-            if not pending and _has_open_quote(cells):
-                quoted, consumed = _read_quoted((number, line), numbered)
+            # The lines of a failed attempt are read again, but only so often, to keep the time linear.
+            if (not pending or reread < MAX_REREADS * pending[-1][0]) and _has_open_quote(cells):
+                quoted, consumed = _read_quoted((number, line), itertools.chain(_drained(pending), numbered))
                 if quoted and _is_quoted_row(quoted, consumed, width, min_cells):
                     yield number, quoted
                     continue
-                pending.extend(consumed[1:])
+                pending.extendleft(reversed(consumed[1:]))
+                reread += len(consumed) - 1
             yield number, [_unquoted(cell.strip(), all_quoted) for cell in cells]
+
+
+def _drained(pending: deque[Line]) -> Iterator[Line]:
+    while pending:
+        yield pending.popleft()
 
 
 def _is_quoted(cell: str) -> bool:
@@ -73,5 +82,9 @@ def _is_quoted_row(cells: list[str], lines: list[Line], width: int, min_cells: i
     widths = [line.count("\t") + 1 for _, line in lines]
     if all(found == width for found in widths) or len(cells) < width:
         return False
+    if is_result_row(cells):
+        return True
     may_hold_rows = any("\t" in cell and "\n" in cell for cell in cells)
-    return not may_hold_rows or min(widths[0], widths[-1]) < min_cells or is_result_row(cells)
+    if widths[0] == width:
+        return len(cells) == width and not may_hold_rows and not lines[-1][1].startswith('"""')
+    return not may_hold_rows or min(widths[0], widths[-1]) < min_cells

@@ -58,6 +58,7 @@ def test_any_names_read_back(tmp_path_factory, triples):
         assert read(path, text).facts == triples
         assert read(path, own_text + text + own_text).facts == own + triples + own
         if suffix != "jsonl":
+            assert read(path, without_header(text)).facts == triples
             header = ("\t" if suffix == "tsv" else ",").join(["head", "relation", "tail\n"])
             assert read(path, header + own_text + without_header(text)).facts == own + triples
 

@@ -167,6 +167,8 @@ def test_a_file_that_unpacks_without_bound_is_refused(tmp_path):
             r"entities.jsonl, line 2: .* the id",
         ),
         ({"triples.csv": "a,r,b\nc,,d\n"}, r"line 2: .* The relation is empty"),
+        ({"triples.csv": "h,r,t" + ",x" * 20_000}, r"line 1: over the limit of 20,000 columns"),
+        ({"triples.csv": "h,r,t\na,r,b,1,2,3,0.4,5"}, r"line 2: 8 cells under a header of 3"),
         ({"triples.csv": "a,r,b\0\n"}, r"line 1: .* NUL"),
         ({"triples.tsv": "a\tr\tb\t0.5\n"}, r"line 1: found 4 cells, and '0.5' is no label"),
         (
@@ -274,6 +276,8 @@ def test_a_huge_quoted_cell_and_many_equal_names_take_linear_time(tmp_path, sepa
     started, long = time.process_time(), 'x""y' * 2_000_000
     found = read(tmp_path / "triples.txt", separator.join(["a", "r", f'"{long}"']))
     assert found.facts == [("a", "r", long.replace('""', '"'))]
+    with pytest.raises(BadInput):
+        read(tmp_path / "triples.txt", 'a b:c "' + " " * 1_000_000 + "x y z")
     names = ["head", "relation", "tail"] * 4000
     found = read(tmp_path / "triples.txt", f"{separator.join(names)}\n{separator.join('arb' * 4000)}")
     assert (found.facts, found.drops) == ([("a", "r", "b")], {"column that is not read": len(names) - 3})
