@@ -70,7 +70,7 @@ def _separator(path: Path, sample: list[str], min_cells: int, may_be_spaced: boo
     """Return the separator of the lines, or None for any run of spaces."""
     expected = "," if plain_name(path).suffix == ".csv" else "\t"
     # The reasons that `suggest` writes are full of other separators.
-    if not sample or any(is_result_row(row) and "\t" not in row[0] for row in _split(sample, expected)):
+    if not sample or any(map(is_result_row, _split(sample, expected))):
         return expected
     # An edge list has only two columns.
     for cells in dict.fromkeys([min_cells, 2]):
