@@ -22,21 +22,21 @@ SELECT
         WHEN regexp_matches(
             relation, '(^|_)(image|img|caption|alt|map|logo|legend|footnotes?|notes?|ref|label|blank)(_|$)'
         ) AND relation NOT IN ('label', 'record_label') THEN 'infobox link in a caption, label or note'
-    END AS objection
+    END AS rejection_reason
 FROM named;
 
 -- name: drops
 -- reads: infobox_statements
 -- makes: rows for the manifest's drops
-SELECT objection AS reason, count(*) AS count, min(head || ' | ' || relation || ' | ' || target) AS example
+SELECT rejection_reason AS reason, count(*) AS count, min(head || ' | ' || relation || ' | ' || target) AS example
 FROM infobox_statements
-WHERE objection IS NOT NULL
-GROUP BY objection;
+WHERE rejection_reason IS NOT NULL
+GROUP BY rejection_reason;
 
 -- name: triples
 -- reads: infobox_statements
 -- makes: stated
-SELECT head, relation, tail, NULL::VARCHAR AS split, true AS is_true FROM infobox_statements WHERE objection IS NULL;
+SELECT head, relation, tail, NULL::VARCHAR AS split, true AS is_true FROM infobox_statements WHERE rejection_reason IS NULL;
 
 -- name: types
 -- reads: infoboxes

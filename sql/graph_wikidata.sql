@@ -1,8 +1,8 @@
 -- A graph from Wikidata's items and statements.
 
--- name: item_verdicts
+-- name: item_filter_results
 -- reads: corpus_entities, wikidata_items
--- makes: item_verdicts
+-- makes: item_filter_results
 -- Each item once, with the reason why the filters leave it out, if there is one.
 SELECT
     id,
@@ -12,57 +12,57 @@ SELECT
         WHEN bool_or(list_has_any(types, $without_types::VARCHAR[])) THEN 'item of a type in graph.without_types'
         WHEN $types::VARCHAR[] IS NOT NULL AND NOT bool_or(list_has_any(types, $types::VARCHAR[]))
             THEN 'item of no type in graph.types'
-    END AS objection
+    END AS rejection_reason
 FROM wikidata_items
 GROUP BY id;
 
--- name: statement_verdicts
--- reads: item_verdicts, wikidata_statements
--- makes: statement_verdicts
+-- name: statement_filter_results
+-- reads: item_filter_results, wikidata_statements
+-- makes: statement_filter_results
 SELECT
     head, relation, tail,
     CASE
         WHEN list_contains($without_properties::VARCHAR[], relation)
             OR NOT list_contains($properties::VARCHAR[], relation) THEN 'statement of a property that is left out'
-        WHEN h.objection IS NOT NULL THEN 'statement about an item that is left out'
-        WHEN t.id IS NULL OR t.objection IS NOT NULL THEN 'statement whose tail is not a kept item'
-    END AS objection
+        WHEN h.rejection_reason IS NOT NULL THEN 'statement about an item that is left out'
+        WHEN t.id IS NULL OR t.rejection_reason IS NOT NULL THEN 'statement whose tail is not a kept item'
+    END AS rejection_reason
 FROM wikidata_statements
-JOIN item_verdicts AS h ON h.id = head
-LEFT JOIN item_verdicts AS t ON t.id = tail;
+JOIN item_filter_results AS h ON h.id = head
+LEFT JOIN item_filter_results AS t ON t.id = tail;
 
 -- name: kept_items
--- reads: item_verdicts, statement_verdicts
+-- reads: item_filter_results, statement_filter_results
 -- makes: kept_items
 -- Degrees are counted once, before any item is left out for its own.
 WITH degrees AS (
     SELECT id, count(*) AS degree
     FROM (
         SELECT unnest([head, tail]) AS id
-        FROM (SELECT DISTINCT head, relation, tail FROM statement_verdicts WHERE objection IS NULL AND $min_degree > 0)
+        FROM (SELECT DISTINCT head, relation, tail FROM statement_filter_results WHERE rejection_reason IS NULL AND $min_degree > 0)
     )
     GROUP BY id
 )
-SELECT id FROM item_verdicts LEFT JOIN degrees USING (id) WHERE objection IS NULL AND coalesce(degree, 0) >= $min_degree;
+SELECT id FROM item_filter_results LEFT JOIN degrees USING (id) WHERE rejection_reason IS NULL AND coalesce(degree, 0) >= $min_degree;
 
 -- name: drops
--- reads: item_verdicts, kept_items, statement_verdicts
+-- reads: item_filter_results, kept_items, statement_filter_results
 -- makes: rows for the manifest's drops
 WITH dropped(reason, example) AS (
-    SELECT coalesce(objection, 'item below graph.min_degree'), id FROM item_verdicts ANTI JOIN kept_items USING (id)
+    SELECT coalesce(rejection_reason, 'item below graph.min_degree'), id FROM item_filter_results ANTI JOIN kept_items USING (id)
     UNION ALL
-    SELECT coalesce(objection, 'statement of an item below graph.min_degree'), head || ' | ' || relation || ' | ' || tail
-    FROM statement_verdicts
-    WHERE objection IS NOT NULL OR head NOT IN (FROM kept_items) OR tail NOT IN (FROM kept_items)
+    SELECT coalesce(rejection_reason, 'statement of an item below graph.min_degree'), head || ' | ' || relation || ' | ' || tail
+    FROM statement_filter_results
+    WHERE rejection_reason IS NOT NULL OR head NOT IN (FROM kept_items) OR tail NOT IN (FROM kept_items)
 )
 SELECT reason, count(*) AS count, min(example) AS example FROM dropped GROUP BY reason;
 
 -- name: stated
--- reads: kept_items, statement_verdicts
+-- reads: kept_items, statement_filter_results
 -- makes: stated
 SELECT head, relation, tail, NULL::VARCHAR AS split, true AS is_true
-FROM statement_verdicts
-WHERE objection IS NULL AND head IN (FROM kept_items) AND tail IN (FROM kept_items);
+FROM statement_filter_results
+WHERE rejection_reason IS NULL AND head IN (FROM kept_items) AND tail IN (FROM kept_items);
 
 -- name: given_entities
 -- reads: kept_items

@@ -50,7 +50,7 @@ JOIN documents ON id = document;
 
 -- name: candidates
 -- reads: anchors, entities, redirects, titles
--- makes: senses
+-- makes: candidates
 -- Every (alias, entity), with its training anchors and the strongest way in which the alias names the entity.
 WITH pages AS (
     SELECT title, entity, 1 AS strength FROM titles
@@ -110,10 +110,10 @@ WHERE alias <> '' AND entity IN (SELECT id FROM entities)
 GROUP BY alias, entity;
 
 -- name: drops
--- reads: links, senses
+-- reads: candidates, links
 -- makes: rows for the manifest's drops
 SELECT 'alias too long' AS reason, count(DISTINCT alias) AS count, min(alias) AS example
-FROM senses
+FROM candidates
 WHERE length(alias) > $longest
 UNION ALL
 SELECT 'hyperlink names no entity', count(*), min(target)
@@ -121,15 +121,15 @@ FROM links
 WHERE entity IS NULL;
 
 -- name: alias_hashes
--- reads: senses
+-- reads: candidates
 -- makes: rows for Python
 -- The strings to count. Lower-case forms show which capitalised aliases are just common words.
 SELECT DISTINCT text_hash(form) AS hash
-FROM (SELECT DISTINCT unnest([alias, lower(alias)]) AS form FROM senses WHERE length(alias) <= $longest)
+FROM (SELECT DISTINCT unnest([alias, lower(alias)]) AS form FROM candidates WHERE length(alias) <= $longest)
 ORDER BY hash;
 
 -- name: aliases
--- reads: anchors, occurrences, senses
+-- reads: anchors, candidates, occurrences
 -- makes: aliases
 -- The alias table. All counts are of training documents.
 WITH seen AS (
@@ -140,18 +140,18 @@ linked AS (
 ),
 counted AS (
     SELECT
-        senses.*,
+        candidates.*,
         -- A name or given alias counts as one anchor and a shortened name as a tenth. Whole numbers sum exactly.
         10 * count + CASE WHEN kind IN ('name', 'alias') THEN 10 WHEN kind = 'anchor' THEN 0 ELSE 1 END AS weight,
         coalesce(greatest(seen.documents, linked.documents), 0) AS documents,
         coalesce(linked.documents, 0) AS linked_documents,
-        CASE WHEN senses.alias <> lower(senses.alias) THEN coalesce(lowered.documents, 0) ELSE 0 END
+        CASE WHEN candidates.alias <> lower(candidates.alias) THEN coalesce(lowered.documents, 0) ELSE 0 END
             AS lower_case_documents
-    FROM senses
-    LEFT JOIN seen ON seen.alias = senses.alias
-    LEFT JOIN linked ON linked.alias = senses.alias
-    LEFT JOIN seen AS lowered ON lowered.alias = lower(senses.alias)
-    WHERE length(senses.alias) <= $longest
+    FROM candidates
+    LEFT JOIN seen ON seen.alias = candidates.alias
+    LEFT JOIN linked ON linked.alias = candidates.alias
+    LEFT JOIN seen AS lowered ON lowered.alias = lower(candidates.alias)
+    WHERE length(candidates.alias) <= $longest
 )
 SELECT
     alias,
@@ -169,10 +169,10 @@ ORDER BY alias, prior DESC, entity;
 -- name: alias_index
 -- reads: aliases
 -- makes: rows for Python
--- Each alias's most common senses, in the order in which the linker searches them.
+-- Each alias's most common candidates, in the order in which the linker searches them.
 SELECT text_hash(alias) AS hash, alias AS key, * EXCLUDE (alias)
 FROM aliases
-QUALIFY row_number() OVER (PARTITION BY alias ORDER BY prior DESC, kind <> 'name', entity) <= $senses
+QUALIFY row_number() OVER (PARTITION BY alias ORDER BY prior DESC, kind <> 'name', entity) <= $candidates
 ORDER BY hash, key, prior DESC, kind <> 'name', entity;
 
 -- name: entity_index

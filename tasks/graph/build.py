@@ -8,7 +8,7 @@ from tasks.graph.layouts import GraphFiles
 from tasks.graph.reader import GraphReader
 from tasks.graph.sanity_checks import check_graph
 from tasks.graph.settings import GraphSettings
-from tasks.graph.wikidata_filters import state_wikidata, write_items
+from tasks.graph.wikidata_filters import filter_wikidata, write_items
 
 
 def build_graph(
@@ -26,7 +26,7 @@ def build_graph(
     else:
         database.empty("corpus_entities", dict.fromkeys(["id", "title", "lead"], pa.string()))
     if "wikidata" in context.inputs:
-        warnings = state_wikidata(settings, context, database)
+        warnings = filter_wikidata(settings, context, database)
     elif source.by_role:
         database.keep("stated", "graph/given_triples")
         warnings = check_graph(database, reader)
@@ -49,7 +49,7 @@ def build_graph(
     splits = [row["split"] for row in database.rows("graph/splits")]
     context.facts["splits"] = list(filter(None, splits))
     if not splits:
-        mend = "Check the labels." if source.by_role else "The corpus has no infobox links; set graph.path."
-        mend = "Loosen its filters." if "wikidata" in context.inputs else mend
-        warnings.append(f"The graph has no true triple. {mend}")
+        remedy = "Check the labels." if source.by_role else "The corpus has no infobox links; set graph.path."
+        remedy = "Loosen its filters." if "wikidata" in context.inputs else remedy
+        warnings.append(f"The graph has no true triple. {remedy}")
     return warnings

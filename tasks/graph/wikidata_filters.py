@@ -5,14 +5,17 @@ from tasks.core.step import StepContext
 from tasks.graph.settings import GraphSettings
 
 
-def state_wikidata(settings: GraphSettings, context: StepContext, database: Database) -> list[str]:
+def filter_wikidata(settings: GraphSettings, context: StepContext, database: Database) -> list[str]:
     """Makes the tables that a graph's files would. Returns warnings."""
     types = settings.model_dump(include={"types", "without_types"})
     database.keep(
-        "item_verdicts", "graph_wikidata/item_verdicts", **types, in_corpus=settings.items == "in_corpus"
+        "item_filter_results",
+        "graph_wikidata/item_filter_results",
+        **types,
+        in_corpus=settings.items == "in_corpus",
     )
     filters = settings.model_dump(include={"properties", "without_properties"})
-    database.keep("statement_verdicts", "graph_wikidata/statement_verdicts", **filters)
+    database.keep("statement_filter_results", "graph_wikidata/statement_filter_results", **filters)
     database.keep("kept_items", "graph_wikidata/kept_items", min_degree=settings.min_degree)
     count_drops(context, database, "graph_wikidata/drops")
     database.keep("stated", "graph_wikidata/stated")

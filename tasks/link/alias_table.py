@@ -14,7 +14,7 @@ from tasks.link.matching import Hashes, hash_text
 CACHED_LOOKUPS = 1 << 16
 
 
-class Sense(NamedTuple):
+class Candidate(NamedTuple):
     entity: str
     kind: str
     """How the alias came to the entity: `name`, `alias`, `short`, `surname`, or only as an `anchor`."""
@@ -23,7 +23,7 @@ class Sense(NamedTuple):
 
 
 class Alias(NamedTuple):
-    senses: list[Sense]
+    candidates: list[Candidate]
     """The most common first."""
     documents: int
     linked_documents: int
@@ -50,7 +50,7 @@ def open_hashes(path: Path) -> Hashes:
     return np.asarray(np.memmap(file, "<u8", "r")) if file.stat().st_size else np.zeros(0, np.uint64)
 
 
-class Index:
+class HashIndex:
     """Looks up the rows of `write_index` by the text in their `key` column."""
 
     def __init__(self, path: Path) -> None:
@@ -65,7 +65,7 @@ class Index:
 
 class AliasTable:
     def __init__(self, folder: Path) -> None:
-        self._aliases, self._entities = Index(folder / "aliases"), Index(folder / "entities")
+        self._aliases, self._entities = HashIndex(folder / "aliases"), HashIndex(folder / "entities")
         self.hashes = self._aliases.hashes
         self.alias = lru_cache(CACHED_LOOKUPS)(self._alias)
         self.neighbours = lru_cache(CACHED_LOOKUPS)(self._neighbours)
@@ -77,8 +77,8 @@ class AliasTable:
         rows = self._aliases.rows(text)
         if not rows:
             return None
-        senses = [Sense(row["entity"], row["kind"], row["count"], row["prior"]) for row in rows]
-        return Alias(senses, *(rows[0][field] for field in Alias._fields[1:]))
+        candidates = [Candidate(row["entity"], row["kind"], row["count"], row["prior"]) for row in rows]
+        return Alias(candidates, *(rows[0][field] for field in Alias._fields[1:]))
 
     def _neighbours(self, entity: str) -> frozenset[str]:
         return frozenset(other for row in self._entities.rows(entity) for other in row["neighbours"])

@@ -17,14 +17,14 @@ from tasks.core.shards import ShardResult, publish_parts, run_shards
 from tasks.core.step import StepContext
 from tasks.core.tables import table_of
 from tasks.link.alias_table import open_hashes, write_index
-from tasks.link.documents import Document, Mention, document_shards, read_documents
-from tasks.link.linker import LEXICON, STOP_WORDS, Linker
+from tasks.link.documents import Document, Mention, document_shards, shard_documents
+from tasks.link.linker import ALIAS_TABLE_FOLDER, STOP_WORDS, Linker
 from tasks.link.matching import find_spans, hash_texts, outermost
 from tasks.link.sentences import load_pipeline, split_sentences, stop_words
 from tasks.link.settings import LinkSettings
 
 MAX_ALIAS_CHARACTERS = 100
-MAX_SENSES = 30
+MAX_CANDIDATES = 30
 MAX_NEIGHBOURS = 50
 
 OCCURRENCES = pa.schema([("alias", pa.string()), ("documents", pa.int64())])
@@ -47,7 +47,7 @@ def build_links(settings: LinkSettings, context: StepContext) -> None:
     with open_database(context) as database:
         database.keep("gold_spans", "link/gold_spans")
         _write_aliases(context, database)
-        _write_lexicon(context.out / LEXICON, database, language)
+        _write_alias_table(context.out / ALIAS_TABLE_FOLDER, database, language)
         training_text = database.rows("link/training_text")[0]
         context.facts.update(language=language, threshold=settings.threshold, training_text=training_text)
 
@@ -69,27 +69,27 @@ def _write_aliases(context: StepContext, database: Database) -> None:
         type=PythonUDFType.ARROW,
     )
     database.keep("anchors", "link/anchors")
-    database.keep("senses", "link/candidates")
+    database.keep("candidates", "link/candidates")
     count_drops(context, database, "link/drops", longest=MAX_ALIAS_CHARACTERS)
-    probes = context.scratch / "probes"
-    write_index(probes, database.stream("link/alias_hashes", longest=MAX_ALIAS_CHARACTERS))
+    alias_hashes = context.scratch / "alias_hashes"
+    write_index(alias_hashes, database.stream("link/alias_hashes", longest=MAX_ALIAS_CHARACTERS))
     shards, total = document_shards(database, ["train"])
-    folder = run_shards(context, "count aliases", partial(_count_shard, probes), shards, total, "rows")
+    folder = run_shards(context, "count aliases", partial(_count_shard, alias_hashes), shards, total, "rows")
     database.view("occurrences", folder / "occurrences")
     database.write(context.out / "aliases", "link/aliases", longest=MAX_ALIAS_CHARACTERS)
 
 
-def _write_lexicon(folder: Path, database: Database, language: str) -> None:
+def _write_alias_table(folder: Path, database: Database, language: str) -> None:
     folder.mkdir()
-    write_index(folder / "aliases", database.stream("link/alias_index", senses=MAX_SENSES))
+    write_index(folder / "aliases", database.stream("link/alias_index", candidates=MAX_CANDIDATES))
     write_index(folder / "entities", database.stream("link/entity_index", neighbours=MAX_NEIGHBOURS))
     (folder / STOP_WORDS).write_text("\n".join(stop_words(language)), encoding="utf-8")
 
 
-def _count_shard(probes: Path, shard: pa.Table) -> ShardResult:
-    texts = [document.text for document in read_documents(shard)]
+def _count_shard(alias_hashes: Path, shard: pa.Table) -> ShardResult:
+    texts = [document.text for document in shard_documents(shard)]
     counts: Counter[str] = Counter()
-    for text, spans in zip(texts, find_spans(texts, open_hashes(probes)), strict=True):
+    for text, spans in zip(texts, find_spans(texts, open_hashes(alias_hashes)), strict=True):
         counts.update({text[start:stop] for start, stop in outermost(spans)})
     return ShardResult({"occurrences": table_of(sorted(counts.items()), OCCURRENCES)})
 
@@ -101,12 +101,12 @@ def _linker(folder: Path, written: int, facts: str, thread: int) -> Linker:
 
 
 def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], shard: pa.Table) -> ShardResult:
-    written = (folder / LEXICON / STOP_WORDS).stat().st_mtime_ns
+    written = (folder / ALIAS_TABLE_FOLDER / STOP_WORDS).stat().st_mtime_ns
     linker = _linker(folder, written, json.dumps(facts), threading.get_ident())
     linker.drops = Drops()
     pipeline = load_pipeline(facts["language"], settings.spacy_model)
-    documents = read_documents(shard)
-    known = linker.lexicon.hashes if settings.find_unlinked else linker.lexicon.hashes[:0]
+    documents = shard_documents(shard)
+    known = linker.alias_table.hashes if settings.find_unlinked else linker.alias_table.hashes[:0]
     matches = find_spans([document.text for document in documents], known)
     mention_rows: list[tuple[Any, ...]] = []
     sentence_rows: list[tuple[Any, ...]] = []

@@ -28,7 +28,7 @@ class Document:
     split: str | None = None
     mentions: Sequence[Mention] = ()
     """Hyperlinks and given mentions, in order."""
-    closed: Sequence[tuple[int, int]] = ()
+    blocked: Sequence[tuple[int, int]] = ()
     """Hyperlinks that name no entity. Nothing may be linked over them."""
 
 
@@ -38,17 +38,17 @@ def document_shards(database: Database, splits: list[str]) -> tuple[Iterator[tup
     return text_shards(database.stream("link/documents", splits=splits), SHARD_CHARACTERS), total
 
 
-def read_documents(shard: pa.Table) -> list[Document]:
+def shard_documents(shard: pa.Table) -> list[Document]:
     documents = []
     mentions: list[Mention] = []
-    closed: list[tuple[int, int]] = []
+    blocked: list[tuple[int, int]] = []
     columns = (column.to_pylist() for column in shard.columns)
     for document, start, stop, entity, source, split, text in zip(*columns, strict=True):
         if start is None:
-            documents.append(Document(document, text, entity, split, mentions, closed))
-            mentions, closed = [], []
+            documents.append(Document(document, text, entity, split, mentions, blocked))
+            mentions, blocked = [], []
         elif entity is None:
-            closed.append((start, stop))
+            blocked.append((start, stop))
         else:
             mentions.append(Mention(start, stop, entity, source, 1.0))
     return documents

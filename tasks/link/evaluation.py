@@ -16,7 +16,7 @@ from tasks.core.shards import ShardResult, run_shards
 from tasks.core.step import Output, StepContext
 from tasks.core.tables import table_of
 from tasks.link.build import usable_mentions
-from tasks.link.documents import Document, Mention, document_shards, read_documents
+from tasks.link.documents import Document, Mention, document_shards, shard_documents
 from tasks.link.linker import Linker
 from tasks.link.matching import Span, find_spans
 
@@ -58,7 +58,9 @@ def evaluate_linker(split_name: str, seed: int, context: StepContext) -> None:
         database.keep("gold_spans", "link/gold_spans")
         shards, total = document_shards(database, sorted({"valid", split_name}))
         work = partial(_judge_shard, context.inputs["link"])
-        database.view("trials", run_shards(context, "judge links", work, shards, total, "rows") / "trials")
+        database.view(
+            "all_outcomes", run_shards(context, "judge links", work, shards, total, "rows") / "all_outcomes"
+        )
         # Without validation mentions every threshold ties, and the lowest is taken.
         chosen = database.rows("link_evaluation/baseline_threshold")
         threshold = chosen[0]["threshold"] if chosen else THRESHOLDS[0]
@@ -75,16 +77,16 @@ def evaluate_linker(split_name: str, seed: int, context: StepContext) -> None:
 
 def _judge_shard(link: Output, shard: pa.Table) -> ShardResult:
     linker = Linker(link.path, link.manifest.facts)
-    documents = read_documents(shard)
-    matches = find_spans([document.text for document in documents], linker.lexicon.hashes)
+    documents = shard_documents(shard)
+    matches = find_spans([document.text for document in documents], linker.alias_table.hashes)
     rows = []
     for document, spans in zip(documents, matches, strict=True):
         gold = usable_mentions(document, Drops())
-        hidden = replace(document, mentions=(), closed=())
+        hidden = replace(document, mentions=(), blocked=())
         for system, threshold, predictions in _predictions(linker, hidden, spans):
             outcome = judge(predictions, gold, document.subject)
             rows.append((document.id, document.split, system, threshold, *outcome))
-    return ShardResult({"trials": table_of(rows, OUTCOMES)})
+    return ShardResult({"all_outcomes": table_of(rows, OUTCOMES)})
 
 
 def _predictions(
@@ -92,9 +94,9 @@ def _predictions(
 ) -> Iterator[tuple[str, float | None, list[Mention]]]:
     yield "linker", linker.threshold, linker.link(document, spans)
     matches = [
-        Mention(start, stop, alias.senses[0].entity, "alias", alias.link_probability)
+        Mention(start, stop, alias.candidates[0].entity, "alias", alias.link_probability)
         for start, stop in spans
-        if (alias := linker.lexicon.alias(document.text[start:stop]))
+        if (alias := linker.alias_table.alias(document.text[start:stop]))
     ]
     yield "most_common_sense", None, _leftmost_longest(matches)
     for threshold in THRESHOLDS:

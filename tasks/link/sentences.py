@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 UNSPACED_LANGUAGES = frozenset({"bo", "dz", "gan", "ja", "km", "lo", "lzh", "my", "th", "wuu", "yue", "zh"})
 # Their tokenizers need other packages. Never using them keeps the output the same on every machine.
 NEEDS_PACKAGES = frozenset({"ko", "vi"})
-CACHED_WORDS, MOST_WORDS = 300_000, 1_000_000
+CACHED_WORDS, MAX_WORDS = 300_000, 1_000_000
 
 
 def _spacy_code(language: str) -> str:
@@ -42,7 +42,7 @@ def stop_words(language: str) -> list[str]:
 
 def load_pipeline(language: str, model: str | None) -> "Language":
     """spaCy never forgets a word, so a long-lived worker starts afresh now and then."""
-    if len(_pipeline(language, model).vocab) > MOST_WORDS:
+    if len(_pipeline(language, model).vocab) > MAX_WORDS:
         _pipeline.cache_clear()
     return _pipeline(language, model)
 

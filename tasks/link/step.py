@@ -38,7 +38,7 @@ def link_text(text: str, link: Output) -> list[dict[str, Any]]:
             "stop": mention.stop,
             "text": text[mention.start : mention.stop],
             "entity": mention.entity,
-            "name": linker.lexicon.name(mention.entity),
+            "name": linker.alias_table.name(mention.entity),
             "score": mention.score,
         }
         for mention in linker.link_text(text)

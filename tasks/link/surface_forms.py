@@ -17,13 +17,13 @@ NATIONALITY = re.compile(
 )
 NEXT_WORD = re.compile(r"[ -](\w+)")
 NOT_NOUNS = frozenset("and are as at by for from had has in is of on or to was were with".split())  # noqa: SIM905
-REACH = 40
+LOOKBEHIND_CHARACTERS = 40
 HONORIFICS = frozenset(
     "Admiral Captain Colonel Dr General Governor Judge Major Mr Mrs President Professor Senator Sir".split()  # noqa: SIM905
 )
 
 
-class Shape(Enum):
+class SurfaceForm(Enum):
     NAME = auto()
     """Several words, capitalised beyond the first: "New York"."""
     WORD = auto()
@@ -38,23 +38,23 @@ class Shape(Enum):
     """Numbers, single letters, and nothing but stop words."""
 
 
-def shape_of(alias: str, stop_words: frozenset[str]) -> Shape:
+def surface_form_of(alias: str, stop_words: frozenset[str]) -> SurfaceForm:
     words = WORD.findall(alias)
     if len(alias) < 2 or not any(map(str.isalpha, alias)):
-        return Shape.NEVER
+        return SurfaceForm.NEVER
     if alias.lower() == alias.upper():
-        return Shape.NEVER if alias in stop_words else Shape.CASELESS
+        return SurfaceForm.NEVER if alias in stop_words else SurfaceForm.CASELESS
     if len(alias) < 3 and not alias.isupper():
-        return Shape.NEVER
+        return SurfaceForm.NEVER
     if len(words) > 1 and any(map(str.isupper, alias[len(words[0]) :])):
-        return Shape.NAME
+        return SurfaceForm.NAME
     content = [word for word in words if word.isupper() or word.lower() not in stop_words]
     # "The world" is no more a name than "world" is.
     if not content or (len(words) > 1 and words[0].lower() in stop_words and len(content) == 1):
-        return Shape.NEVER
+        return SurfaceForm.NEVER
     if len(words) > 1:
-        return Shape.PHRASE
-    return Shape.COMMON if alias.islower() else Shape.WORD
+        return SurfaceForm.PHRASE
+    return SurfaceForm.COMMON if alias.islower() else SurfaceForm.WORD
 
 
 def opens_sentence(text: str, start: int) -> bool:
@@ -74,7 +74,7 @@ def is_part_of_name(text: str, start: int, stop: int, stop_words: frozenset[str]
         return True
     if NUMBER_AFTER.match(text, stop):
         return True
-    window = max(start - REACH, 0)
+    window = max(start - LOOKBEHIND_CHARACTERS, 0)
     # The leftmost match is the one with a joining word, if there is one.
     before = WORD_BEFORE.search(text, window, start)
     if before and not before[0][0].isupper():

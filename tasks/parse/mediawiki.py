@@ -47,17 +47,17 @@ def read_span(span: Span, name: str, site: Site) -> Iterator[WikiPage]:
 def _read(reader: "_Reader", chunks: Iterable[bytes]) -> Iterator[WikiPage]:
     for chunk in itertools.chain(chunks, [b""]):
         reader.feed(chunk)
-        # The pages before a fault come first, since a limit may stop the reading short of it.
+        # The pages before an error come first, since a limit may stop the reading short of it.
         yield from reader.pages
         reader.pages.clear()
-        if reader.fault:
-            raise reader.fault
+        if reader.error:
+            raise reader.error
 
 
 class _Reader:
     def __init__(self, path: str, name: str, language: str | None, site: Site | None = None) -> None:
         self.pages: list[WikiPage] = []
-        self.fault: BadInput | None = None
+        self.error: BadInput | None = None
         self._path, self._name, self._language = path, name, language
         self._site = site
         self._namespaces: list[tuple[int, str]] = []
@@ -84,7 +84,7 @@ class _Reader:
                 cause = f"broken XML or not UTF-8 ({expat.ErrorString(error.code)})"
             else:
                 cause = "the dump is cut off before its closing </mediawiki>"
-            self.fault = self._refusal(f"{cause}. Download or export it again.")
+            self.error = self._refusal(f"{cause}. Download or export it again.")
         else:
             self._check_size(self._bytes_fed - CHUNK_BYTES)
 

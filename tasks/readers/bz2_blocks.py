@@ -132,9 +132,9 @@ def _marks(data: mmap.mmap, start: int) -> Iterator[tuple[int, int]]:
     for first in range(start, len(data), SEARCH_BYTES):
         found = []
         for mark, shift in itertools.product((BLOCK, STREAM_END), range(8)):
-            whole_bytes, place = (mark << (8 - shift)).to_bytes(7)[1:6], first
-            while (place := data.find(whole_bytes, place + 1, first + SEARCH_BYTES + 5)) >= 0:
-                bit = 8 * (place - 1) + shift
+            whole_bytes, offset = (mark << (8 - shift)).to_bytes(7)[1:6], first
+            while (offset := data.find(whole_bytes, offset + 1, first + SEARCH_BYTES + 5)) >= 0:
+                bit = 8 * (offset - 1) + shift
                 if _bits(data, bit, bit + 48) == mark and _is_real(data, bit, mark):
                     found.append((bit, mark))
         yield from sorted(found)

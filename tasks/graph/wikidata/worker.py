@@ -32,7 +32,7 @@ class Selection(NamedTuple):
 
 
 class Lines(NamedTuple):
-    place: str
+    source: str
     first_line: int
     text: bytes
     is_last: bool
@@ -98,7 +98,7 @@ def read_shard(selection: Selection, shard: Lines | Span) -> ShardResult:
             _add_entity(decoder.decode(line), selection, rows, drops)
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             raise BadInput(
-                f"{lines.place}, line {number}: {error}. Give Wikidata's JSON dump, whole, with one entity "
+                f"{lines.source}, line {number}: {error}. Give Wikidata's JSON dump, whole, with one entity "
                 "on "
                 "each line."
             ) from error
@@ -120,7 +120,7 @@ def _entity_lines(lines: Lines) -> Iterator[tuple[int, memoryview]]:
         end = stop = found if (found := text.find(b"\n", start)) >= 0 else len(text)
         if end - start > MAX_ENTITY_BYTES:
             raise BadInput(
-                f"{lines.place}, line {number}: longer than the limit of {MAX_ENTITY_BYTES >> 20} MiB."
+                f"{lines.source}, line {number}: longer than the limit of {MAX_ENTITY_BYTES >> 20} MiB."
             )
         while stop > start and text[stop - 1] in b" \t\r":
             stop -= 1
@@ -130,7 +130,7 @@ def _entity_lines(lines: Lines) -> Iterator[tuple[int, memoryview]]:
                 yield number, view[start : stop - is_continued]
         start, number = end + 1, number + 1
     if lines.is_last and is_continued:
-        raise BadInput(f"{lines.place} is cut off before its closing ]. Download it again.")
+        raise BadInput(f"{lines.source} is cut off before its closing ]. Download it again.")
 
 
 def _add_entity(

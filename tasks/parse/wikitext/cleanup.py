@@ -16,7 +16,7 @@ _CLOSERS = ".,;:!?)）。，、；"
 _NOT_PUNCTUATION = re.compile(r"\.[\w.]")
 
 
-def tidy(text: str) -> str:
+def clean_up(text: str) -> str:
     """Takes text with single spaces, and removes every GAP and HOLE."""
     # Most gaps are footnotes that follow a word or a full stop, and leave nothing to mend.
     text = _FOOTNOTE.sub("", _FOOTNOTE_AS_SPACE.sub(" ", text))
@@ -24,11 +24,11 @@ def tidy(text: str) -> str:
         return text
     text = _EMPTY_PAIR.sub(HOLE, text)
     for _ in range(2):
-        text = _BRACKETS.sub(_mend_brackets, text)
+        text = _BRACKETS.sub(_repair_brackets, text)
     return _close_gaps(text)
 
 
-def _mend_brackets(match: re.Match[str]) -> str:
+def _repair_brackets(match: re.Match[str]) -> str:
     opening, content, closing = match.groups()
     if GAP not in content and HOLE not in content:
         return match[0]

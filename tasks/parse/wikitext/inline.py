@@ -4,7 +4,7 @@ import re
 from functools import lru_cache, partial
 
 from tasks.parse.wikitext.characters import ANCHOR, CLOSE, GAP, HOLE, LOSS, OPEN, decode_entities, superscript
-from tasks.parse.wikitext.cleanup import tidy
+from tasks.parse.wikitext.cleanup import clean_up
 from tasks.parse.wikitext.page import Link, Page
 
 _LINK_MARKS = OPEN + ANCHOR + CLOSE
@@ -51,7 +51,7 @@ def render(text: str, page: Page) -> tuple[str, list[Link]]:
         text = _TAG.sub(lambda tag: f" {GAP}" if tag[1] else GAP, text)
     text = " ".join(decode_entities(text).split())
     if GAP in text or HOLE in text:
-        text = tidy(text)
+        text = clean_up(text)
     return _extract_links(text, targets) if targets else (text, [])
 
 
