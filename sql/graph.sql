@@ -1,4 +1,4 @@
--- The `graph` stage: from the triples as stated to entities, relations and triples.
+-- The `graph` stage: from the source's triples to entities, relations and triples.
 
 -- name: corpus_entities
 -- reads: documents, given_mentions, infobox_links, links

@@ -3,7 +3,7 @@
 -- name: gold_spans
 -- reads: document_splits, given_mentions, links
 -- makes: gold_spans
--- The spans that the source marks, each with its document's split. A null entity is a link to no entity.
+-- The source's hyperlinks and given mentions, each with its document's split. A null entity is a link to no entity.
 SELECT spans.*, document_splits.split
 FROM (
     SELECT document, start, stop, entity, 'hyperlink' AS source FROM links
@@ -32,7 +32,7 @@ FROM (
 -- name: anchors
 -- reads: documents, gold_spans
 -- makes: anchors
--- The wording of every hyperlink and given mention in a training document. Cut per document: a join would copy
+-- The anchor text of every hyperlink and given mention in a training document. Cut per document: a join would copy
 -- a long article for each of its links.
 SELECT
     document,
@@ -202,7 +202,7 @@ ORDER BY hash, key;
 -- name: document_rows
 -- reads: document_splits, gold_spans
 -- makes: rows for Python
--- How many rows documents.sql gives.
+-- How many rows the statement `documents` gives.
 SELECT count(*) AS total
 FROM (SELECT split FROM gold_spans UNION ALL SELECT split FROM document_splits)
 WHERE list_contains($splits, split);

@@ -72,7 +72,7 @@ QUALIFY row_number() OVER (
 -- reads: known_ids, pages
 -- makes: kept
 -- The documents and their ids. Where several claim one id, the strongest claim wins, and the others fall back
--- on their title or on their place in the source.
+-- on their title or on their file name and line.
 WITH
     claims AS (
         SELECT

@@ -33,6 +33,7 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], target: Co
 
 
 def show_graph(found: dict[str, Any]) -> None:
+    """Print what `inspect` found: counts, the first triples, the files, skipped records and warnings."""
     splits = ", ".join(f"{count:,} {split}" for split, count in found["splits"].items())
     print(f"{found['triples']:,} triples" + (f" ({splits})" if splits else ""), end="")
     print(f" and {found['negatives']:,} labelled false" if found["negatives"] else "")
@@ -44,9 +45,9 @@ def show_graph(found: dict[str, Any]) -> None:
     show_table(["read as", "file"], found["files"].items())
     if found["drops"]:
         print()
-        show_table(["left out", "count", "example"], (list(row.values()) for row in found["drops"]))
+        show_table(["skipped", "count", "example"], (list(row.values()) for row in found["drops"]))
     for warning in found["warnings"]:
-        print(f"\nWarning: {warning}")
+        print(f"\nWarning: {printable(warning)}")
 
 
 def show_results(record: RunRecord, target: Console) -> None:

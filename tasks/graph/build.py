@@ -1,4 +1,4 @@
-"""Builds the graph's tables from its files, from Wikidata's, or else from a corpus's infoboxes."""
+"""Builds the graph's tables from its files, from a Wikidata dump, or else from a corpus's infoboxes."""
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from tasks.graph.wikidata_filters import filter_wikidata, write_items
 def build_graph(
     settings: GraphSettings, source: GraphFiles, context: StepContext, database: Database
 ) -> list[str]:
-    """Returns warnings."""
+    """Write the tables entities, relations, triples and negatives, and return any warnings."""
     for file in source.skipped:
         context.drops.add("file that is not part of the graph", file.name)
     reader = GraphReader(source.by_role, settings, context.drops)

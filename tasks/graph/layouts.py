@@ -1,4 +1,4 @@
-"""Finds a graph's files, and what each one holds: in our own layout, or as a publisher ships it."""
+"""Finds a graph's files and the role of each, in kgloom's own layout or as a publisher ships them."""
 
 import re
 from collections import defaultdict
@@ -46,11 +46,14 @@ Files = dict[str, Path]
 
 @dataclass(frozen=True)
 class GraphFiles:
+    """The files of one graph by role, and the files beside them that are not read."""
+
     by_role: Files
     skipped: list[Path]
 
 
 def find_files(settings: GraphSettings) -> GraphFiles:
+    """Return the files of the graph at `graph.path`, or raise BadInput if that is not one graph."""
     assert settings.path
     location = Path(settings.path)
     listed = list_files(settings.path, "graph.path")
@@ -71,7 +74,7 @@ def find_files(settings: GraphSettings) -> GraphFiles:
 
 
 def _graphs(location: Path, listed: list[Path]) -> dict[str, Files]:
-    """The graphs under a folder, by name. One in the folder itself hides those below it."""
+    """Return the graphs under a folder, by name. A graph in the folder itself hides those below it."""
     folders: dict[Path, list[Path]] = defaultdict(list)
     for file in listed:
         folders[file.parent].append(file)
@@ -182,7 +185,7 @@ def _codex(folder: Path) -> Files:
 
 
 def _grail(folder: Path) -> Files:
-    """`<name>_ind` is the test graph, whose `train.txt` is seen only at evaluation. `text/` has the texts."""
+    """Return GraIL's further files: its texts, and `<name>_ind`, whose `train.txt` is the inference graph."""
     test_graph = folder.parent / f"{folder.name}_ind"
     if not test_graph.is_dir():
         return {}

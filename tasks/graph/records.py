@@ -50,6 +50,7 @@ class RecordFile:
 
     @property
     def is_parquet(self) -> bool:
+        """Whether the file is read as Parquet."""
         return self._format == "parquet"
 
     @property

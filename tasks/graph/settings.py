@@ -46,16 +46,19 @@ class GraphSettings(Section):
 
     @property
     def is_given(self) -> bool:
+        """Whether the recipe names a source for the graph."""
         return bool(self.path or self.benchmark or self.format == "wikidata")
 
     @property
     def wiki_name(self) -> str:
+        """The wiki whose sitelinks count, such as `enwiki`."""
         language = self.language or "en"
         code = next((wiki for wiki, label in LABEL_LANGUAGES.items() if label == language != "en"), language)
         return self.wiki or f"{code.replace('-', '_')}wiki"
 
     @property
     def language_code(self) -> str:
+        """The language of Wikidata's labels, aliases and descriptions."""
         code = self.wiki_name.removesuffix("wiki").replace("_", "-")
         return self.language or LABEL_LANGUAGES.get(code, code)
 

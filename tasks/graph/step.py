@@ -32,7 +32,7 @@ log = logging.getLogger("kgloom")
 
 
 def is_wikidata(settings: GraphSettings) -> bool:
-    """By the setting, or by a name such as Wikimedia gives its dumps."""
+    """Return whether the source is a Wikidata dump, by `graph.format` or else by the file's name."""
     name = Path(settings.path or "").name
     return settings.format == "wikidata" or (not settings.format and bool(WIKIDATA_DUMP.match(name)))
 
@@ -40,7 +40,7 @@ def is_wikidata(settings: GraphSettings) -> bool:
 def wikidata_of(
     settings: GraphSettings, workspace: Workspace, fetch: FetchSettings | None = None
 ) -> Step | None:
-    """The step that reads the dump, if there is one. It comes before `parse`, which takes ids from it."""
+    """Return the step that reads the Wikidata dump, if any. It precedes `parse`, which needs its ids."""
     if not is_wikidata(settings):
         if given := sorted(settings.model_dump(include=FILTERS, exclude_defaults=True)):
             raise BadInput(
@@ -65,6 +65,7 @@ def graph_step(
     fetch: FetchSettings | None = None,
     wikidata: Step | None = None,
 ) -> Step:
+    """Return the step that builds the graph from its source, or from the infoboxes of `parse`."""
     inputs = {"parse": parse} if parse else {}
     keyed: dict[str, Any] = settings.model_dump(include={"format", "columns"}) | {"roles": []}
     keyed |= settings.model_dump(
@@ -102,7 +103,7 @@ def _build(settings: GraphSettings, source: Source | None, context: StepContext)
 
 
 def inspect_graph(settings: GraphSettings) -> dict[str, Any]:
-    """What the stage would make of a local source. Nothing is kept."""
+    """Read a local graph as the stage would, keep nothing, and return what `kgloom inspect` shows."""
     assert settings.path
     list_files(settings.path, "graph.path")
     with tempfile.TemporaryDirectory() as folder:

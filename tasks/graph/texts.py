@@ -100,7 +100,7 @@ def read_types(file: RecordFile) -> Iterator[Pair]:
 
 
 def _tabbed(file: RecordFile) -> Iterator[list[str]]:
-    """The publishers' text files have no header and no quoting, and their text may hold further tabs."""
+    """Yield the cells of a publisher's text file, which has no header and no quoting."""
     with open_unpacked(file.path) as (stream, _):
         for line in decode_lines(file.path, stream):
             if line.strip():
@@ -108,7 +108,7 @@ def _tabbed(file: RecordFile) -> Iterator[list[str]]:
 
 
 def read_kgbert_names(file: RecordFile) -> Iterator[Text]:
-    """Where most texts have the form "lemma, gloss", each is a name and a description."""
+    """Yield KG-BERT's names. Where most have the form "lemma, gloss", the gloss is a description."""
     texts = ((id, " ".join(rest)) for id, *rest in _tabbed(file))
     sample = list(itertools.islice(texts, SAMPLE_ROWS))
     glossed = sum(", " in text for _, text in sample) > len(sample) / 2
@@ -118,6 +118,7 @@ def read_kgbert_names(file: RecordFile) -> Iterator[Text]:
 
 
 def read_descriptions(file: RecordFile) -> Iterator[Text]:
+    """Yield the descriptions in a publisher's file of ids and texts."""
     for id, *rest in _tabbed(file):
         # Freebase's descriptions keep the escapes of its dump.
         text = " ".join(rest).replace('\\"', '"').replace("\\n", " ").removesuffix("\\").strip()
@@ -125,10 +126,12 @@ def read_descriptions(file: RecordFile) -> Iterator[Text]:
 
 
 def read_first_names(file: RecordFile) -> Iterator[Text]:
+    """Yield each id's first name in a publisher's file of ids and names."""
     return ((id, names[0], None) for id, *names in _tabbed(file) if names)
 
 
 def read_all_names(file: RecordFile) -> Iterator[Pair]:
+    """Yield every name in a publisher's file of ids and names, as an alias."""
     return ((id, name) for id, *names in _tabbed(file) for name in names)
 
 
@@ -145,16 +148,19 @@ def _json_items(file: RecordFile, kind: type) -> Iterator[tuple[str, Any]]:
 
 
 def read_codex_names(file: RecordFile) -> Iterator[Text]:
+    """Yield the labels and descriptions in CoDEx's `entities.json` or `relations.json`."""
     return (
         (id, row.get("label") or None, row.get("description") or None) for id, row in _json_items(file, dict)
     )
 
 
 def read_codex_types(file: RecordFile) -> Iterator[Pair]:
+    """Yield the types in CoDEx's `entity2types.json`."""
     return ((id, kind) for id, kinds in _json_items(file, list) for kind in kinds)
 
 
 def read_codex_extracts(file: RecordFile) -> Iterator[Text]:
+    """Yield the Wikipedia extracts in CoDEx's `extracts.zip`, as descriptions."""
     try:
         with zipfile.ZipFile(file.path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())

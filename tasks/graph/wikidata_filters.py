@@ -1,4 +1,4 @@
-"""The graph of a Wikidata dump's tables, after the filters by type, property and degree."""
+"""Makes a graph of a Wikidata dump's tables, filtered by type, property and degree."""
 
 from tasks.core.database import Database, count_drops
 from tasks.core.step import StepContext
@@ -6,7 +6,7 @@ from tasks.graph.settings import GraphSettings
 
 
 def filter_wikidata(settings: GraphSettings, context: StepContext, database: Database) -> list[str]:
-    """Makes the tables that a graph's files would. Returns warnings."""
+    """Apply the filters, make the tables that a graph's files would give, and return any warnings."""
     types = settings.model_dump(include={"types", "without_types"})
     database.keep(
         "item_filter_results",
@@ -31,7 +31,7 @@ def filter_wikidata(settings: GraphSettings, context: StepContext, database: Dat
 
 
 def write_items(context: StepContext, database: Database, prefers_lead: bool) -> None:
-    """In several queries: DuckDB spills one large join or sort at a time, but not several at once."""
+    """Write the entities table, in several queries: DuckDB spills only one large join or sort at a time."""
     for table in ("item_titles", "single_items"):
         database.keep(table, f"graph_wikidata/{table}")
     database.keep("unsorted_entities", "graph_wikidata/entities", prefers_lead=prefers_lead)

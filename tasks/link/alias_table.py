@@ -1,4 +1,4 @@
-"""Aliases and entities in memory-mapped files, sorted by hash, for workers and for new text."""
+"""The alias table and the entities' neighbours, in memory-mapped files that are sorted by hash."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,14 +15,18 @@ CACHED_LOOKUPS = 1 << 16
 
 
 class Candidate(NamedTuple):
+    """An entity that an alias may mean, with its anchor count and its prior probability."""
+
     entity: str
     kind: str
-    """How the alias came to the entity: `name`, `alias`, `short`, `surname`, or only as an `anchor`."""
+    """What the alias is to the entity: `name`, `alias`, `short`, `surname`, or only an `anchor`."""
     anchors: int
     prior: float
 
 
 class Alias(NamedTuple):
+    """An alias's candidate entities, and how many training documents contain it and link it."""
+
     candidates: list[Candidate]
     """The most common first."""
     documents: int
@@ -32,7 +36,7 @@ class Alias(NamedTuple):
 
 
 def write_index(path: Path, reader: pa.RecordBatchReader) -> None:
-    """Writes rows that come sorted by their `hash` column, which goes into a flat file of its own."""
+    """Write an index from rows that are sorted by their `hash` column, which gets a flat file of its own."""
     schema = reader.schema.remove(reader.schema.get_field_index("hash"))
     with path.with_suffix(".hashes").open("wb") as hashes:
 
@@ -45,6 +49,7 @@ def write_index(path: Path, reader: pa.RecordBatchReader) -> None:
 
 
 def open_hashes(path: Path) -> Hashes:
+    """Memory-map the sorted hashes of an index."""
     file = path.with_suffix(".hashes")
     # An empty file cannot be mapped.
     return np.asarray(np.memmap(file, "<u8", "r")) if file.stat().st_size else np.zeros(0, np.uint64)
@@ -58,12 +63,15 @@ class HashIndex:
         self._table = open_shared(path.with_suffix(".arrow"))
 
     def rows(self, key: str) -> list[dict[str, Any]]:
+        """Return the rows with this key."""
         hashed = hash_text(key)
         first, last = self.hashes.searchsorted(hashed), self.hashes.searchsorted(hashed, "right")
         return [row for row in self._table.slice(first, last - first).to_pylist() if row["key"] == key]
 
 
 class AliasTable:
+    """Looks up an alias's candidate entities, and an entity's name and neighbours."""
+
     def __init__(self, folder: Path) -> None:
         self._aliases, self._entities = HashIndex(folder / "aliases"), HashIndex(folder / "entities")
         self.hashes = self._aliases.hashes
@@ -71,6 +79,7 @@ class AliasTable:
         self.neighbours = lru_cache(CACHED_LOOKUPS)(self._neighbours)
 
     def name(self, entity: str) -> str:
+        """Return the entity's name, or its id if it is unknown."""
         return next((row["name"] for row in self._entities.rows(entity)), entity)
 
     def _alias(self, text: str) -> Alias | None:

@@ -41,6 +41,7 @@ MENTIONS = pa.schema(
 
 
 def build_links(settings: LinkSettings, context: StepContext) -> None:
+    """Write the alias table, and the mentions and sentences of every document."""
     language = context.inputs["parse"].manifest.facts["language"] or "xx"
     # A pipeline that is not installed is reported before the long work.
     load_pipeline(language, settings.spacy_model)
@@ -96,7 +97,7 @@ def _count_shard(alias_hashes: Path, shard: pa.Table) -> ShardResult:
 
 @lru_cache(maxsize=8)
 def _linker(folder: Path, written: int, facts: str, thread: int) -> Linker:
-    """Its look-ups are remembered from shard to shard. A cluster's worker may have several threads."""
+    """Return a linker whose cache lasts from shard to shard. Each thread of a worker gets its own."""
     return Linker(folder, json.loads(facts))
 
 
@@ -121,7 +122,7 @@ def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], sha
 
 
 def usable_mentions(document: Document, drops: Drops) -> list[Mention]:
-    """The source's own mentions that fit in a sentence. Of two that overlap, the earlier and longer stays."""
+    """Return the gold mentions that fit in a paragraph. Of overlapping ones, the earliest is kept."""
     kept: list[Mention] = []
     for mention in document.mentions:
         text = document.text[mention.start : mention.stop]

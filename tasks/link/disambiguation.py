@@ -1,4 +1,4 @@
-"""A match's score: (how surely the string is a mention) × (how surely it means this entity)."""
+"""Scores an alias match: the probability that it is a mention, times that of its best candidate entity."""
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tasks.link.alias_table import Alias, Candidate
 from tasks.link.surface_forms import SurfaceForm
 
-# How surely a string is a mention before any training document has shown it.
+# The prior probability that a string of each form is a mention.
 FORM_PRIOR = {
     SurfaceForm.NAME: 1.0,
     SurfaceForm.WORD: 0.9,
@@ -15,26 +15,26 @@ FORM_PRIOR = {
     SurfaceForm.PHRASE: 0.9,
     SurfaceForm.COMMON: 0.8,
 }
-# That a word never came up shows it to be rare only in much text: half as surely at this many characters.
+# An unseen word is known to be rare only in much text. At this many characters, its prior is halved.
 HALF_CONFIDENCE_CHARACTERS = 500_000
-# Editors seldom link "France", yet it is a name: so is whatever this many documents link to its bearer.
+# Editors seldom link "France", yet it is a name. A name with this many anchors gets a minimum probability.
 KNOWN_ANCHORS = 2
 KNOWN_PROBABILITY = 0.6
 REPEAT_PROBABILITY = 0.9
-# What remains of the probability in a string that has another likely reading.
+# The factor on the probability of a string that has another likely reading.
 AMBIGUITY_DISCOUNT = 0.3
 
 # Pseudo-counts added to a candidate's anchors. An anchor may be any wording, so one alone says little.
 KIND_SUPPORT = {"name": 3.0, "alias": 1.5, "short": 0.4, "surname": 0.02, "anchor": -0.9}
-# The support kept back for an entity that the table lacks, by the kind of the best candidate.
+# The support reserved for an entity that the table lacks, by the kind of the best candidate.
 UNKNOWN_SUPPORT = {"name": 0.3, "alias": 0.9, "short": 0.3, "surname": 0.3, "anchor": 6.0}
-# What an entity of the document gains, as a multiple of all candidates' support.
+# The support added for an entity that the document has already, as a multiple of all candidates' support.
 PRESENT_GAIN = 5.0
 SUBJECT_GAIN = 25.0
 
 
 class TrainingText(NamedTuple):
-    """What the training documents are like."""
+    """Statistics of the training documents."""
 
     link_rate: float
     """How often a document that holds a name links it; 0 where there are no links."""
@@ -43,6 +43,8 @@ class TrainingText(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
+    """What is known of a document when its mentions are disambiguated."""
+
     subject: str | None
     entities: Set[str]
     name_parts: Set[str]
@@ -54,6 +56,7 @@ class Context:
 def choose_candidate(
     alias: Alias, context: Context, neighbours: Callable[[str], frozenset[str]]
 ) -> tuple[Candidate, float]:
+    """Return the alias's likeliest entity in this context, and that entity's share of the support."""
     base_supports = [candidate.anchors + KIND_SUPPORT[candidate.kind] for candidate in alias.candidates]
     total = sum(base_supports) + UNKNOWN_SUPPORT["name"]
     # In a text that links "Africa (Roman province)", "Africa" may still be the continent.
@@ -84,6 +87,7 @@ def mention_probability(
     context: Context,
     training_text: TrainingText,
 ) -> float:
+    """Estimate how likely the text is to be a mention at all, from its form and its link counts."""
     named = candidate.kind != "anchor"
     if named and candidate.entity == context.subject:
         return 1.0

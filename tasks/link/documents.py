@@ -1,4 +1,4 @@
-"""Documents with the spans that their source marks, in shards."""
+"""Reads documents with their gold spans, in shards."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ SHARD_CHARACTERS = 1_000_000
 
 
 class Mention(NamedTuple):
+    """A span of a document that names an entity. `source` is `hyperlink`, `given` or `alias`."""
+
     start: int
     stop: int
     entity: str
@@ -22,6 +24,8 @@ class Mention(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
+    """A document to link. `subject` is the entity that it is about, if any."""
+
     id: str
     text: str
     subject: str | None = None
@@ -33,12 +37,13 @@ class Document:
 
 
 def document_shards(database: Database, splits: list[str]) -> tuple[Iterator[tuple[pa.Table, float]], int]:
-    """The shards of the documents in these splits, and their rows in all. Needs the table `marked`."""
+    """Return the shards of these splits' documents, and their total rows. Needs the table `gold_spans`."""
     total = database.rows("link/document_rows", splits=splits)[0]["total"]
     return text_shards(database.stream("link/documents", splits=splits), SHARD_CHARACTERS), total
 
 
 def shard_documents(shard: pa.Table) -> list[Document]:
+    """Return the documents in a shard of `document_shards`."""
     documents = []
     mentions: list[Mention] = []
     blocked: list[tuple[int, int]] = []

@@ -25,6 +25,8 @@ THRESHOLDS = (0.0, 0.01, 0.02, 0.03, *(step / 20 for step in range(1, 20)))
 
 
 class Outcome(NamedTuple):
+    """The number of gold mentions in a document, and of predictions by how they were judged."""
+
     gold: int
     correct: int
     wrong: int
@@ -41,7 +43,10 @@ OUTCOMES = pa.schema(
 
 
 def judge(predictions: Sequence[Mention], gold: Sequence[Mention], subject: str | None) -> Outcome:
-    """Editors link an entity once and never the subject, so such repeats are neither right nor wrong."""
+    """Compare predictions with the gold mentions.
+
+    Editors link an entity once and never the subject, so such repeats count as neither right nor wrong.
+    """
     answers = {mention[:3] for mention in gold}
     excused = {subject, *(mention.entity for mention in gold)}
     covered = {offset for mention in gold for offset in range(mention.start, mention.stop)}
@@ -54,6 +59,7 @@ def judge(predictions: Sequence[Mention], gold: Sequence[Mention], subject: str 
 
 
 def evaluate_linker(split_name: str, seed: int, context: StepContext) -> None:
+    """Write each document's outcomes, and record the F1 of the linker and the baselines."""
     with open_database(context) as database:
         database.keep("gold_spans", "link/gold_spans")
         shards, total = document_shards(database, sorted({"valid", split_name}))
@@ -113,7 +119,7 @@ def _leftmost_longest(matches: Sequence[Mention]) -> list[Mention]:
 
 
 def _counts(database: Database, system: str) -> NDArray[np.int64]:
-    """[documents, 4], with the columns of `Outcome`."""
+    """Return a system's outcomes as an array [documents, 4], with the columns of `Outcome`."""
     table = database.stream("link_evaluation/outcome_counts", system=system).read_all()
     return np.column_stack([table[name].to_numpy() for name in Outcome._fields])
 

@@ -26,6 +26,8 @@ CONFIDENT_SCORE = 0.7
 
 
 class AliasMatch(NamedTuple):
+    """A span whose text is in the alias table."""
+
     start: int
     stop: int
     text: str
@@ -35,8 +37,10 @@ class AliasMatch(NamedTuple):
 
 
 class Linker:
+    """Links the mentions in a document, in two rounds: the first finds the context for the second."""
+
     def __init__(self, folder: Path, facts: Mapping[str, Any]) -> None:
-        """Opens the link stage's folder, given the facts of its manifest."""
+        """Open the link stage's folder. `facts` is its manifest's metadata."""
         self.alias_table = AliasTable(folder / ALIAS_TABLE_FOLDER)
         self.threshold: float = facts["threshold"]
         self.drops = Drops()
@@ -47,10 +51,11 @@ class Linker:
         self._form = lru_cache(CACHED_LOOKUPS)(partial(surface_form_of, stop_words=self._stop_words))
 
     def link_text(self, text: str) -> list[Mention]:
+        """Return the mentions in a text that has no subject and no gold spans."""
         return self.link(Document("", text), find_spans([text], self.alias_table.hashes)[0])
 
     def link(self, document: Document, spans: Sequence[Span]) -> list[Mention]:
-        """The mentions among `spans` that overlap neither each other nor what the document marks."""
+        """Return the mentions among `spans`. They overlap neither each other nor the gold spans."""
         matches = self._matches(document, spans)
         if not matches:
             return []
@@ -70,7 +75,7 @@ class Linker:
         return Context(document.subject, entities, parts, document.split == "train")
 
     def _matches(self, document: Document, spans: Sequence[Span]) -> list[AliasMatch]:
-        """The longest first."""
+        """Return the spans that could be mentions, the longest first."""
         blocked = bytearray(len(document.text))
         for start, stop in [*(mention[:2] for mention in document.mentions), *document.blocked]:
             blocked[start:stop] = b"\1" * (stop - start)

@@ -40,7 +40,7 @@ class _Joined:
         return (self._sums[stops] - self._sums[starts]) * self._inverses[starts]
 
     def tokens(self) -> tuple[Offsets, Offsets]:
-        """Starts and stops of words, of punctuation marks, and of each character of an unspaced script."""
+        """Return the starts and stops of words, punctuation marks and the characters of unspaced scripts."""
         counts = np.bincount(self.codes)
         kinds_by_code = np.zeros(len(counts), np.uint8)
         present = np.flatnonzero(counts)
@@ -67,7 +67,7 @@ def _kind(character: str) -> int:
 
 
 def hash_text(text: str) -> np.uint64:
-    """As `hash_texts`, and far quicker for one."""
+    """Return the hash that `hash_texts` gives, far faster for a single text."""
     hashed = 0
     for character in reversed(text):
         hashed = (hashed * BASE + ord(character)) & 0xFFFFFFFFFFFFFFFF
@@ -75,12 +75,13 @@ def hash_text(text: str) -> np.uint64:
 
 
 def hash_texts(texts: Sequence[str]) -> Hashes:
+    """Return each text's polynomial hash."""
     joined = _Joined(texts)
     return joined.hashes(joined.bounds[:-1], joined.bounds[1:] - 1)
 
 
 def find_spans(texts: Sequence[str], known: Hashes) -> list[list[Span]]:
-    """For each text, the spans whose hash is among the sorted `known`: by start, the longest first."""
+    """Return each text's spans whose hash is among the sorted `known`: by start, the longest first."""
     spans: list[list[Span]] = [[] for _ in texts]
     if not len(known):
         return spans
@@ -108,7 +109,7 @@ def find_spans(texts: Sequence[str], known: Hashes) -> list[list[Span]]:
 
 
 def outermost(spans: Sequence[Span]) -> list[Span]:
-    """Those of `find_spans`' spans that lie inside no other."""
+    """Return the spans that lie inside no other. They must be in the order of `find_spans`."""
     kept: list[Span] = []
     for span in spans:
         if not kept or span[1] > kept[-1][1]:

@@ -1,4 +1,4 @@
-"""Sentence boundaries and stop words, from spaCy. It is imported late: that takes seconds."""
+"""Sentence boundaries and stop words from spaCy, which is imported late because that takes seconds."""
 
 import sys
 import unicodedata
@@ -20,7 +20,7 @@ CACHED_WORDS, MAX_WORDS = 300_000, 1_000_000
 
 
 def _spacy_code(language: str) -> str:
-    """The code under which spaCy knows a language, else that of its language-neutral rules."""
+    """Return spaCy's code for a language, or else that of its language-neutral rules."""
     from spacy.util import get_lang_class
 
     try:
@@ -35,13 +35,14 @@ def _base_code(language: str) -> str:
 
 
 def stop_words(language: str) -> list[str]:
+    """Return spaCy's stop words for a language."""
     from spacy.util import get_lang_class
 
     return sorted(get_lang_class(_spacy_code(language)).Defaults.stop_words)
 
 
 def load_pipeline(language: str, model: str | None) -> "Language":
-    """spaCy never forgets a word, so a long-lived worker starts afresh now and then."""
+    """Return the cached spaCy pipeline. Its vocabulary only grows, so a very large one is reloaded."""
     if len(_pipeline(language, model).vocab) > MAX_WORDS:
         _pipeline.cache_clear()
     return _pipeline(language, model)
@@ -80,7 +81,7 @@ def _pipeline(language: str, model: str | None) -> "Language":
 
 
 def split_sentences(pipeline: "Language", text: str, mentions: Sequence[Mention]) -> Iterator[Span]:
-    """Sentences within paragraphs, without space at either end unless a mention holds it."""
+    """Yield the spans of the sentences, which cross no paragraph and cut no mention."""
     held = bytearray(len(text) + 1)
     inside = bytearray(len(text) + 1)
     for mention in mentions:
@@ -101,7 +102,7 @@ def split_sentences(pipeline: "Language", text: str, mentions: Sequence[Mention]
 
 
 def _cuts(pipeline: "Language", paragraph: str) -> Iterator[int]:
-    """Where sentences start, after the first."""
+    """Yield the offset of each sentence after the first."""
     for sentence in list(pipeline(paragraph).sents)[1:]:
         cut = sentence.start_char
         if paragraph[cut].islower():

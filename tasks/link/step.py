@@ -11,6 +11,7 @@ from tasks.link.settings import LinkSettings
 
 
 def link_step(settings: LinkSettings, parse: Step, graph: Step, split: Step) -> Step:
+    """Return the step that links every document's mentions and splits its sentences."""
     inputs = {"parse": parse, "graph": graph, "split": split}
     return Step("link", "link", 1, settings.model_dump(), inputs, partial(build_links, settings))
 
@@ -18,7 +19,7 @@ def link_step(settings: LinkSettings, parse: Step, graph: Step, split: Step) -> 
 def linking_evaluation_step(
     settings: LinkSettings, split_name: str, seed: int, link: Step, parse: Step, graph: Step, split: Step
 ) -> Step:
-    """Links the documents of the split "valid" or "test" with their own mentions hidden."""
+    """Return the step that links the "valid" or "test" documents with their gold mentions hidden."""
     return Step(
         "evaluate",
         "entity_linking",
@@ -30,7 +31,7 @@ def linking_evaluation_step(
 
 
 def link_text(text: str, link: Output) -> list[dict[str, Any]]:
-    """The mentions in new text. Reads only the link stage's folder, and does not import spaCy."""
+    """Return the mentions in new text. This reads only the link stage's folder, and does not import spaCy."""
     linker = Linker(link.path, link.manifest.facts)
     return [
         {

@@ -1,4 +1,4 @@
-"""What the spelling of a span, and of the words beside it, says about whether it is a whole name."""
+"""Judges from a span's spelling, and from the words beside it, whether it is a whole name."""
 
 import re
 from enum import Enum, auto
@@ -24,6 +24,8 @@ HONORIFICS = frozenset(
 
 
 class SurfaceForm(Enum):
+    """The class of an alias by its capitals and its number of words."""
+
     NAME = auto()
     """Several words, capitalised beyond the first: "New York"."""
     WORD = auto()
@@ -39,6 +41,7 @@ class SurfaceForm(Enum):
 
 
 def surface_form_of(alias: str, stop_words: frozenset[str]) -> SurfaceForm:
+    """Return the surface-form class of an alias."""
     words = WORD.findall(alias)
     if len(alias) < 2 or not any(map(str.isalpha, alias)):
         return SurfaceForm.NEVER
@@ -58,12 +61,13 @@ def surface_form_of(alias: str, stop_words: frozenset[str]) -> SurfaceForm:
 
 
 def opens_sentence(text: str, start: int) -> bool:
+    """Return whether the span at `start` is the first word of a sentence, where a capital means little."""
     before = text[max(start - 6, 0) : start].rstrip(" \"'“”‘’«»([")
     return not before or before[-1] in ".!?:\n"
 
 
 def is_part_of_name(text: str, start: int, stop: int, stop_words: frozenset[str]) -> bool:
-    """Whether the name or word goes on beyond the span, as "York" does in "New York Giants"."""
+    """Return whether the name or word goes on beyond the span, as with "York" in "New York Giants"."""
     if UNSPACED.match(text[start]):
         return _is_katakana(text[start - 1 : start], text[start]) or _is_katakana(
             text[stop - 1], text[stop : stop + 1]
@@ -85,7 +89,7 @@ def is_part_of_name(text: str, start: int, stop: int, stop_words: frozenset[str]
 
 
 def is_nationality(text: str, start: int, stop: int) -> bool:
-    """In "a French company", the word is an adjective: it names neither a language nor a country."""
+    """Return whether the span is a nationality used as an adjective, as in "a French company"."""
     if not NATIONALITY.fullmatch(text, start, stop) or not (after := NEXT_WORD.match(text, stop)):
         return False
     return after[1] not in NOT_NOUNS and not after[1].endswith("ed")

@@ -35,6 +35,7 @@ def parse_corpus(
     limit: int | None,
     language: str | None,
 ) -> None:
+    """Write a corpus's documents, links, redirects and infoboxes, or raise BadInput if it has no document."""
     with open_database(context) as database, closing(Corpus(files, language)) as corpus:
         context.facts["language"] = corpus.site.language
         write_titles(
@@ -63,7 +64,7 @@ def parse_corpus(
 
 
 def _scan(context: StepContext, database: Database, corpus: Corpus, limit: int | None) -> list[Path]:
-    """Only scanning tells whether a page is a document, so a limit is reached in rounds."""
+    """Parse the shards, in several rounds under a limit: only parsing tells whether a page is a document."""
     folders: list[Path] = []
     wanted = limit
     while wanted != 0 and not corpus.exhausted:
@@ -79,7 +80,7 @@ def _scan(context: StepContext, database: Database, corpus: Corpus, limit: int |
 
 
 def _fold_rare_templates(drops: Drops) -> None:
-    """A big wiki has tens of thousands of templates, and each name would be a row of the manifest."""
+    """Count the rare unknown templates together. A big wiki has tens of thousands of them."""
     reasons = [reason for reason in drops.counts if reason.startswith(UNKNOWN_TEMPLATE)]
     for reason in sorted(reasons, key=lambda reason: (-drops.counts[reason], reason))[NAMED_TEMPLATES:]:
         del drops.examples[reason]
@@ -93,7 +94,7 @@ def _document_count(database: Database) -> int:
 
 
 def _write_documents(context: StepContext, database: Database, folders: Sequence[Path]) -> None:
-    """Shard by shard: they are in order already, and sorting all the text would spill it to disk."""
+    """Write the documents shard by shard. They are in order already, and a sort would spill to disk."""
     parts = (part for folder in folders for part in sorted((folder / "raw_texts").iterdir()))
     writing: deque[Future[None]] = deque()
     with ThreadPoolExecutor(WRITERS) as threads:

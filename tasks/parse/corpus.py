@@ -24,6 +24,8 @@ Named = tuple[Path, str]
 
 
 class Corpus:
+    """The files of a corpus, read once and in order."""
+
     def __init__(self, files: Sequence[Path], language: str | None) -> None:
         self.megabytes = sum(file.stat().st_size for file in files) / 1e6
         self._files, self._language = list(_named(files)), language
@@ -34,9 +36,9 @@ class Corpus:
         self._megabytes_read = 0.0
 
     def shards(self, wanted: int | None) -> Iterator[tuple[Shard, float]]:
-        """Reads everything, or on through `wanted` records that may be documents.
+        """Yield the remaining shards, or enough for `wanted` records that may be documents.
 
-        A shard's size is its megabytes on disk or, with `wanted`, its number of such records.
+        Each comes with its size: its megabytes on disk or, with `wanted`, its number of such records.
         """
         if wanted:
             yield from self._read_shards(wanted)
@@ -80,16 +82,17 @@ class Corpus:
                 wanted -= candidates
 
     def close(self) -> None:
+        """Close the file that is being read."""
         self._records.close()
 
 
 def _is_for_workers(file: Path) -> bool:
-    """Unpacking bz2 is a large part of the work, so they do that too."""
+    """Return whether the workers unpack the file themselves. For bz2, that is much of the work."""
     return format_of(file) == "xml" and bz2_blocks.is_worth_cutting(file)
 
 
 def _named(files: Sequence[Path]) -> Iterator[Named]:
-    """Files in different folders may share a name, and ids are made from it."""
+    """Yield each file with a unique name, from which its documents' ids are made."""
     names: Counter[str] = Counter()
     for file in files:
         names[file.name] += 1
@@ -97,7 +100,7 @@ def _named(files: Sequence[Path]) -> Iterator[Named]:
 
 
 def _read(files: Sequence[Named], language: str | None) -> Generator[tuple[Record, int]]:
-    """Each record, with the bytes on disk read so far."""
+    """Yield each record, with the number of bytes on disk read so far."""
     finished = 0
     for file, name in files:
         with open_unpacked(file) as (stream, raw):

@@ -17,6 +17,7 @@ _NOTES = frozenset({"readme", "source", "license", "licence", "copying", "notice
 
 
 def format_of(file: Path) -> Format | None:
+    """Return the format that a file's name shows, or None if it holds no documents."""
     name = plain_name(file)
     if _XML.search(name.name):
         return "xml"
@@ -28,18 +29,19 @@ def format_of(file: Path) -> Format | None:
 
 
 def is_sql(file: Path) -> bool:
+    """Return whether the file is named as an SQL dump."""
     return plain_name(file).suffix == ".sql"
 
 
 def choose_title_files(found: Sequence[Path]) -> list[Path]:
-    """Beside SQL dumps, other files are the rest of a download."""
+    """Return the SQL dumps if there are any, since other files beside them are the rest of a download."""
     return list(filter(is_sql, found)) or list(found)
 
 
 def choose_files(
     found: Sequence[Path], title_files: Sequence[Path], location: str
 ) -> tuple[list[Path], list[Path]]:
-    """(the files that hold documents, the others)."""
+    """Return the files that hold documents, and the others."""
     if list(found) == [Path(location)] and format_of(found[0]):
         return [found[0]], []
     # Among other files, a .json file is more likely to be notes on the corpus than a part of it.

@@ -26,11 +26,12 @@ _FIELDS = {
 
 
 def read_pages(path: Path, name: str, stream: BinaryIO, language: str | None) -> Iterator[WikiPage]:
+    """Yield the pages of a dump, each with its last revision."""
     return _read(_Reader(str(path), name, language), iter(lambda: stream.read(CHUNK_BYTES), b""))
 
 
 def read_span(span: Span, name: str, site: Site) -> Iterator[WikiPage]:
-    """The pages that start in it. Lines are counted from the first of those."""
+    """Yield the pages that start in a span of a bz2 dump. Lines are counted from the first of them."""
 
     def chunks() -> Iterator[bytes]:
         records = Records(span, b"<page>", b"</page>")
@@ -75,7 +76,7 @@ class _Reader:
         self._parser.EndElementHandler = self._end
 
     def feed(self, chunk: bytes) -> None:
-        """An empty chunk ends the file."""
+        """Parse the next chunk. An empty chunk ends the file."""
         self._bytes_fed += len(chunk)
         try:
             self._parser.Parse(chunk, not chunk)

@@ -27,6 +27,7 @@ _DECODER = msgspec.json.Decoder(_Line)
 
 
 def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDocument]:
+    """Yield the document on each line, with its mentions checked against its text."""
     for number, line in enumerate(decode_lines(path, stream), start=1):
         if line.isspace():
             continue
@@ -68,7 +69,7 @@ def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDo
 
 
 def read_text_file(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDocument]:
-    """One document. Blank lines part its paragraphs; where it has none, each line is one."""
+    """Yield the file as one document. Blank lines separate paragraphs; without any, each line is one."""
     lines, length = [], 0
     for line in decode_lines(path, stream):
         length += len(line)

@@ -1,4 +1,4 @@
-"""What the readers hand to the workers. `origin` is a file's name and a line, never a path."""
+"""The records that the readers hand to the workers. `origin` is a file's name and a line, never a path."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ from tasks.parse.wikitext.site import Site
 
 
 class WikiPage(NamedTuple):
+    """A page of a MediaWiki dump, as wikitext."""
+
     origin: str
     site: Site
     title: str
@@ -18,6 +20,8 @@ class WikiPage(NamedTuple):
 
 
 class PlainDocument(NamedTuple):
+    """A document from JSON Lines or a text file, with its given mentions."""
+
     origin: str
     id: str | None
     title: str | None

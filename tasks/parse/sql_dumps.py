@@ -43,7 +43,7 @@ _READ: dict[str, tuple[str, tuple[str, ...], Keep]] = {
 
 
 def write_sql_tables(scratch: Path, files: Sequence[Path]) -> dict[str, Path]:
-    """Each of TABLES as rows of a page's number and its title, its item or its target; empty if not given."""
+    """Write each of TABLES as rows of a page's number and its title, item or target. Return the folders."""
     given: dict[str, Path] = {}
     for file in files:
         table = _table_of(file)
@@ -115,7 +115,7 @@ def _rows(file: Path, table: str) -> Iterator[tuple[int, str]]:
 
 
 def _row_pattern(file: Path, columns: Sequence[str], wanted: Sequence[str]) -> re.Pattern[bytes]:
-    """The columns differ from year to year."""
+    """Return the pattern of one row. It is built from the columns, which differ from year to year."""
     if missing := set(wanted) - set(columns):
         raise BadInput(f"{file}: its table has no column {min(missing)}. Give a dump from 2010 or later.")
     cells = (b"(?%s%s)" % (b"P<%s>" % name.encode() if name in wanted else b":", _VALUE) for name in columns)

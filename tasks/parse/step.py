@@ -21,6 +21,8 @@ HEADER_BYTES = 4096
 
 
 class CorpusSettings(Section):
+    """The recipe's `corpus` section."""
+
     path: str | None = None
     wiki: str | None = Field(default=None, pattern=WIKI)
     date: Date = "latest"
@@ -32,6 +34,7 @@ class CorpusSettings(Section):
 
     @property
     def is_given(self) -> bool:
+        """Whether the recipe names a corpus."""
         return bool(self.path or self.wiki)
 
 
@@ -41,7 +44,7 @@ def parse_step(
     fetch: FetchSettings | None = None,
     wikidata: Step | None = None,
 ) -> Step:
-    """The sitelinks of `wikidata` give the articles their ids."""
+    """Return the step that parses the corpus. The sitelinks of `wikidata` give the articles their ids."""
     web = Web(fetch or FetchSettings(), workspace)
     titles = _titles(settings, web)
     corpus = _corpus(settings, _title_files(titles.path if titles else None), web)
@@ -62,7 +65,7 @@ def parse_step(
 
 
 def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:
-    """The wiki and the language that a local dump's header names, else those of the settings."""
+    """Return the wiki and the language that a local dump's header names, or else those of the settings."""
     if not settings.path or is_url(settings.path):
         return settings.wiki, settings.language
     head = b""

@@ -17,6 +17,7 @@ _HEADER = re.compile(r"(page.?)?title\t(q?id|entity|item|wikidata)(.?id)?", re.I
 
 
 def write_titles(folder: Path, files: Sequence[Path], site: Site) -> None:
+    """Write the files' normalised titles and their entity ids, in order."""
     rows = ((position, *row) for position, row in enumerate(_rows(files, site)))
     write_rows(folder, SCHEMA, rows)
 

@@ -1,4 +1,4 @@
-"""A worker's part: records become rows, under their number in the corpus. Ids are settled later, in SQL."""
+"""Turns one shard's records into rows, under their number in the corpus. Ids are assigned later, in SQL."""
 
 import hashlib
 from dataclasses import dataclass
@@ -37,6 +37,8 @@ _Rows = dict[str, list[tuple[Any, ...]]]
 
 @dataclass(frozen=True)
 class Shard:
+    """Consecutive records of a corpus, for one worker."""
+
     first_number: int
     site: Site
     """Normalises the titles of plain documents as the titles file's are."""
@@ -46,6 +48,7 @@ class Shard:
 
 
 def parse_shard(shard: Shard) -> ShardResult:
+    """Return the tables and the skipped records of one shard."""
     rows: _Rows = {name: [] for name in SCHEMAS}
     drops = Drops()
     records = read_span(*shard.packed, shard.site) if shard.packed else shard.records

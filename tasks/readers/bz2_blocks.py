@@ -26,6 +26,8 @@ MAX_BLOCK_BYTES = 900_000
 
 @dataclass(frozen=True)
 class Span:
+    """A range of a bz2 file's bytes, for one worker."""
+
     file: Path
     start: int
     stop: int
@@ -35,15 +37,17 @@ class Span:
 
     @property
     def megabytes(self) -> float:
+        """The span's size on disk."""
         return (self.stop - self.start) / 1e6
 
 
 def is_worth_cutting(file: Path) -> bool:
+    """Return whether the file is bz2, and large enough for several spans."""
     return file.suffix.lower() == ".bz2" and file.stat().st_size > SPAN_BYTES
 
 
 def cut(file: Path) -> Iterator[Span]:
-    """Where a stream starts nearby, there: in a multistream dump, no page then lies in two spans."""
+    """Yield a file's spans. They end at a stream's start if one is near, so that no page lies in two."""
     with _mapped(file) as data:
         if data[:3] != HEADER[:3]:
             raise BadInput(f"{file} is not a .bz2 file. Give it its true ending, or download it again.")
@@ -64,7 +68,7 @@ class Records:
     """
 
     def __init__(self, span: Span, opening: bytes, closing: bytes | None = None) -> None:
-        """Blocks that end with `closing` hold only whole records, which spares unpacking one more."""
+        """Select a span's records. If its blocks end with `closing`, the next block is not unpacked."""
         self.span, self.opening, self.closing = span, opening, closing
         self.reaches_end = False
 
@@ -108,7 +112,7 @@ def _damaged(span: Span) -> BadInput:
 
 
 def _blocks(data: mmap.mmap, span: Span) -> Iterator[tuple[int, Callable[[], bytes]]]:
-    """From the span's start to the file's end: each block's first byte, and a function that unpacks it."""
+    """Yield each block from the span's start to the file's end: its first byte, and how to unpack it."""
     marks = itertools.chain(_marks(data, span.start), [(8 * len(data), None)])
     for (start, mark), (stop, following) in itertools.pairwise(marks):
         if mark == BLOCK:
@@ -128,7 +132,7 @@ def _bits(data: mmap.mmap, start: int, stop: int) -> int:
 
 
 def _marks(data: mmap.mmap, start: int) -> Iterator[tuple[int, int]]:
-    """(bit, mark), in order."""
+    """Yield the bit offset and the value of each mark, in order."""
     for first in range(start, len(data), SEARCH_BYTES):
         found = []
         for mark, shift in itertools.product((BLOCK, STREAM_END), range(8)):
@@ -141,7 +145,7 @@ def _marks(data: mmap.mmap, start: int) -> Iterator[tuple[int, int]]:
 
 
 def _is_real(data: mmap.mmap, bit: int, mark: int) -> bool:
-    """One file of 100 GB in 200 holds a mark by chance. What follows it tells nearly all of those apart."""
+    """Check a mark by what follows it. One file of 100 GB in 200 holds a mark by chance."""
     if mark == BLOCK:
         return _bits(data, bit + 80, bit + 105) <= MAX_BLOCK_BYTES
     after = _after_stream(bit)
@@ -149,7 +153,7 @@ def _is_real(data: mmap.mmap, bit: int, mark: int) -> bool:
 
 
 def _unpack(data: mmap.mmap, start: int, stop: int, span: Span) -> bytes:
-    """As a stream of this one block, whose CRC is then the stream's too."""
+    """Unpack one block, as a stream of its own whose CRC is the block's."""
     length, crc = stop - start + 80, _bits(data, start + 48, start + 80)
     stream = ((_bits(data, start, stop) << 48 | STREAM_END) << 32 | crc) << (-length % 8)
     unpacker = bz2.BZ2Decompressor()

@@ -1,4 +1,4 @@
-"""Reading users' files: compression and lines, with errors that name the file and line."""
+"""Opens compressed files and decodes their lines, with errors that name the file and line."""
 
 import bz2
 import io
@@ -18,12 +18,13 @@ COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {".gz": igzip.open, ".bz2": b
 
 
 def plain_name(path: Path) -> Path:
-    """The file's name in lower case, without a compression suffix."""
+    """Return the file's name in lower case, without a compression suffix."""
     name = Path(path.name.lower())
     return name.with_suffix("") if name.suffix in COMPRESSED else name
 
 
 def check_unpacked_size(path: Path, unpacked: int, packed: int) -> None:
+    """Raise BadInput if a file unpacks to implausibly many times its size."""
     if unpacked > ALWAYS_UNPACKED_BYTES + MAX_UNPACKING_RATIO * packed:
         raise BadInput(
             f"{path} unpacks to over the limit of {MAX_UNPACKING_RATIO} times its size. If that is meant, "
@@ -50,7 +51,7 @@ class _Bounded(io.RawIOBase):
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-    """The file's unpacked bytes, and the raw file, whose position tells how far reading has come."""
+    """Open a file. Yield its unpacked bytes, and the raw file, whose position shows the progress."""
     suffix = path.suffix.lower()
     with path.open("rb") as raw:
         unpacked: BinaryIO = raw
@@ -68,7 +69,7 @@ def open_unpacked(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
 
 
 def decode_lines(path: Path, stream: BinaryIO) -> Iterator[str]:
-    """UTF-8 lines, each ending in \\n whatever the file uses (the last may have no end)."""
+    """Yield UTF-8 lines, each ending in \\n whatever the file uses. The last may have no end."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
     number = 0
     try:

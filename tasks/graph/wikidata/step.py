@@ -1,4 +1,4 @@
-"""A Wikidata JSON dump as tables. It is read once, so the graph's filters cost no second pass."""
+"""Turns a Wikidata JSON dump into tables. It is read once, so changing a filter costs no second pass."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -18,6 +18,7 @@ SHARD_BYTES = 16 << 20
 
 
 def dump_files(location: str) -> list[Path]:
+    """Return the dump's files at `graph.path`."""
     found = list_files(location, "graph.path")
     dumps = found if found == [Path(location)] else [file for file in found if is_json(file)]
     if not dumps:
@@ -28,10 +29,12 @@ def dump_files(location: str) -> list[Path]:
 
 
 def is_json(file: Path) -> bool:
+    """Return whether the file's name marks it as JSON, compressed or not."""
     return plain_name(file).suffix in (".json", ".jsonl", ".ndjson")
 
 
 def wikidata_step(source: Source, selection: Selection) -> Step:
+    """Return the step that reads a dump's items, properties, statements and sitelinks."""
     return Step(
         "graph",
         "wikidata",

@@ -1,4 +1,4 @@
-"""A worker's part: lines of the dump become rows. Typed decoding passes over all that is not wanted."""
+"""Turns one shard of a Wikidata dump into rows. Typed decoding skips the fields that are not needed."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -26,12 +26,16 @@ SCHEMAS = {
 
 
 class Selection(NamedTuple):
+    """Which language's texts and which wiki's sitelinks to keep, and whether an item needs an article."""
+
     language: str
     wiki: str
     needs_article: bool
 
 
 class Lines(NamedTuple):
+    """Some whole lines of a dump. `source` names the file in messages."""
+
     source: str
     first_line: int
     text: bytes
@@ -90,6 +94,7 @@ def _entity_decoder(selection: Selection) -> msgspec.json.Decoder[Any]:
 
 
 def read_shard(selection: Selection, shard: Lines | Span) -> ShardResult:
+    """Return the tables and the skipped records of one shard."""
     lines = _unpacked(shard) if isinstance(shard, Span) else shard
     rows: dict[str, list[tuple[Any, ...]]] = {table: [] for table in SCHEMAS}
     drops, decoder = Drops(), _entity_decoder(selection)
@@ -113,7 +118,7 @@ def _unpacked(span: Span) -> Lines:
 
 
 def _entity_lines(lines: Lines) -> Iterator[tuple[int, memoryview]]:
-    """Without copying them."""
+    """Yield each entity's line number and its JSON, without copying it."""
     text, view = lines.text, memoryview(lines.text)
     start, number, is_continued = 3 * text.startswith(b"\xef\xbb\xbf"), lines.first_line, False
     while start < len(text):
@@ -157,7 +162,7 @@ def _add_entity(
 
 
 def _terms(terms: Any) -> list[str]:
-    """The language's own, and then the one for all languages."""
+    """Return the term in the chosen language, and then the one for all languages (`mul`)."""
     return [term.value for term in msgspec.structs.astuple(terms) if term and term.value] if terms else []
 
 

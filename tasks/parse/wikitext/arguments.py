@@ -1,4 +1,4 @@
-"""A template's arguments."""
+"""Splits a template's body into its arguments."""
 
 import re
 from collections.abc import Iterator
@@ -11,25 +11,32 @@ _NAMED = re.compile(rf"([^=\[<{CHILD}]*)=")
 
 
 class Arguments(NamedTuple):
+    """The arguments of one template call, with nested templates already rendered."""
+
     template: str
     positional: list[str]
     named: dict[str, str]
     language: str
 
     def at(self, index: int) -> str:
+        """Return the positional argument at `index`, or "" if there is none."""
         return self.positional[index] if -len(self.positional) <= index < len(self.positional) else ""
 
     def get(self, *names: str) -> str:
-        """The first of these that is given."""
+        """Return the first of these named arguments that is not empty."""
         return next((self.named[name] for name in names if self.named.get(name)), "")
 
     @property
     def given(self) -> list[str]:
+        """The positional arguments that are not empty."""
         return [value for value in self.positional if value]
 
 
 def split_arguments(template: str, body: str, children: Iterator[str], language: str) -> Arguments:
-    """`body` holds a CHILD for each nested template, so that their text cannot part or name an argument."""
+    """Split a template's body at its bars.
+
+    `body` holds a CHILD for each nested template, so that their text cannot separate or name an argument.
+    """
     positional: list[str] = []
     named: dict[str, str] = {}
     for part in _parts(body):

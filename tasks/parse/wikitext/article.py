@@ -1,4 +1,4 @@
-"""One page's wikitext becomes prose, links and infoboxes."""
+"""Turns one page's wikitext into prose, links and infoboxes."""
 
 import re
 from collections.abc import Iterable
@@ -23,6 +23,8 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 class Article(NamedTuple):
+    """A page's plain text, with its first paragraph, links and infoboxes."""
+
     text: str
     lead: str
     links: list[Link]
@@ -36,12 +38,13 @@ class _Paragraph(NamedTuple):
 
 
 def redirect_target(wikitext: str, marked: bool) -> str | None:
-    """For dumps that do not name it. Where the dump `marked` the page as a redirect, any keyword will do."""
+    """Return the target of a redirect in wikitext. If the dump `marked` it as one, any keyword will do."""
     match = _REDIRECT.match(wikitext[:1000])
     return match[2] if match and (marked or match[1].upper() == "REDIRECT") else None
 
 
 def scan(wikitext: str, title: str, site: Site, drops: Drops) -> Article:
+    """Parse a page's wikitext, and count in `drops` what it loses."""
     page = Page(title, site, drops)
     expander = Expander(strip_elements(INVISIBLE.sub("", wikitext), page), page)
     text = expander.expand()
@@ -89,6 +92,6 @@ def _is_sentence(item: str) -> bool:
 
 
 def _lead(paragraphs: list[str]) -> str:
-    """Passes over stray labels and captions at the top."""
+    """Return the first real paragraph, skipping stray labels and captions at the top."""
     real = (text for text in paragraphs[:3] if _ends_sentence(text) or _is_long(text))
     return next(real, paragraphs[0] if paragraphs else "")

@@ -20,12 +20,15 @@ _BOLD_HEADING = re.compile(rf"'''[^']{{1,80}}(?<![.!?。])''':?[{BLANK}]*")
 
 
 class Block(NamedTuple):
+    """A paragraph or a list item, still as wikitext."""
+
     wikitext: str
     is_item: bool
     """Of a list, or indented."""
 
 
 def strip_tables(text: str, page: Page) -> str:
+    """Replace each table with a paragraph break."""
     if "{|" not in text:
         return text
     text = f"\n{text}"
@@ -46,6 +49,7 @@ def strip_tables(text: str, page: Page) -> str:
 
 
 def strip_pictures(text: str, page: Page) -> str:
+    """Replace each picture and its caption with a GAP."""
     pieces = []
     position = 0
     while opening := page.site.file_link.search(text, position):
@@ -56,7 +60,7 @@ def strip_pictures(text: str, page: Page) -> str:
 
 
 def _after_picture(text: str, start: int, page: Page) -> int:
-    """A caption may hold links, so brackets are counted; but only so far, which keeps the search linear."""
+    """Return where a picture ends. Brackets are counted for a few paragraphs only, to stay linear."""
     depth = 1
     breaks = []
     for token in _BRACKETS_OR_BREAK.finditer(text, start):
@@ -74,6 +78,7 @@ def _after_picture(text: str, start: int, page: Page) -> int:
 
 
 def split_blocks(text: str) -> Iterator[Block]:
+    """Yield the paragraphs and list items, without headings, hatnotes and closing sections."""
     text = _BLOCK_TAG.sub(lambda tag: "\n*" if tag[1] else "\n\n", text)
     if "__" in text:
         text = _SWITCH.sub(lambda switch: switch[0] if switch[0] != switch[0].upper() else GAP, text)

@@ -1,4 +1,4 @@
-"""Character entities, and the control characters with which one pass leaves notes for the next."""
+"""Character entities, and the control characters that one pass leaves as markers for the next."""
 
 import html
 import re
@@ -24,17 +24,18 @@ _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻
 
 
 def superscript(text: str) -> str:
-    """Written level, 10<sup>3</sup> would read as 103."""
+    """Return a number in superscript digits, since 10<sup>3</sup> would otherwise read as 103."""
     plain = decode_entities(text).strip()
     return text if plain.strip("0123456789+-−") else plain.translate(_RAISED)
 
 
 def escape(text: str) -> str:
-    """Hides literal text from the later passes."""
+    """Hide literal text from the later passes, as character entities."""
     return text.translate(_ESCAPES)
 
 
 def decode_entities(text: str) -> str:
+    """Replace HTML character entities with their characters, leaving out invisible ones."""
     return _ENTITY.sub(_decode, text) if "&" in text else text
 
 

@@ -1,4 +1,4 @@
-"""Mends the brackets and punctuation round what was removed. Text away from a removal is left as written."""
+"""Repairs the brackets and punctuation around what was removed. Other text is left as written."""
 
 import re
 
@@ -17,8 +17,8 @@ _NOT_PUNCTUATION = re.compile(r"\.[\w.]")
 
 
 def clean_up(text: str) -> str:
-    """Takes text with single spaces, and removes every GAP and HOLE."""
-    # Most gaps are footnotes that follow a word or a full stop, and leave nothing to mend.
+    """Remove every GAP and HOLE from text that has single spaces."""
+    # Most gaps are footnotes that follow a word or a full stop, and leave nothing to repair.
     text = _FOOTNOTE.sub("", _FOOTNOTE_AS_SPACE.sub(" ", text))
     if GAP not in text and HOLE not in text:
         return text
@@ -43,7 +43,7 @@ def _repair_brackets(match: re.Match[str]) -> str:
 
 
 def _says_something(clause: str) -> bool:
-    """False for nothing, and for a label of nothing: `Greek: HOLE`, `pronounced HOLE`, `HOLE or HOLE`."""
+    """Return False for an empty clause, or a label of nothing: `Greek: HOLE`, `pronounced HOLE`."""
     clause = _LINK_MARKS.sub("", clause).strip(f"{BLANK}.-–—/")
     words = clause.replace(HOLE, " ").replace(GAP, " ").split()
     if not words:

@@ -19,6 +19,7 @@ _CLOSING = {name: re.compile(rf"</(?ai:{name})\s*>") for name in _NAMES}
 
 
 def strip_elements(text: str, page: Page) -> str:
+    """Remove comments, footnotes and code, and replace formulas and `<nowiki>` with escaped text."""
     pieces = []
     position = 0
     # Searching again for a closing tag that is not there would take quadratic time.
@@ -46,6 +47,7 @@ def strip_elements(text: str, page: Page) -> str:
 
 
 def end_of(text: str, boundary: str, position: int) -> int:
+    """Return the next offset of `boundary`, or the text's length if there is none."""
     found = text.find(boundary, position)
     return len(text) if found < 0 else found
 

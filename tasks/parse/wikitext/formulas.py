@@ -1,4 +1,4 @@
-"""Short LaTeX formulas as plain text, so that the sentences round them stay whole."""
+"""Writes short LaTeX formulas as plain text, so that the sentences around them stay whole."""
 
 import re
 import unicodedata
@@ -34,7 +34,7 @@ _STILL_LATEX = re.compile(r"[\\{}^_&]|''")
 
 
 def plain_formula(latex: str) -> str | None:
-    """None where plain text could not say the same."""
+    """Return the formula as plain text, or None where plain text could not say the same."""
     if len(latex) > MAX_FORMULA_CHARACTERS:
         return None
     text = _FONT.sub(lambda match: match[1] or match[2] or "", latex)

@@ -1,4 +1,4 @@
-"""An infobox's fields, as clean text and link targets."""
+"""Reads an infobox's fields as plain text and link targets."""
 
 import re
 from typing import NamedTuple
@@ -12,23 +12,28 @@ _ITEM_BREAK = re.compile(r"\n|</?(?ai:br|li|hr|p)\b[^<>]*>")
 
 
 class Field(NamedTuple):
+    """One field of an infobox, with the articles that it links to."""
+
     name: str
     value: str
     targets: list[str]
 
 
 class Infobox(NamedTuple):
+    """An infobox, named by the kind of thing that it describes."""
+
     name: str
     fields: list[Field]
 
 
 def read_infobox(name: str, fields: dict[str, str], page: Page) -> Infobox:
+    """Render an infobox's fields, leaving out the empty ones."""
     read = (_read_field(field, wikitext, page) for field, wikitext in fields.items() if field and wikitext)
     return Infobox(name, [field for field in read if field.value])
 
 
 def _read_field(name: str, wikitext: str, page: Page) -> Field:
-    """The items of a list, and the lines of a value, are joined with commas."""
+    """Render one field. The items of a list, and the lines of a value, are joined with commas."""
     pieces: list[str] = []
     targets: list[str] = []
     items = _ITEM_BREAK.split(strip_pictures(strip_tables(wikitext, page), page))
@@ -43,7 +48,7 @@ def _read_field(name: str, wikitext: str, page: Page) -> Field:
 
 
 def _with_whole_links(items: list[str]) -> list[str]:
-    """Undoes the breaks that fell inside a link's label."""
+    """Join the items again where a break fell inside a link's label."""
     groups: list[list[str]] = []
     inside = False
     for item in items:

@@ -30,6 +30,7 @@ _PIPE_TRICK = re.compile(r" \([^()]*\)$|, .*")
 
 
 def render(text: str, page: Page) -> tuple[str, list[Link]]:
+    """Return a paragraph's plain text and its links."""
     if LOSS in text:
         for number in _LOSS.findall(text):
             page.count(page.losses[int(number)])

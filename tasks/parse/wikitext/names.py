@@ -2,6 +2,7 @@
 
 
 def names(listing: str) -> frozenset[str]:
+    """Return the names in a comma-separated listing."""
     return frozenset(" ".join(name.split()) for name in listing.split(","))
 
 

@@ -1,4 +1,4 @@
-"""What the passes over one page share."""
+"""The state that the passes over one page share."""
 
 from dataclasses import dataclass, field
 
@@ -12,15 +12,18 @@ Link = tuple[int, int, str]
 
 @dataclass
 class Page:
+    """The page that is being parsed, and what it has lost so far."""
+
     title: str
     site: Site
     drops: Drops
     losses: list[str] = field(default_factory=list)
 
     def count(self, reason: str) -> None:
+        """Count one loss in this page."""
         self.drops.add(reason, self.title)
 
     def hole(self, reason: str) -> str:
-        """Stands for lost words. The reason is counted later, and only if the text round it is kept."""
+        """Return a marker for lost words. The loss is counted only if the text around it is kept."""
         self.losses.append(reason)
         return f"{LOSS}{len(self.losses) - 1}{HOLE}"

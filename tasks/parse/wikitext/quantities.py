@@ -1,4 +1,4 @@
-"""Templates that write numbers, measures and dates. Nothing is converted: the source's figure stands."""
+"""Renders the templates for numbers, measures and dates. Units are not converted."""
 
 import re
 
@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"[-−+]?[\d.]")
 
 
 def convert(arguments: Arguments) -> str:
+    """Render `{{convert}}` as its number or range, in the source's unit."""
     values = arguments.given
     if not values:
         return HOLE
@@ -50,6 +51,7 @@ def _unit(code: str) -> str:
 
 
 def value(arguments: Arguments) -> str:
+    """Render `{{val}}`: a number with its uncertainty, exponent and unit."""
     text, error = arguments.at(0), arguments.at(1)
     if error and not arguments.at(2):
         text += error if error.startswith("(") else f" ± {error}"
@@ -60,6 +62,7 @@ def value(arguments: Arguments) -> str:
 
 
 def fraction(arguments: Arguments) -> str:
+    """Render `{{frac}}` with a slash."""
     parts = [f"({part})" if " " in part else part for part in arguments.given]
     if len(parts) == 1:
         return f"1/{parts[0]}"
@@ -67,7 +70,7 @@ def fraction(arguments: Arguments) -> str:
 
 
 def date(arguments: Arguments) -> str:
-    """From year|month|day, or from a date that is written out."""
+    """Render a date template, from year|month|day or from a date that is written out."""
     year, month, day = (arguments.at(index) for index in range(3))
     if not (year.isdecimal() and len(month) <= 2 and month.isdecimal() and 1 <= int(month) <= 12):
         return f"{month} {year}" if month in _MONTHS else year
@@ -81,11 +84,13 @@ def date(arguments: Arguments) -> str:
 
 
 def as_of(arguments: Arguments) -> str:
+    """Render `{{as of}}` with its date."""
     words = "" if arguments.get("bare") else "Since " if arguments.get("since") else "As of "
     return arguments.get("alt") or (words.lower() if arguments.get("lc") else words) + date(arguments)
 
 
 def coordinates(arguments: Arguments) -> str:
+    """Render `{{coord}}`, unless it is shown only beside the page's title."""
     if arguments.get("display") in ("title", "t"):
         return GAP
     parts = [part for part in arguments.given if ":" not in part]

@@ -163,6 +163,7 @@ _DATE = re.compile(r"(birth|death|start|end)[ -]?(date|year)")
 
 
 def find_renderer(name: str) -> Renderer | None:
+    """Return the function that renders a template, or None if it is unknown."""
     if name in _RENDERERS:
         return _RENDERERS[name]
     if name.startswith(("lang-", "script/")):

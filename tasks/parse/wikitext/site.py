@@ -31,12 +31,14 @@ _TRAIL = (
 
 @dataclass(frozen=True)
 class Site:
+    """One wiki's rules for titles and links, from its dump's `<siteinfo>`."""
+
     language: str = "en"
     capitalises_titles: bool = True
     local_namespaces: tuple[tuple[int, str], ...] = ()
 
     def __hash__(self) -> int:
-        """Taken for every template, so it leaves out the long list of namespaces."""
+        """Hash only the language, since this runs for every template and the namespaces are many."""
         return hash(self.language)
 
     @cached_property
@@ -52,14 +54,17 @@ class Site:
 
     @cached_property
     def file_link(self) -> re.Pattern[str]:
+        """A pattern for the opening of a picture, such as `[[File:`."""
         names = "|".join(re.escape(name) for name, key in self._namespaces.items() if key == FILE)
         return re.compile(rf"\[\[ *(?:{names}) *:", re.IGNORECASE)
 
     def namespace_of(self, title: str) -> int:
+        """Return the number of the title's namespace. Articles are in 0."""
         prefix, colon, _ = title.partition(":")
         return self._namespaces.get(prefix.replace("_", " ").strip().lower(), 0) if colon else 0
 
     def normalise(self, title: str) -> str:
+        """Return the title as MediaWiki stores it, with spaces for underscores."""
         if "%" in title:
             title = unquote(title)
         title = " ".join(decode_entities(title).replace("_", " ").split())
@@ -71,7 +76,7 @@ class Site:
         return title
 
     def article_title(self, target: str) -> str | None:
-        """The article that a link's target names. None for a section of the same page, or any other page."""
+        """Return the article that a link names, or None for a section of this page or any other page."""
         if _PLAIN_TITLE.fullmatch(target):
             return target[0].upper() + target[1:] if target >= "a" and self.capitalises_titles else target
         target = decode_entities(target).partition("#")[0].strip().removeprefix(":")
@@ -87,7 +92,7 @@ class Site:
         return title
 
     def is_hidden_link(self, target: str) -> bool:
-        """Category and language links show nothing where they stand."""
+        """Return whether the link shows no text, as category and language links do."""
         prefix = target.partition(":")[0].strip()
         return self.namespace_of(target) in (FILE, CATEGORY) or (
             prefix != self.language and _is_language(prefix)

@@ -1,4 +1,4 @@
-"""Kinds of templates, told by their names (in lower case, with spaces for underscores)."""
+"""Tells the kind of a template by its name, which is in lower case, with spaces for underscores."""
 
 import re
 
@@ -35,19 +35,22 @@ _PRONUNCIATION = re.compile(r"ipac?-|respell$|pron|audio|ety(mology)?$|post-?nom
 
 
 def is_disambiguation(name: str, language: str) -> bool:
+    """Return whether the template marks a disambiguation page."""
     # Outside the Dutch wiki, `dp` is another template.
     return _DISAMBIGUATION.fullmatch(name) is not None and (name != "dp" or language == "nl")
 
 
 def infobox_name(name: str) -> str | None:
-    """The kind of thing that an infobox describes. A subtemplate, `Infobox ship/career`, has its parent's."""
+    """Return the kind of thing that an infobox describes. `Infobox ship/career` is a `ship`."""
     match = _INFOBOX.fullmatch(name)
     return (match[1] or match[2] or match[3]).partition("/")[0].strip() or None if match else None
 
 
 def is_silent(name: str) -> bool:
+    """Return whether the template adds no words to its sentence, as a footnote does."""
     return name in _SILENT or _SILENT_FAMILIES.match(name) is not None
 
 
 def is_pronunciation(name: str) -> bool:
+    """Return whether the template is an aside on a name, such as how it is said."""
     return _PRONUNCIATION.match(name) is not None

@@ -30,6 +30,8 @@ class _Call:
 
 
 class Expander:
+    """Replaces the templates of one page, and collects its infoboxes."""
+
     def __init__(self, text: str, page: Page) -> None:
         self.infoboxes: list[tuple[str, dict[str, str]]] = []
         """Each one's name, and its fields as wikitext without templates."""
@@ -37,6 +39,7 @@ class Expander:
         self._text, self._page = text, page
 
     def expand(self) -> str:
+        """Return the page's wikitext without templates."""
         text = self._text
         pieces = []
         position = 0
@@ -55,7 +58,7 @@ class Expander:
         return "".join(pieces)
 
     def _outermost_calls(self) -> list[_Call]:
-        """In the text's order. An unclosed call has no `stop`, and what it held follows it."""
+        """Return the calls in order. An unclosed one has no `stop`, and its children follow it."""
         root = _Call(0, 0, [])
         open_calls = [root]
         for braces in _BRACES.finditer(self._text):

@@ -61,12 +61,12 @@ def tsv(rows):
         ),
     ],
 )
-def test_t3_t4_each_form_gives_the_clean_triples(tmp_path, name, content):
+def test_each_form_gives_the_clean_triples(tmp_path, name, content):
     found = inspect(tmp_path, {name: content})
     assert (found["first"], found["warnings"]) == (CLEAN, [])
 
 
-def test_t1_t2_t9_ids_stay_text(tmp_path):
+def test_ids_stay_text(tmp_path):
     ids = ["00260881", "260881", "1e5", "NaN", "nan", "null", "NA", '"Weird Al" Yankovic', '"Heroes', '12"']
     triples = [[id, "r", id] for id in [*ids, "'); DROP TABLE triples; --", "=1+1", "<script>"]]
     found = inspect(tmp_path, {"triples.tsv": tsv(triples)})
@@ -194,7 +194,7 @@ def test_a_file_that_unpacks_without_bound_is_refused(tmp_path):
         ({"triples.tsv": TSV, "entities.csv": "Oslo,Oslo,a city, and a county\n"}, r"entities.csv, line 1"),
     ],
 )
-def test_t5_bad_files_are_named_with_line_and_cause(tmp_path, files, message):
+def test_bad_files_are_named_with_line_and_cause(tmp_path, files, message):
     with pytest.raises(BadInput, match=message):
         inspect(tmp_path, files)
 
@@ -202,7 +202,7 @@ def test_t5_bad_files_are_named_with_line_and_cause(tmp_path, files, message):
 @pytest.mark.parametrize(
     "content", ["a\tr\tb\t1\na\tr\tc\t-1\n", "label\thead\trelation\ttail\nTrue\ta\tr\tb\n0\ta\tr\tc\n"]
 )
-def test_t6_false_triples_are_never_facts(tmp_path, content):
+def test_false_triples_are_never_facts(tmp_path, content):
     found = inspect(tmp_path, {"triples.tsv": content})
     assert (found["first"], found["negatives"], found["entities"]) == ([["a", "r", "b"]], 1, 3)
 
@@ -213,7 +213,7 @@ def test_a_split_column_gives_the_split(tmp_path):
 
 
 @pytest.mark.parametrize("order", [("head", "tail", "relation"), ("relation", "head", "tail")])
-def test_t7_other_column_orders_need_the_setting(tmp_path, order):
+def test_other_column_orders_need_the_setting(tmp_path, order):
     triples = [{"head": f"e{n}", "relation": f"r{n % 2}", "tail": f"e{n + 1}"} for n in range(12)]
     files = {"triples.tsv": tsv([triple[part] for part in order] for triple in triples)}
     with pytest.raises(BadInput, match=rf"look like entities.*\[{', '.join(order)}\]"):

@@ -43,7 +43,7 @@ def triples(output):
     return [(row["head"], row["relation"], row["tail"]) for row in rows(output, "triples")]
 
 
-def test_d1_d4_only_current_values_between_kept_items_are_triples(read):
+def test_only_current_values_between_kept_items_are_triples(read):
     claims = [{"mainsnak": {"snaktype": kind}, "rank": "normal"} for kind in ("somevalue", "novalue")]
     claims += [
         statement("Q1", "deprecated"),
@@ -69,7 +69,7 @@ def test_d1_d4_only_current_values_between_kept_items_are_triples(read):
     assert drops(found["graph"]) == {"statement whose tail is not a kept item": 2, "repeated triple": 1}
 
 
-def test_d2_d3_empty_maps_old_values_and_the_order_of_names(read):
+def test_empty_maps_old_values_and_the_order_of_names(read):
     old = {
         "mainsnak": {"snaktype": "value", "datavalue": {"value": {"entity-type": "item", "numeric-id": 2}}}
     }

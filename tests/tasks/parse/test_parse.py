@@ -83,7 +83,7 @@ def test_two_articles_never_share_an_id(parse):
     assert drops(output)["second id for one title"] == 1
 
 
-def test_w3_local_names_case_and_language_come_from_the_dump(parse):
+def test_local_names_case_and_language_come_from_the_dump(parse):
     header = (
         '<mediawiki xml:lang="fi"><siteinfo><case>case-sensitive</case><namespaces><namespace key="0"/>'
         '<namespace key="6">Tiedosto</namespace></namespaces></siteinfo>'
@@ -96,7 +96,7 @@ def test_w3_local_names_case_and_language_come_from_the_dump(parse):
     assert parse(wiki, language="et").manifest.facts["language"] == "et"
 
 
-def test_w5_only_namespace_0_holds_articles(parse):
+def test_only_namespace_0_holds_articles(parse):
     output = parse(
         dump(
             page("Star Trek: Voyager", "[[Star Trek: Voyager]] and [[Talk:X]]."),
@@ -109,14 +109,14 @@ def test_w5_only_namespace_0_holds_articles(parse):
 
 
 @pytest.mark.parametrize("schema", ["0.10", "0.11"])
-def test_w6_empty_text_revisions_and_schemas(parse, schema):
+def test_empty_text_revisions_and_schemas(parse, schema):
     empty = page("Empty", "").replace("<text></text>", '<text bytes="0"/>')
     output = parse(dump(empty, page("A", "Old.", "New."), header=HEADER.replace("0.11", schema)))
     assert column(output, "documents", "text") == ["New."]
     assert drops(output) == {"page without prose": 1}
 
 
-def test_w7_redirects_loops_and_disambiguation(parse):
+def test_redirects_loops_and_disambiguation(parse):
     redirects = {"A": "B", "B": "C#Part", "X": "Y", "Y": "X", "To D": "D", "Out": "Help:Out"}
     output = parse(
         dump(
@@ -155,7 +155,7 @@ MULTISTREAM = b"".join(map(bz2.compress, PARTS))
         {"a.xml.bz2": MULTISTREAM, "a-index.txt.bz2": bz2.compress(b"1:1:A"), "notes.txt": "N", "g.tsv": "a"},
     ],
 )
-def test_w8_every_packing_is_read_whole(parse, files):
+def test_every_packing_is_read_whole(parse, files):
     output = parse(files)
     assert column(output, "documents", "text") == ["One.", "Two."]
     assert drops(output).get("file that is not part of the corpus", 0) == len(files) - 1
@@ -165,26 +165,26 @@ def test_w8_every_packing_is_read_whole(parse, files):
     "files",
     [{"a.xml": WHOLE[:-40]}, {"a.xml.bz2": MULTISTREAM[:-70]}, {"a.xml.bz2": bz2.compress(WHOLE[:-13])}],
 )
-def test_w8_a_cut_off_dump_publishes_nothing(parse, workspace, files):
+def test_a_cut_off_dump_publishes_nothing(parse, workspace, files):
     with pytest.raises(BadInput, match=r"a\.xml.*cut off"):
         parse(files)
     assert not list(workspace.root.glob("stages/parse/*"))
 
 
-def test_w9_damage_stays_within_its_page(parse):
+def test_damage_stays_within_its_page(parse):
     output = parse(dump(page("A", "One. {{a [[b <ref>\n{|\n<!--"), page("B", "Two }} --> here.")))
     assert column(output, "documents", "text")[0] == "One."
     assert column(output, "documents", "text")[1].startswith("Two")
     assert drops(output)["unclosed template"] == 1
 
 
-def test_w10_a_doctype_is_refused(parse):
+def test_a_doctype_is_refused(parse):
     with pytest.raises(BadInput, match=r"wiki\.xml, line 1: a DOCTYPE"):
         parse('<!DOCTYPE mediawiki [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]>' + dump(page("A", "Text.")))
 
 
 @pytest.mark.parametrize("excess", [1, 1 << 20])
-def test_w10_an_oversized_page_is_refused(parse, excess):
+def test_an_oversized_page_is_refused(parse, excess):
     with pytest.raises(BadInput, match="'Big' is over the limit of 16 MiB"):
         parse(dump(page("A", "Text."), page("Big", "x" * ((16 << 20) + excess))))
 

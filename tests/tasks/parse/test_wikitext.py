@@ -40,17 +40,17 @@ def links(article):
         (r"So <math>E = mc^2 \le \pi</math> holds <math>\int_{a}^{b} f</math>.", "So E = mc² ≤ π holds."),
     ],
 )
-def test_w1_templates_leave_their_text_and_no_debris(wikitext, text):
+def test_templates_leave_their_text_and_no_debris(wikitext, text):
     assert read(wikitext).text == text
 
 
-def test_w1_unknown_templates_are_counted_where_they_cost_prose():
+def test_unknown_templates_are_counted_where_they_cost_prose():
     drops = Drops()
     read("{{Navigation}}\nA {{Odd_one|1}} b {{odd one}}{{cn}}.\n{|\n| {{cell}}\n|}", drops=drops)
     assert drops.counts == {"unknown inline template: odd one": 2}
 
 
-def test_w2_link_trails():
+def test_link_trails():
     article = read("[[bus]]es, [[Paris]]'s [[Micro]]<nowiki/>soft [[台灣]]的 ''[[cat]]''s")
     assert article.text == "buses, Paris's Microsoft 台灣的 cats"
     assert [anchor for anchor, _ in links(article)] == ["buses", "Paris", "Micro", "台灣", "cat"]
@@ -62,12 +62,12 @@ def test_w2_link_trails():
     ("prefix", "site"), [("File", ENGLISH), ("image", ENGLISH), ("Datei", GERMAN), ("Bild", GERMAN)]
 )
 @pytest.mark.parametrize("caption", ["Statues at [[Abu Simbel]].", "Two\n\nparagraphs [http://a.example b]"])
-def test_w3_pictures_go_with_their_captions(prefix, site, caption):
+def test_pictures_go_with_their_captions(prefix, site, caption):
     article = read(f"[[{prefix}:A.jpg|thumb|{caption}]]Body [[Egypt]].", site)
     assert (article.text, links(article)) == ("Body Egypt.", [("Egypt", "Egypt")])
 
 
-def test_w4_targets_and_spans():
+def test_targets_and_spans():
     article = read(
         "😀 [[new_york#History|city]], [[AT&amp;T]], [[#Life]], [[:Category:X|cats]]<!-- [[A]] -->"
         "<ref>[[B]]</ref>, [[wikt:word|word]], [[:fr:Mot|mot]] and[[C| ''c'' ]] too.[[Category:X]][[fr:Page]]"
@@ -76,7 +76,7 @@ def test_w4_targets_and_spans():
     assert links(article) == [("city", "New york"), ("AT&T", "AT&T"), ("c", "C")]
 
 
-def test_w5_a_colon_does_not_make_a_namespace():
+def test_a_colon_does_not_make_a_namespace():
     assert links(read("[[Star Trek: Voyager]], [[Talk:X]], [[CSI: NY|it]]")) == [
         ("Star Trek: Voyager", "Star Trek: Voyager"),
         ("it", "CSI: NY"),
@@ -104,7 +104,7 @@ def test_titles_are_normalised_as_mediawiki_does(title, normal):
     ],
     ids=lambda value: value[:20],
 )
-def test_w9_damage_is_contained_and_counted(broken, reason):
+def test_damage_is_contained_and_counted(broken, reason):
     drops = Drops()
     article = read(f"Before. {broken}\n\nAfter {{{{nowrap|[[it]]}}}}.", drops=drops)
     assert (article.text, links(article)) == ("Before.\nAfter it.", [("it", "It")])
@@ -140,7 +140,7 @@ PIECES = [
 ]
 
 
-def test_w9_time_stays_linear():
+def test_time_stays_linear():
     """Each page takes a fraction of a second, and would take minutes if any pass were quadratic."""
     for piece in PIECES:
         started = time.process_time()

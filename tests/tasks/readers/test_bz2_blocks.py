@@ -77,7 +77,7 @@ def test_a_real_dump_in_spans_gives_the_tables_of_one_read_in_order(tmp_path, mo
     assert parsed(600_000) == parsed(1 << 30)
 
 
-def test_w8_a_dump_that_ends_between_two_streams_is_refused(tmp_path, workspace, monkeypatch):
+def test_a_dump_that_ends_between_two_streams_is_refused(tmp_path, workspace, monkeypatch):
     monkeypatch.setattr(bz2_blocks, "SPAN_BYTES", 100)
     head, *pages = wiki(page(title, "It is a town.") for title in "ABC").split(b"  <page>")
     pages[-1] = pages[-1].removesuffix(b"</mediawiki>\n")
