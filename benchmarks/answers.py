@@ -45,7 +45,7 @@ def test_triples(export: Path) -> list[tuple[str, ...]]:
 
 
 def hide_test_triples(export: Path) -> list[tuple[str, ...]]:
-    """Deletes them, true and false, and returns the true ones. Training never read them."""
+    """Delete an export's test triples, true and false, and return the true ones."""
     hidden = test_triples(export)
     for part in (part for table in ASSERTED for part in parts(export / table)):
         pq.write_table(pq.read_table(part).filter(pc.field("split") != "test"), part)
@@ -94,7 +94,7 @@ def speed(kept: Path, scratch: Path) -> None:
 
 
 def export(kept: Path, scratch: Path) -> None:
-    """Runs the model card's own code."""
+    """Run the model card's own code with only torch and transformers, and compare its vectors."""
     kgloom(kept / "codex-s", "export", folder := scratch / "codex-s")
     subprocess.run([sys.executable, "-m", "venv", scratch / "bare"], check=True)
     python = scratch / "bare/bin/python"

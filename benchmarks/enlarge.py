@@ -22,7 +22,7 @@ CLAIM = '"P%d":[{"mainsnak":{"datavalue":{"value":{"entity-type":"item","numeric
 
 
 def enlarged_wikipedia(folder: Path, megabytes: int) -> Path:
-    """Multistream, as Wikimedia packs it. A copy's links lead to its own pages."""
+    """Repeat the sample as a multistream dump. Each copy's links lead to its own pages."""
     if (file := folder / f"wiki-{megabytes}.xml.bz2").exists():
         return file
     text = bz2.decompress((data_folder() / WIKIPEDIA).read_bytes())
@@ -58,7 +58,7 @@ def enlarged_wikipedia(folder: Path, megabytes: int) -> Path:
 
 
 def enlarged_wikidata(folder: Path, copies: int) -> Path:
-    """Of 1,000 entities in all their languages. A copy's statements stay within it."""
+    """Repeat 1,000 entities in all their languages. Each copy's statements stay within it."""
     if (file := folder / f"wikidata-{copies}.json.gz").exists():
         return file
     lines = [
@@ -82,7 +82,7 @@ def enlarged_wikidata(folder: Path, copies: int) -> Path:
 
 
 def made_up_wikidata(folder: Path, items: int) -> Path:
-    """A graph as dense as Wikidata5M, with hubs. The real sample's statements nearly all lead out of it."""
+    """Write a dump as dense as Wikidata5M, with hubs. The real sample's statements mostly lead out of it."""
     if (file := folder / f"made-up-{items}.json.gz").exists():
         return file
     rng = random.Random(0)

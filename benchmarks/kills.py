@@ -49,7 +49,7 @@ def finish(recipe: Path, workspace: Path) -> dict[str, Any]:
 
 
 def kill(recipe: Path, workspace: Path, steps: int, seconds: float, whole_group: bool) -> None:
-    """So many seconds after the step that follows the first `steps` has begun."""
+    """Start a run, and kill it `seconds` after its first `steps` steps have finished."""
     quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command(recipe, workspace), start_new_session=True, **quiet) as process:
         while process.poll() is None:

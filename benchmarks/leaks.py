@@ -50,8 +50,8 @@ def examine(workspace: Path, export: Path) -> None:
             shown, indices = features.clone(), [FEATURES.index(feature) for feature in blinded]
             shown[indices] = shown[indices].median(dim=2, keepdim=True).values
             for row, scores in zip(rows, scorer.ranker.scores(shown, relation).numpy(), strict=True):
-                rivals = np.delete(scores, true[queries.anchor[row], relation])
-                found[name].append(1 / (1 + np.sum(rivals >= scores[answers[row]])))
+                competitors = np.delete(scores, true[queries.anchor[row], relation])
+                found[name].append(1 / (1 + np.sum(competitors >= scores[answers[row]])))
     for name, values in found.items():
         print(f"  {name}: {np.mean(values):.3f}")
     pairs = {frozenset((head, tail)) for head, _, tail in known.model.graph.triples.tolist()}

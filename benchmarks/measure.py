@@ -32,7 +32,7 @@ class Measured:
 
 
 def measure(command: Sequence[str | Path], folder: Path | None = None) -> Measured:
-    """Memory is the largest sum of the resident sizes of the command and all its descendants."""
+    """Run a command, and measure its time and the peak resident memory of it and its descendants."""
     started = time.perf_counter()
     peak = 0
     with tempfile.TemporaryFile("w+") as output:

@@ -25,7 +25,7 @@ DROPPED_ARTICLES = ("disambiguation page", "page without prose")
 
 # Shares nothing with the scanner, and errs on the strict side: text that an author meant, such as `f()` or
 # `|x|`, counts too.
-FAULTS = {
+DEFECTS = {
     "brackets or braces": r"\[\[|\]\]|[{}]",
     "bar": r"\|",
     "tag or comment": r"</?[A-Za-z][^<>]*>|<ref|<!--|-->",
@@ -40,9 +40,9 @@ FAULTS = {
 }
 
 
-def faults(paragraph: str) -> list[tuple[str, str]]:
-    """Each kind of fault in the paragraph, with the text round it."""
-    found = ((kind, re.search(pattern, paragraph)) for kind, pattern in FAULTS.items())
+def defects(paragraph: str) -> list[tuple[str, str]]:
+    """Return each kind of defect in the paragraph, with the text around it."""
+    found = ((kind, re.search(pattern, paragraph)) for kind, pattern in DEFECTS.items())
     return [(kind, paragraph[max(at.start() - 50, 0) : at.end() + 50]) for kind, at in found if at]
 
 
@@ -64,14 +64,14 @@ def main() -> None:
             paragraphs = paragraphs_of(output)
         rows = output.manifest.rows
         dropped = sum(row["count"] for row in output.manifest.drops if row["reason"] in DROPPED_ARTICLES)
-        faulty = [found for paragraph in paragraphs if (found := faults(paragraph))]
+        defective = [found for paragraph in paragraphs if (found := defects(paragraph))]
         print(
             f"| {dump} | {rows['documents']} of {rows['documents'] + dropped} | {rows['links']:,} "
-            f"| {len(paragraphs):,} | {len(faulty)} ({len(faulty) / len(paragraphs):.2%}) "
+            f"| {len(paragraphs):,} | {len(defective)} ({len(defective) / len(paragraphs):.2%}) "
             f"| {output.manifest.seconds:.1f} |"
         )
         if "--show" in sys.argv:
-            for kind, excerpt in sorted(found[0] for found in faulty):
+            for kind, excerpt in sorted(found[0] for found in defective):
                 print(f"    {kind}: {excerpt!r}")
 
 

@@ -26,7 +26,7 @@ def _clock() -> Iterator[list[float]]:
 
 
 def wikiextractor(program: str, dump: Path) -> float:
-    """It is AGPL, and so only ever a separate program."""
+    """Time wikiextractor. It is AGPL, so it only ever runs as a separate program."""
     with tempfile.TemporaryDirectory() as folder, _clock() as seconds:
         flags = ["--json", "--links", "--no-templates", "--processes", "2", "--quiet", "--output", folder]
         subprocess.run([program, *flags, dump], check=True, stdout=sys.stderr)
@@ -34,7 +34,7 @@ def wikiextractor(program: str, dump: Path) -> float:
 
 
 def bz2_alone(dump: Path) -> float:
-    """On two threads."""
+    """Time decompression alone, on two threads."""
     data = dump.read_bytes()
     with ThreadPoolExecutor(2) as threads, _clock() as seconds:
         streams = [b"BZh91AY&SY" + rest for rest in data.split(b"BZh91AY&SY")[1:]]
@@ -43,7 +43,7 @@ def bz2_alone(dump: Path) -> float:
 
 
 def json_loop(dump: Path, ours: Output) -> float:
-    """Extracts the same rows, which is checked, and writes nothing."""
+    """Time a `json.loads` loop that extracts the same rows, which is checked, and writes nothing."""
     items, statements = [], []
     with gzip.open(dump) as stream, _clock() as seconds:
         for line in stream:
@@ -79,7 +79,7 @@ def json_loop(dump: Path, ours: Output) -> float:
 
 
 def phrase_matcher(parse: Output, link: Output) -> float:
-    """Making the patterns is not timed."""
+    """Time spaCy's `PhraseMatcher` on the same aliases. Making the patterns is not timed."""
     import spacy
     from spacy.matcher import PhraseMatcher
 
@@ -96,7 +96,7 @@ def phrase_matcher(parse: Output, link: Output) -> float:
 
 
 def tokeniser(parse: Output, split: Output, encoder: Path) -> float:
-    """On both cores, over the documents that examples are made of, with offsets."""
+    """Time the fast tokenizer on both cores, with offsets, over the documents of the examples."""
     parts = read_table(split.path / "document_splits").to_pylist()
     used = {row["id"] for row in parts if row["split"] != "test"}
     texts = [

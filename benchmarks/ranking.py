@@ -102,7 +102,7 @@ class Recorded(Scorer):
 
 
 def pykeen_model(data: Data, name: str, entities: Tensor, relations: Tensor, **options: Any) -> Any:
-    """With twice the graph's relations, each is followed by its inverse."""
+    """Make a PyKEEN model of these vectors. With twice the relations, each is followed by its inverse."""
     from pykeen import models
     from pykeen.triples import CoreTriplesFactory
 
@@ -123,7 +123,7 @@ def pykeen_model(data: Data, name: str, entities: Tensor, relations: Tensor, **o
 
 
 def contests(data: Data) -> Iterator[Contest]:
-    """Random vectors, mixed with their neighbours' so that many answers rank high."""
+    """Yield the models to compare, on random vectors mixed with their neighbours' so answers rank high."""
     torch.manual_seed(0)
     graph = data.graph
     queries, answers = Queries.of(graph.triples)
@@ -134,19 +134,19 @@ def contests(data: Data) -> Iterator[Contest]:
 
     points, turns = torch.complex(*entities.chunk(2, dim=1)), 1 + torch.complex(*steps.chunk(2, dim=1))
     roles = torch.stack([turns, turns.conj()], dim=1).flatten(0, 1)
-    rivals = {
+    peers = {
         "ComplEx": pykeen_model(data, "ComplEx", points, turns),
         # The same scores, but head queries too become one matrix product.
         "ComplEx with inverse relations": pykeen_model(data, "ComplEx", points, roles),
     }
     ours = ComplexScorer(graph, entities, torch.cat([roles.real, roles.imag], dim=1))
-    yield Contest("complex", 10, ours, rivals)
-    rivals = {"TransE": pykeen_model(data, "TransE", entities, steps, scoring_fct_norm=1)}
-    yield Contest("transe, L1", 4, TranslationScorer(graph, [entities], steps, 1), rivals)
+    yield Contest("complex", 10, ours, peers)
+    peers = {"TransE": pykeen_model(data, "TransE", entities, steps, scoring_fct_norm=1)}
+    yield Contest("transe, L1", 4, TranslationScorer(graph, [entities], steps, 1), peers)
 
 
 def pykeen_evaluator() -> Any:
-    """It computes only the metrics that ours does."""
+    """Make a PyKEEN evaluator that computes only the metrics that ours does."""
     from pykeen.evaluation import RankBasedEvaluator
 
     names = ["mrr", "mr", *["hits_at_k"] * 3]
@@ -168,7 +168,7 @@ def realistic_metrics(evaluator: Any) -> dict[str, float]:
 
 
 def metrics_agree(data: Data, name: str, scorer: Scorer) -> bool:
-    """PyKEEN holds ranks in float32: exact for a rank, but too coarse for a mean rank in the thousands."""
+    """Compare ranks and metrics with PyKEEN's, whose float32 is too coarse for a large mean rank."""
     recorded = Recorded(scorer, len(data.entities))
     ranks = data.ranks(recorded)
     evaluator = pykeen_evaluation(data, recorded, len(data.test), 64, None)
@@ -198,7 +198,7 @@ def require_same_scores(data: Data, ours: Scorer, theirs: Any) -> None:
 
 
 def sweep(data: Data, model: Any) -> tuple[float, int, int | None]:
-    """PyKEEN's most triples a second, with their batch and slice size. Its set-up is not counted here."""
+    """Return PyKEEN's best triples a second, with their batch and slice size. Set-up is not counted."""
     from pykeen.evaluation.evaluator import evaluate, tqdm
 
     trials, facts = [], torch.from_numpy(data.facts)
@@ -228,7 +228,7 @@ def sweep(data: Data, model: Any) -> tuple[float, int, int | None]:
 
 
 def compare_speed(data: Data, contest: Contest) -> None:
-    """Both sides' times include building the filter and the metrics."""
+    """Time both evaluators, including the building of the filter and the metrics."""
     for model in contest.theirs.values():
         require_same_scores(data, contest.ours, model)
     started = time.perf_counter()

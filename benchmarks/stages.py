@@ -23,7 +23,7 @@ STEPS = (*WIKIPEDIA, "wikidata", *GRAPH)
 
 
 def built(name: str, source: Path) -> tuple[Output, int]:
-    """And its peak memory, without that of making its inputs."""
+    """Build a step in a child, and return its output and its peak memory, without that of its inputs."""
     workspace = source.with_name(f"work {source.name}")
     command = [sys.executable, "-m", "benchmarks.stage_runner", name, str(source), str(workspace)]
     subprocess.run([*command, "only its inputs"], check=True)

@@ -49,7 +49,7 @@ class Measured(Exception):
 
 
 def time_steps(model: Model, examples: Path) -> dict[str, float]:
-    """Rounds of the two kinds take turns, on the same batches, so that neither has easier ones."""
+    """Time training steps with and without data loading, in alternating rounds on the same batches."""
     training = trainer.Trainer(model, examples, 0, lambda event: None)
     training.peak_learning_rates = [(number, place, 0.0) for number, place, _ in training.peak_learning_rates]
 
@@ -83,7 +83,7 @@ def time_steps(model: Model, examples: Path) -> dict[str, float]:
 
 
 def measure_model(name: str, device: str, workspace: Workspace, assignments: list[str]) -> None:
-    """Of fusion, the first part is timed."""
+    """Print a model's training speed. Of fusion, only the first component is timed."""
     small = [] if name not in ("mlm", "kgbert-relation", "dkrl") else [f"models.{name}.max_length=64"]
     recipe = load_recipe("demo", [f"models.{name}.device={device}", *small, *assignments])
     step = next(

@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 DOCS = Path(__file__).parents[2] / "docs"
 SERVED = """
 import json, sys
@@ -40,9 +42,13 @@ def test_the_guide_leads_from_a_csv_to_suggestions_and_mlflow_serves_the_same(tm
         return list(csv.DictReader((tmp_path / name).read_text(encoding="utf-8-sig").splitlines()))
 
     shutil.copy(DOCS / "example/facts.csv", tmp_path)
+    with (tmp_path / "facts.csv").open("a") as facts:
+        facts.write("billing team,founded in,Leeds\n")  # A relation too rare for the validation triples.
     (tmp_path / "rejected.csv").write_text("head,relation,tail\nbilling worker,runs in,Frankfurt\n")
     printed = []
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", (DOCS / "guide.md").read_text("utf-8"), re.S):
+    for language, code in re.findall(
+        r"```(sh|python)\n(.*?)```", (DOCS / "guide.md").read_text("utf-8"), re.S
+    ):
         for words in map(shlex.split, code.splitlines()) if language == "sh" else [["python", "-c", code]]:
             printed.append(run(*words, *["--set", f"encoder={encoders['bert']}"] * (words[1] == "run")))
 
@@ -55,9 +61,11 @@ def test_the_guide_leads_from_a_csv_to_suggestions_and_mlflow_serves_the_same(tm
     assert not set(suggested) & {tuple(row.values()) for row in rows("facts.csv")}
     assert not re.search(r"^billing worker +runs in +Frankfurt", unrejected, re.M)
     assert [tuple(row.values())[:3] for row in rows("scored.csv")] == suggested
+    for row in rows("scored.csv"):
+        assert float(row["probability_2"]) == pytest.approx(float(row["probability"]), abs=1e-5)
     assert re.search(r"search database +written in +Oregon", doubts)
 
-    [record] = json.loads(run("kgloom", "runs", "--json"))
+    _, record = json.loads(run("kgloom", "runs", "--json"))
     [uri] = [step["mlflow_model"] for step in record["stages"] if step["name"] == "fusion"]
     store = f"sqlite:///{tmp_path}/work/mlflow/mlflow.db"
     served = json.loads(run("python", "-c", SERVED, uri, MLFLOW_TRACKING_URI=store).splitlines()[-1])
