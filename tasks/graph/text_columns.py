@@ -20,8 +20,10 @@ from tasks.graph.triple_columns import TripleColumns
 MAX_HEADER_WORDS = 4
 
 _THING = "entity|node|relation|item|concept"
-_ID = ("id", "entity", "entity id", "qid", "relation", "relation id", "pid", "node id", "node")
-_ID += ("identifier", "uri", "iri", "curie", "predicate", "property")
+_ID = (
+    "id", "entity", "entity id", "qid", "relation", "relation id", "pid", "node id", "node",
+    "identifier", "uri", "iri", "curie", "predicate", "property",
+)  # fmt: skip
 # For each field, patterns for a column's normalised name, the likeliest first.
 _PATTERNS: dict[str, tuple[str, ...]] = {
     "id": (*_ID, r"\w+ (id|uri|iri)"),
