@@ -179,7 +179,7 @@ def test_bad_input_ends_with_status_2_and_a_failed_run_in_both_stores(project, f
 def test_the_quick_commands_and_their_mistakes(project):
     assert "Did you mean 'demo'?" in project.refusal("run", "dmeo")
     assert "Did you mean 'parse'?" in project.refusal("run", "recipe.yaml", "--until", "prase")
-    assert "--columns cannot be" in project.refusal("inspect", "source", "--columns", "head,tail")
+    assert "--columns cannot be" in project.refusal("inspect", "source", "--columns", "head,relation")
     found = project.json("inspect", "source")
     assert [found[key] for key in ("entities", "relations", "triples", "warnings")] == [68, 3, 180, []]
     assert found["first"] == [list(triple) for triple in agents()[1][:100]]

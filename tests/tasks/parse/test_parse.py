@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from benchmarks.parse_quality import DUMPS, faults, paragraphs_of
+from benchmarks.parse_quality import DUMPS, defects, paragraphs_of
 from kgmodels.errors import BadInput
 from tasks.core.workspace import Workspace
 from tasks.parse.step import CorpusSettings, parse_step
@@ -291,4 +291,4 @@ def test_the_real_sample_is_kept_and_clean(data, workspace):
     output = run(parse_step(CorpusSettings(path=str(data / "enwiki" / DUMPS[0])), workspace), workspace)
     paragraphs = paragraphs_of(output)
     assert output.manifest.rows["documents"] >= 260
-    assert sum(bool(faults(paragraph)) for paragraph in paragraphs) < 0.005 * len(paragraphs)
+    assert sum(bool(defects(paragraph)) for paragraph in paragraphs) < 0.005 * len(paragraphs)
