@@ -6,6 +6,8 @@ from tasks.core.settings import HOST
 
 DEFAULTS = {
     "DO_NOT_TRACK": "true",
+    # By default torch's idle threads spin so long that training is ten times slower on a busy machine.
+    "GOMP_SPINCOUNT": "1000",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
