@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed, nn
 
-RENDEZVOUS_FILE = "KGMODELS_MEETING"
+RENDEZVOUS_FILE = "KGMODELS_RENDEZVOUS"
 """The variable that names the rendezvous file. torch's default TCP store listens on every interface."""
 TIMEOUT = timedelta(hours=6)
 BUCKET_SIZE = 1 << 24

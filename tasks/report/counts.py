@@ -1,4 +1,4 @@
-"""The report's counts: the input that was skipped, apart from what later steps passed over."""
+"""The report's counts: the input that was skipped, apart from what later steps left out."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -94,7 +94,7 @@ def test_sql_link_and_runs_answer_from_a_run(project, first):
     assert first in project.json("runs")
 
 
-def test_e6_another_hash_seed_and_worker_count_give_the_same_files(project, first):
+def test_another_hash_seed_and_worker_count_give_the_same_files(project, first):
     again = project.json(
         "run", "recipe.yaml", "--set", "resources.workers=2", "--workspace", "other", hash_seed=7
     )
@@ -112,7 +112,7 @@ def test_e6_another_hash_seed_and_worker_count_give_the_same_files(project, firs
     assert digests(again) == digests(first)
 
 
-def test_o1_a_touched_source_reruns_nothing_and_a_setting_only_its_model(project, first):
+def test_a_touched_source_reruns_nothing_and_a_setting_only_its_model(project, first):
     (project.folder / "source/corpus.jsonl").touch()
     answer = project.json("run", "recipe.yaml", "--set", "models.wklm.max_steps=2")
     assert having("ran", answer) == [("train", "wklm"), *[("evaluate", "wklm")] * 2, ("report", None)]
@@ -126,7 +126,7 @@ def test_o1_a_touched_source_reruns_nothing_and_a_setting_only_its_model(project
     assert json.loads(shown)["settings"] == ["models.wklm.max_steps=2"]
 
 
-def test_o1_a_changed_source_reruns_all_that_depends_on_it(project, first):
+def test_a_changed_source_reruns_all_that_depends_on_it(project, first):
     plan = ("run", "recipe.yaml", "--plan", "--models", "wklm")
     assert having("would run", project.json(*plan)) == [("report", None)]  # of one model, not of both
     documents, triples, types = agents()

@@ -20,7 +20,7 @@ models:
 """
 
 
-def test_o2_e7_a_killed_run_recovers_to_the_unbroken_ones_tables(tmp_path, monkeypatch):
+def test_a_killed_run_recovers_to_the_unbroken_ones_tables(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("PREFECT", "MLFLOW"))]:
         monkeypatch.delenv(name)
     write_source(tmp_path / "source", [], triples=random_triples(150))
@@ -28,7 +28,7 @@ def test_o2_e7_a_killed_run_recovers_to_the_unbroken_ones_tables(tmp_path, monke
     assert list(trials(tmp_path / "recipe.yaml", tmp_path, 1, ["train"])) == [True]
 
 
-def test_o2_a_write_that_finds_no_room_publishes_nothing(tmp_path, workspace):
+def test_a_write_that_finds_no_room_publishes_nothing(tmp_path, workspace):
     graphs = Graphs(tmp_path, workspace)
     source = graphs.source(triples=random_triples(5000, entities=300))
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -37,7 +37,7 @@ def costly(tmp_path, monkeypatch):
     return {"encoder": str(folder), "models": {"kgbert": {"device": "cpu"}}}
 
 
-def test_e9_a_full_ranking_that_takes_days_is_refused_and_the_mend_accepted(graphs, costly):
+def test_a_full_ranking_that_takes_days_is_refused_and_the_remedy_accepted(graphs, costly):
     source = graphs.source(train=CHAIN, test=PARALLEL[:500])
     with pytest.raises(BadInput, match=r"kgbert link_prediction would take about \d+ days") as refusal:
         graphs.run(source, **costly)
@@ -50,13 +50,13 @@ def test_e9_a_full_ranking_that_takes_days_is_refused_and_the_mend_accepted(grap
         graphs.run(source, MEND, "evaluate.shortlist=20000", stop_at="examples", **costly)
 
 
-def test_e9_the_model_that_makes_the_shortlist_is_costed_too(graphs, costly):
+def test_the_model_that_makes_the_shortlist_is_costed_too(graphs, costly):
     source = graphs.source(train=CHAIN, test=PARALLEL[:500])
     with pytest.raises(BadInput, match="kgbert"):
         graphs.run(source, "evaluate.rerank.kgbert=kgbert", stop_at="examples", **costly)
 
 
-def test_e9_counts_the_candidates_that_the_evaluation_will_rank(graphs, costly):
+def test_the_cost_counts_the_candidates_that_the_evaluation_will_rank(graphs, costly):
     apart = [(f"u{number}", "r", f"u{number + 1}") for number in range(150)]
     graphs.run(graphs.source(train=CHAIN, test=apart), stop_at="examples", **costly)
     # Too few to be a graph of their own, so they meet every entity.
@@ -64,7 +64,7 @@ def test_e9_counts_the_candidates_that_the_evaluation_will_rank(graphs, costly):
         graphs.run(graphs.source(train=CHAIN, test=apart[:90]), stop_at="examples", **costly)
 
 
-def test_e9_an_evaluation_that_exceeds_memory_is_refused(graphs, monkeypatch):
+def test_an_evaluation_that_exceeds_memory_is_refused(graphs, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=8e9))
     source, models = graphs.source(train=CHAIN, test=CHAIN[:5]), {"transe": TRANSE}
     graphs.run(source, stop_at="examples", models=models)
@@ -151,7 +151,7 @@ def test_a_bad_value_is_named(graphs, assignment, message):
         graphs.plan(graphs.source(**SMALL), assignment)
 
 
-def test_the_command_refuses_e9_then_runs_seeds_and_answers_sql(graphs, costly, tmp_path, encoders):
+def test_the_command_refuses_a_costly_ranking_then_runs_seeds_and_answers_sql(graphs, costly, tmp_path, encoders):
     # One workspace for both, since a new one's stores take long to set up.
     project = Project(tmp_path / "project", encoders["bert"])
     large = graphs.source(train=CHAIN, test=PARALLEL)

@@ -114,7 +114,7 @@ def test_gc_spares_the_steps_that_a_running_run_lists_and_no_longer_once_it_ends
     assert listed() == set(paths)
 
 
-def test_o3_gc_spares_an_output_that_a_run_takes_up_after_it_was_listed(run, workspace):
+def test_gc_spares_an_output_that_a_run_takes_up_after_it_was_listed(run, workspace):
     split = output(run(), "split", workspace)
     collector = Collector(Workspace(workspace.root), keep=0)
     found = collector.find()
