@@ -80,9 +80,13 @@ def run(
         given = {"recipe": recipe, "folder": str(Path.cwd()), "settings": assignments, "models": chosen}
         record = None
         if not plan:
-            record = launch(
-                RecipeRun.of(recipe, loaded, steps, space, rerun), **given, until=until, rerun=rerun
-            )
+            try:
+                record = launch(
+                    RecipeRun.of(recipe, loaded, steps, space, rerun), **given, until=until, rerun=rerun
+                )
+            except KeyboardInterrupt:
+                print("\nStopped. The same command goes on from the last finished shard or checkpoint.")
+                raise
     if record is None:
         answer = json_output.plan_json(steps, space, rerun)
         (print_json if as_json else json_output.show_plan)(answer)

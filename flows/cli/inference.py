@@ -96,7 +96,8 @@ def score(
     """Give each triple of a file a probability."""
     if find_errors == (file is not None):
         raise BadInput("Give either a FILE of triples or --least-plausible.")
-    _check_out(out)
+    # The scores keep all that their input has, so they may replace it.
+    check_out(out, Workspace(workspace), may_be_source=out == file)
     from tasks.core.settings import checked
     from tasks.graph.settings import GraphSettings
     from tasks.inference.score import score_file
@@ -137,7 +138,7 @@ def suggest(
     as_json: JsonOption = False,
 ) -> None:
     """List the likeliest missing facts, with their reasons."""
-    _check_out(out)
+    check_out(out, Workspace(workspace))
     from tasks.inference import suggest as suggestions
 
     space = Workspace(workspace)
@@ -189,11 +190,21 @@ def open_model(workspace: Workspace, model: str, run: str | None, train_only: bo
     return open_registered(workspace, name, alias, train_only)
 
 
-def _check_out(out: Path | None) -> None:
+def check_out(out: Path | None, workspace: Workspace, may_be_source: bool = False) -> None:
+    """Refuse an `--out` file that cannot be written, or that some run's graph or corpus is read from."""
+    if not out:
+        return
     from tasks.inference.user_tables import check_target
+    from tasks.runs.records import list_runs
+    from tasks.runs.summary import reads_file
 
-    if out:
-        check_target(out)
+    check_target(out)
+    for record in list_runs(workspace) if out.exists() and not may_be_source else ():
+        if reads_file(record, workspace, out):
+            raise BadInput(
+                f"--out: {out} is a source of run {record.run}, and would be overwritten. Choose another "
+                "file, and append its rows to this one."
+            )
 
 
 def _deliver(table: "UserTable", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:

@@ -9,7 +9,7 @@ from flows.recipes.schema import Recipe
 from kgmodels.errors import BadInput
 from tasks.core.progress import console
 from tasks.core.workspace import Workspace
-from tasks.inference.error_detection import ERROR_COLUMNS, least_plausible_in_fold
+from tasks.inference.error_detection import ERROR_COLUMNS, MIN_RELATION_FACTS, least_plausible_in_fold
 from tasks.inference.user_tables import Row, UserTable
 from tasks.runs.trained_model import TrainedModel
 
@@ -47,7 +47,10 @@ def least_plausible(
     console.print("Probabilities are calibrated in each fold, against as many randomly corrupted triples.")
     if unjudged:
         log.warning(
-            "%d facts were not judged: their entity or relation is in no fact of the other folds.", unjudged
+            "%d facts were not judged: the other folds lack their entity, or train on fewer than %d facts of "
+            "their relation.",
+            unjudged,
+            MIN_RELATION_FACTS,
         )
     rows.sort(key=lambda row: (row["probability"] or 0, row["score"]))
     return UserTable(rows[:top], dict(ERROR_COLUMNS))

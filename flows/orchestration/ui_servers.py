@@ -1,5 +1,6 @@
 """Serves the Prefect and MLflow UIs on a workspace, for as long as the command runs."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -26,6 +27,8 @@ from tasks.tracking.stores import update_links
 # Ends its process group when its standard input closes, which the system sees to even after `kill -9`.
 PARENT_DEATH_WRAPPER = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"', "sh"]
 
+log = logging.getLogger("kgloom")
+
 
 @contextmanager
 def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterator[dict[str, str]]:
@@ -45,6 +48,12 @@ def serving(workspace: Workspace, prefect_port: int, mlflow_port: int) -> Iterat
             urls = replace(urls, mlflow=url)
         if api:
             urls = replace(urls, prefect=api.removesuffix("/api"))
+            if prefect_port and urls.prefect != f"http://{HOST}:{prefect_port}":
+                log.warning(
+                    "Prefect is not on port %d: either that is taken, or a run of this workspace has its "
+                    "server up already. To have that port, start this command before any run.",
+                    prefect_port,
+                )
         wait_until_ready(workspace)
         reconcile_killed_runs(workspace, tracker)
         urls.remember(workspace)
@@ -66,14 +75,14 @@ def _mlflow_server(workspace: Workspace, store: str, port: int) -> Iterator[str]
     unused = ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY")
     environment = dict.fromkeys(unused, "false") | dict(os.environ)
     with (
-        (home / "server.log").open("w") as log,
+        (home / "server.log").open("w") as output,
         psutil.Popen(
             [*PARENT_DEATH_WRAPPER, *command],
             env=environment,
             cwd=home,
             stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
         ) as server,
     ):

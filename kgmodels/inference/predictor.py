@@ -72,7 +72,8 @@ class Predictor:
             raise BadInput(
                 "This model names the relation between two entities: give a head and a tail alone."
                 if "relation_prediction" in model.tasks and task != "relation_prediction"
-                else "This model does not rank relations. Give a relation, and a head or a tail."
+                else "This model does not rank relations. Give a relation, and a head or a tail; or use a "
+                "model that does, such as frequency or complex."
             )
         return model
 

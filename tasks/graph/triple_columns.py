@@ -319,6 +319,10 @@ def _ends_around(header: Header, relation: int, ends: _Ends | None, unknown: lis
     if _relation_word(header.words[relation]) in _WEAK_RELATIONS or (ends and ends.is_strong):
         return None
     before, after = relation - 1, relation + 1
+    # Without a `target` to go with it, a `source` away from the relation says where a fact is from.
+    is_provenance = ends and ends.words[0] == "source" and ends.words not in _PAIRS
+    if ends and is_provenance and after == ends.tail and before not in (-1, ends.head):
+        return _Ends(("", ""), before, after)
     if ends and not _is_dated(header, ends):
         fits = before in unknown and (after in unknown or after == ends.tail) and before < ends.head
         return _Ends(("", ""), before, after) if fits else None

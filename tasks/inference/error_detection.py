@@ -17,6 +17,8 @@ from tasks.inference.user_tables import Row
 from tasks.split.reverses import find_reverses, group_reverses
 
 VALID_SHARE = 0.1
+MIN_RELATION_FACTS = 5
+"""A model finds any fact of a rarer relation implausible, so those would fill the list."""
 ERROR_COLUMNS = FACT_COLUMNS | {"likelier_tail": pa.string(), "likelier_tail_name": pa.string()}
 
 
@@ -42,7 +44,11 @@ def _build(settings: dict[str, float], context: StepContext) -> None:
 def least_plausible_in_fold(model: Output, fold: Output, top: int) -> tuple[list[Row], int]:
     """Return the fold's least plausible facts, and the number of facts that the model cannot score."""
     predictor = Predictor(model.path, fold.path, train_only=True)
-    triples = predictor.known.in_splits(["test"])
+    held_out = predictor.known.in_splits(["test"])
+    trained = np.bincount(
+        predictor.known.model.graph.triples[:, 1], minlength=len(predictor.known.relations.ids)
+    )
+    triples = held_out[trained[held_out[:, 1]] >= MIN_RELATION_FACTS]
     with progress("scoring", len(triples), "facts") as advance:
         scores = predictor.scores(triples, advance)
     scored = np.flatnonzero(np.isfinite(scores))
@@ -54,4 +60,4 @@ def least_plausible_in_fold(model: Output, fold: Output, top: int) -> tuple[list
         likelier = {"likelier_tail": best["entity"], "likelier_tail_name": best["name"]}
         row |= {"probability": probability, "score": float(scores[index])}
         rows.append(row | (dict.fromkeys(likelier) if best["entity"] == row["tail"] else likelier))
-    return rows, len(triples) - len(scored)
+    return rows, len(held_out) - len(scored)

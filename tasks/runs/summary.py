@@ -1,5 +1,9 @@
-"""What a list of runs shows of each: its sources and its best result."""
+"""A run's sources and its best result."""
 
+from pathlib import Path
+
+from tasks.core.workspace import Workspace
+from tasks.runs.lineage import Lineage
 from tasks.runs.records import RunRecord
 from tasks.runs.results import format_metric
 
@@ -13,6 +17,15 @@ def sources(record: RunRecord) -> list[str]:
         for section, keys in SOURCE_KEYS.items()
     )
     return list(filter(None, named))
+
+
+def reads_file(record: RunRecord, workspace: Workspace, file: Path) -> bool:
+    """Return whether the file is one of the run's sources. Relative paths start at the current folder."""
+    paths = [Path(source).resolve() for source in sources(record)]
+    if file.resolve() in paths or not any(map(file.resolve().is_relative_to, paths)):
+        return file.resolve() in paths
+    fetched = (manifest for _, manifest in Lineage.of(record, workspace).steps if manifest.stage == "fetch")
+    return any(read["name"] == file.name for manifest in fetched for read in manifest.facts.get("files", ()))
 
 
 def headline(record: RunRecord) -> str:

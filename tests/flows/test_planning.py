@@ -151,7 +151,9 @@ def test_a_bad_value_is_named(graphs, assignment, message):
         graphs.plan(graphs.source(**SMALL), assignment)
 
 
-def test_the_command_refuses_a_costly_ranking_then_runs_seeds_and_answers_sql(graphs, costly, tmp_path, encoders):
+def test_the_command_refuses_a_costly_ranking_then_runs_seeds_and_answers_sql(
+    graphs, costly, tmp_path, encoders
+):
     # One workspace for both, since a new one's stores take long to set up.
     project = Project(tmp_path / "project", encoders["bert"])
     large = graphs.source(train=CHAIN, test=PARALLEL)

@@ -56,6 +56,8 @@ def test_known_headers_give_the_facts(path, header, row):
         ("entity,relation,target,source", "{h},{r},{t},web", FACTS),
         ("source,entity,relation,target", "web,{h},{r},{t}", FACTS),
         ("company,relation,target,source", "{h},{r},{t},web", FACTS),
+        ("Name,Attribute,Value,Source", "{h},{r},{t},web", FACTS),
+        ("Source,Item,Property,Value", "web,{h},{r},{t}", FACTS),
         ("subject,predicate,target,source", "{h},{r},{t},web", FACTS),
         ("person,relation,other,start,end", "{h},{r},{t},1990,2000", FACTS),
         ("entity,relation,other,from,to", "{h},{r},{t},1990,2000", FACTS),

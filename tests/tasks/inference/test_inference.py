@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -316,16 +317,31 @@ def test_since_leaves_what_the_earlier_run_did_not_suggest(kgloom, world):
     assert triples_of(found) == [MISSING[3]]
 
 
+def test_out_never_overwrites_a_source(kgloom, world):
+    folder = Path(world.latest.settings["graph"]["path"])
+    before = (folder / "train.tsv").read_bytes()
+    with pytest.raises(BadInput, match=r"train\.tsv is a source of run"):
+        kgloom("suggest", "--model", "frequency", "--out", folder / "train.tsv")
+    assert (folder / "train.tsv").read_bytes() == before
+    for top in (1, 2):
+        kgloom("suggest", "--model", "frequency", "--top", top, "--out", folder / "new.csv")
+        assert len(read_csv(folder / "new.csv")) == 1 + top
+    (folder / "new.csv").unlink()
+
+
 def test_each_fact_is_judged_once_by_a_model_that_did_not_train_on_it(kgloom, world):
     found = kgloom("score", "--least-plausible", "--model", "frequency", "--folds", 2, "--top", 500)
     assert len(set(triples_of(found))) == len(found) > len(FACTS) / 2
     assert set(triples_of(found)) <= FACTS
-    held_out = []
+    held_out, too_rare = [], set()
     for manifest in world.space.root.glob("stages/split/*/manifest.json"):
         if '"fold"' in manifest.read_text():
             table = pq.read_table(manifest.parent / "triples").to_pylist()
             assert sorted(triples_of(table)) == sorted(FACTS)
             held_out.append(triples_of(row for row in table if row["split"] == "test"))
+            trained = [row["relation"] for row in table if row["split"] == "train"]
+            too_rare |= {triple for triple in held_out[-1] if trained.count(triple[1]) < 5}
+    assert too_rare and too_rare.isdisjoint(triples_of(found))
     assert sorted(itertools.chain(*held_out)) == sorted(FACTS)
 
 
