@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -102,11 +103,17 @@ def _linker(folder: Path, written: int, facts: str, thread: int) -> Linker:
 
 
 def _link_shard(settings: LinkSettings, folder: Path, facts: dict[str, Any], shard: pa.Table) -> ShardResult:
+    return link_tables(settings, folder, facts, shard_documents(shard))
+
+
+def link_tables(
+    settings: LinkSettings, folder: Path, facts: dict[str, Any], documents: Sequence[Document]
+) -> ShardResult:
+    """Return the documents' `mentions` and `sentences`."""
     written = (folder / ALIAS_TABLE_FOLDER / STOP_WORDS).stat().st_mtime_ns
     linker = _linker(folder, written, json.dumps(facts), threading.get_ident())
     linker.drops = Drops()
     pipeline = load_pipeline(facts["language"], settings.spacy_model)
-    documents = shard_documents(shard)
     known = linker.alias_table.hashes if settings.find_unlinked else linker.alias_table.hashes[:0]
     matches = find_spans([document.text for document in documents], known)
     mention_rows: list[tuple[Any, ...]] = []

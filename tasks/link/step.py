@@ -1,10 +1,13 @@
 """The `link` stage: an alias table with priors, mentions and sentences."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from tasks.core.shards import ShardResult
 from tasks.core.step import Output, Step
-from tasks.link.build import build_links
+from tasks.link.build import build_links, link_tables
+from tasks.link.documents import Document
 from tasks.link.evaluation import evaluate_linker
 from tasks.link.linker import Linker
 from tasks.link.settings import LinkSettings
@@ -28,6 +31,15 @@ def linking_evaluation_step(
         {"link": link, "parse": parse, "graph": graph, "split": split},
         partial(evaluate_linker, split_name, seed),
     )
+
+
+def link_documents(link: Output, documents: Sequence[Document]) -> ShardResult:
+    """Return the tables `mentions` and `sentences` of new documents, as the link stage writes them.
+
+    A document's rows depend only on `link` and on that document. Its given mentions are kept.
+    """
+    settings = LinkSettings.model_validate(link.manifest.settings)
+    return link_tables(settings, link.path, link.manifest.facts, documents)
 
 
 def link_text(text: str, link: Output) -> list[dict[str, Any]]:
