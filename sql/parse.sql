@@ -19,29 +19,29 @@ FROM raw_titles
 GROUP BY title
 ORDER BY title;
 
--- name: pages
+-- name: unique_pages
 -- reads: raw_pages
--- makes: pages
+-- makes: unique_pages
 -- Each page or document once: its first occurrence.
 SELECT * EXCLUDE (identity)
 FROM raw_pages
 WHERE number IN (SELECT min(number) FROM raw_pages GROUP BY identity);
 
 -- name: document_count
--- reads: pages
+-- reads: unique_pages
 -- makes: rows for Python
-SELECT count(*) AS count FROM pages WHERE kind IN ('article', 'plain');
+SELECT count(*) AS count FROM unique_pages WHERE kind IN ('article', 'plain');
 
 -- name: chains
--- reads: pages, sql_page, sql_redirect
+-- reads: sql_page, sql_redirect, unique_pages
 -- makes: chains
 -- Where each redirect ends. `target` is NULL for a loop, and for a chain that leaves the articles.
 WITH RECURSIVE
     steps AS (
-        SELECT title, target FROM pages WHERE kind = 'redirect'
+        SELECT title, target FROM unique_pages WHERE kind = 'redirect'
         UNION ALL
         SELECT sql_page.value, sql_redirect.value
-        FROM sql_page JOIN sql_redirect USING (page) ANTI JOIN pages ON pages.title = sql_page.value
+        FROM sql_page JOIN sql_redirect USING (page) ANTI JOIN unique_pages ON unique_pages.title = sql_page.value
     ),
     walk AS (
         SELECT title, target, 1 AS hops FROM steps
@@ -69,20 +69,20 @@ QUALIFY row_number() OVER (
 ) = 1;
 
 -- name: kept
--- reads: known_ids, pages
+-- reads: known_ids, unique_pages
 -- makes: kept
 -- The documents and their ids. Where several claim one id, the strongest claim wins, and the others fall back
 -- on their title or on their file name and line.
 WITH
     claims AS (
         SELECT
-            number, kind, pages.title, origin,
-            coalesce(given_id, known_ids.entity, pages.title, origin) AS claimed,
+            number, kind, unique_pages.title, origin,
+            coalesce(given_id, known_ids.entity, unique_pages.title, origin) AS claimed,
             row_number() OVER (
                 PARTITION BY claimed
                 ORDER BY given_id IS NULL, by_redirect NULLS LAST, kind = 'plain', number
             ) = 1 AS wins
-        FROM pages LEFT JOIN known_ids ON known_ids.title = pages.normal_title
+        FROM unique_pages LEFT JOIN known_ids ON known_ids.title = unique_pages.normal_title
         WHERE kind IN ('article', 'plain')
     )
 SELECT
@@ -98,14 +98,14 @@ FROM claims
 ORDER BY number;
 
 -- name: destinations
--- reads: chains, kept, known_ids, pages
+-- reads: chains, kept, known_ids, unique_pages
 -- makes: destinations
 -- Where a link to a title leads. A title that is not listed is an absent page, and its own id.
 WITH
     ends AS (
         SELECT title, arg_min_null(entity, precedence) AS entity
         FROM (
-            SELECT title, NULL AS entity, 1 AS precedence FROM pages WHERE kind = 'disambiguation'
+            SELECT title, NULL AS entity, 1 AS precedence FROM unique_pages WHERE kind = 'disambiguation'
             UNION ALL
             SELECT title, id, 2 FROM kept WHERE is_article
             UNION ALL
@@ -148,6 +148,13 @@ SELECT kept.id AS document, start, stop, entity
 FROM raw_mentions JOIN kept USING (number)
 ORDER BY number, start;
 
+-- name: pages
+-- reads: kept, raw_page_starts
+-- makes: pages
+SELECT kept.id AS document, file, page, start
+FROM raw_page_starts JOIN kept USING (number)
+ORDER BY number, start;
+
 -- name: infoboxes
 -- reads: kept, raw_infoboxes
 -- makes: infoboxes
@@ -177,7 +184,7 @@ LEFT JOIN destinations ON destinations.title = raw.target
 ORDER BY number, position;
 
 -- name: drops
--- reads: chains, infobox_links, kept, links, pages, raw_pages, raw_titles, titles
+-- reads: chains, infobox_links, kept, links, raw_pages, raw_titles, titles, unique_pages
 -- makes: rows for the manifest's drops
 WITH
     unresolved AS (
@@ -187,11 +194,11 @@ WITH
     ),
     dropped(reason, example) AS (
         SELECT 'repeated page or document id', coalesce(given_id, title, origin)
-        FROM raw_pages ANTI JOIN pages USING (number)
+        FROM raw_pages ANTI JOIN unique_pages USING (number)
         UNION ALL
-        SELECT 'disambiguation page', title FROM pages WHERE kind = 'disambiguation'
+        SELECT 'disambiguation page', title FROM unique_pages WHERE kind = 'disambiguation'
         UNION ALL
-        SELECT 'page without prose', title FROM pages WHERE kind = 'empty'
+        SELECT 'page without prose', title FROM unique_pages WHERE kind = 'empty'
         UNION ALL
         SELECT CASE WHEN is_loop THEN 'redirect loop' ELSE 'redirect that leaves the articles' END, title
         FROM chains WHERE target IS NULL

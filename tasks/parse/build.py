@@ -25,18 +25,27 @@ from tasks.parse.worker import SCHEMAS, parse_shard
 MAX_REDIRECT_HOPS = 32
 NAMED_TEMPLATES = 50
 WRITERS = 2
-JOINED_TABLES = ("links", "given_mentions", "redirects", "infoboxes", "infobox_fields", "infobox_links")
+JOINED_TABLES = (
+    "links",
+    "given_mentions",
+    "pages",
+    "redirects",
+    "infoboxes",
+    "infobox_fields",
+    "infobox_links",
+)
 
 
 def parse_corpus(
     context: StepContext,
     files: Sequence[Path],
+    root: Path,
     title_files: Sequence[Path],
     limit: int | None,
     language: str | None,
 ) -> None:
     """Write a corpus's documents, links, redirects and infoboxes, or raise BadInput if it has no document."""
-    with open_database(context) as database, closing(Corpus(files, language)) as corpus:
+    with open_database(context) as database, closing(Corpus(files, root, language)) as corpus:
         context.facts["language"] = corpus.site.language
         write_titles(
             context.scratch / "titles", [file for file in title_files if not is_sql(file)], corpus.site
@@ -73,7 +82,7 @@ def _scan(context: StepContext, database: Database, corpus: Corpus, limit: int |
         folders.append(run_shards(context, name, parse_shard, corpus.shards(wanted), total, unit))
         for table in SCHEMAS:
             database.parquet(*(folder / table for folder in folders)).create_view(table, replace=True)
-        database.keep("pages", "parse/pages")
+        database.keep("unique_pages", "parse/unique_pages")
         if limit:
             wanted = limit - _document_count(database)
     return folders

@@ -26,12 +26,13 @@ Named = tuple[Path, str]
 class Corpus:
     """The files of a corpus, read once and in order."""
 
-    def __init__(self, files: Sequence[Path], language: str | None) -> None:
+    def __init__(self, files: Sequence[Path], root: Path, language: str | None) -> None:
+        self._root = root
         self.megabytes = sum(file.stat().st_size for file in files) / 1e6
         self._files, self._language = list(_named(files)), language
         self.site = _first_site(self._files, language)
         self.exhausted = False
-        self._records = _read(self._files, language)
+        self._records = _read(self._files, language, root)
         self._count = 0
         self._megabytes_read = 0.0
 
@@ -47,7 +48,7 @@ class Corpus:
             if is_packed:
                 yield from itertools.chain.from_iterable(map(self._packed_shards, files))
             else:
-                self._records, self._megabytes_read = _read(list(files), self._language), 0.0
+                self._records, self._megabytes_read = _read(list(files), self._language, self._root), 0.0
                 self.exhausted = False
                 yield from self._read_shards(None)
         self.exhausted = True
@@ -99,7 +100,7 @@ def _named(files: Sequence[Path]) -> Iterator[Named]:
         yield file, file.name if names[file.name] == 1 else f"{file.name}#{names[file.name]}"
 
 
-def _read(files: Sequence[Named], language: str | None) -> Generator[tuple[Record, int]]:
+def _read(files: Sequence[Named], language: str | None, root: Path = Path()) -> Generator[tuple[Record, int]]:
     """Yield each record, with the number of bytes on disk read so far."""
     finished = 0
     for file, name in files:
@@ -111,7 +112,8 @@ def _read(files: Sequence[Named], language: str | None) -> Generator[tuple[Recor
                 case "jsonl":
                     records = read_json_lines(file, name, stream)
                 case _:
-                    records = read_text_file(file, name, stream)
+                    relative = file.relative_to(root).as_posix()
+                    records = (one._replace(file=relative) for one in read_text_file(file, name, stream))
             for record in records:
                 yield record, finished + raw.tell()
         finished += file.stat().st_size

@@ -1,5 +1,6 @@
 """Tells a corpus's files from what lies beside them, by name."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,6 +27,14 @@ def format_of(file: Path) -> Format | None:
     if name.suffix == ".txt" and not _DUMP_INDEX.search(file.name.lower()):
         return "text"
     return None
+
+
+def root_of(location: str) -> Path:
+    """Return the folder that a corpus's paths are relative to. A glob's ends before its first wildcard."""
+    path = Path(location)
+    if path.exists():
+        return path if path.is_dir() else path.parent
+    return Path(*itertools.takewhile(lambda part: not re.search(r"[*?[]", part), path.parent.parts))
 
 
 def is_sql(file: Path) -> bool:

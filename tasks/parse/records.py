@@ -27,6 +27,10 @@ class PlainDocument(NamedTuple):
     title: str | None
     text: str
     mentions: list[tuple[int, int, str]]
+    file: str | None = None
+    """The path within the corpus, for a file of its own or a row of a table."""
+    pages: tuple[tuple[int | None, int], ...] = ((None, 0),)
+    """Each page's number, if the format has pages, and the offset at which it begins."""
 
 
 Record = WikiPage | PlainDocument

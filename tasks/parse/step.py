@@ -14,7 +14,7 @@ from tasks.fetch.http import FetchSettings, Web
 from tasks.fetch.local import is_url, list_files
 from tasks.fetch.step import Source
 from tasks.fetch.wikimedia import WIKI, Date, Dumps, Layout
-from tasks.parse.formats import choose_files, choose_title_files, format_of
+from tasks.parse.formats import choose_files, choose_title_files, format_of, root_of
 from tasks.readers.compressed import open_unpacked
 
 HEADER_BYTES = 4096
@@ -59,9 +59,10 @@ def parse_step(
         files, skipped = _files(corpus.location(context), title_files)
         for file in skipped:
             context.drops.add("file that is not part of the corpus", file.name)
-        parse_corpus(context, files, title_files, settings.limit, settings.language)
+        root = root_of(corpus.location(context))
+        parse_corpus(context, files, root, title_files, settings.limit, settings.language)
 
-    return Step("parse", "parse", 3, settings.model_dump(include={"limit", "language"}), inputs, parse)
+    return Step("parse", "parse", 4, settings.model_dump(include={"limit", "language"}), inputs, parse)
 
 
 def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:

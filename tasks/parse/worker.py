@@ -17,7 +17,7 @@ from tasks.readers.bz2_blocks import Span
 
 
 def _schema(*columns: str) -> pa.Schema:
-    types = {"start": pa.int32(), "stop": pa.int32(), "position": pa.int32()}
+    types = dict.fromkeys(["start", "stop", "position", "page"], pa.int32())
     return pa.schema([("number", pa.int64()), *((name, types.get(name, pa.string())) for name in columns)])
 
 
@@ -27,6 +27,7 @@ SCHEMAS = {
     "raw_texts": _schema("text", "lead"),
     "raw_links": _schema("start", "stop", "target"),
     "raw_mentions": _schema("start", "stop", "entity"),
+    "raw_page_starts": _schema("file", "page", "start"),
     "raw_infoboxes": _schema("position", "name"),
     "raw_fields": _schema("position", "infobox", "field", "value"),
     "raw_field_links": _schema("position", "infobox", "field", "target"),
@@ -107,6 +108,8 @@ def _add_plain(rows: _Rows, drops: Drops, number: int, document: PlainDocument, 
         (number, "plain", identity, document.origin, document.id, document.title, normal_title, None)
     )
     rows["raw_texts"].append((number, document.text, None))
+    if document.file:
+        rows["raw_page_starts"] += [(number, document.file, *page) for page in document.pages]
     reached = 0
     for start, stop, entity in sorted(document.mentions, key=lambda mention: (mention[0], -mention[1])):
         if start < reached:

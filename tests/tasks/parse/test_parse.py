@@ -222,7 +222,7 @@ def test_json_lines(parse):
     assert tuples(output, "documents")[0] == ("7", None, "😀 Oslo Fjord", None, False)
     assert tuples(output, "given_mentions") == [("7", 2, 12, "5")]
     assert drops(output)["given mention that overlaps another"] == 1
-    assert len(output.manifest.rows) == 8
+    assert len(output.manifest.rows) == 9
 
 
 def test_text_files(parse):
@@ -232,6 +232,10 @@ def test_text_files(parse):
     assert [row[:3] for row in tuples(output, "documents")] == [
         ("St. Olav", "St. Olav", "One line.\nTwo."),
         ("St. Olav.txt#2", "St. Olav", "A.\nB."),
+    ]
+    assert tuples(output, "pages") == [
+        ("St. Olav", "St. Olav.txt", None, 0),
+        ("St. Olav.txt#2", "b/St. Olav.txt", None, 0),
     ]
 
 
