@@ -183,6 +183,19 @@ JOIN kept USING (number)
 LEFT JOIN destinations ON destinations.title = raw.target
 ORDER BY number, position;
 
+-- name: skipped_files
+-- reads: raw_skipped_files, unopened_files
+-- makes: skipped_files
+SELECT file, reason, detail FROM raw_skipped_files
+UNION ALL
+SELECT file, reason, detail FROM unopened_files
+ORDER BY file, reason;
+
+-- name: first_skipped_files
+-- reads: skipped_files
+-- makes: rows for Python
+SELECT file, reason, detail, count(*) OVER () AS total FROM skipped_files ORDER BY file, reason LIMIT $count;
+
 -- name: drops
 -- reads: chains, infobox_links, kept, links, raw_pages, raw_titles, titles, unique_pages
 -- makes: rows for the manifest's drops

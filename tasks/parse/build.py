@@ -1,5 +1,6 @@
 """Runs the stage: scans the shards, then joins redirects, titles and repeats in DuckDB."""
 
+import logging
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,11 +17,15 @@ from tasks.core.shards import run_shards
 from tasks.core.step import StepContext
 from tasks.core.tables import part_path, write_part
 from tasks.parse.corpus import Corpus
-from tasks.parse.formats import is_sql
+from tasks.parse.documents.columns import CorpusColumns
+from tasks.parse.formats import CorpusFiles, format_of, is_sql
+from tasks.parse.skipped_files import write_skipped_files
 from tasks.parse.sql_dumps import write_sql_tables
 from tasks.parse.titles import write_titles
 from tasks.parse.wikitext.templates import UNKNOWN_TEMPLATE
 from tasks.parse.worker import SCHEMAS, parse_shard
+
+log = logging.getLogger(__name__)
 
 MAX_REDIRECT_HOPS = 32
 NAMED_TEMPLATES = 50
@@ -38,14 +43,14 @@ JOINED_TABLES = (
 
 def parse_corpus(
     context: StepContext,
-    files: Sequence[Path],
-    root: Path,
+    files: CorpusFiles,
     title_files: Sequence[Path],
     limit: int | None,
     language: str | None,
+    columns: CorpusColumns,
 ) -> None:
     """Write a corpus's documents, links, redirects and infoboxes, or raise BadInput if it has no document."""
-    with open_database(context) as database, closing(Corpus(files, root, language)) as corpus:
+    with open_database(context) as database, closing(Corpus(files, language, columns)) as corpus:
         context.facts["language"] = corpus.site.language
         write_titles(
             context.scratch / "titles", [file for file in title_files if not is_sql(file)], corpus.site
@@ -65,10 +70,13 @@ def parse_corpus(
         database.keep("destinations", "parse/destinations")
         for table in JOINED_TABLES:
             database.write(context.out / table, f"parse/{table}")
+        write_skipped_files(context, database, files, columns)
         _fold_rare_templates(context.drops)
         count_drops(context, database, "parse/drops")
         if not _document_count(database):
-            raise _no_documents(context, files)
+            raise _no_documents(context, database, files.read)
+        if format_of(files.read[0]) == "table":
+            _warn_of_repeats(context.drops)
         _write_documents(context, database, folders)
 
 
@@ -98,6 +106,17 @@ def _fold_rare_templates(drops: Drops) -> None:
         )
 
 
+def _warn_of_repeats(drops: Drops) -> None:
+    """Warn where a table's id column, which may have been guessed, does not tell its rows apart."""
+    if count := drops.counts.get(reason := "repeated page or document id"):
+        log.warning(
+            "Rows skipped as repeats of an earlier one: %s, such as '%s'. If they differ, give each its own "
+            "id, or name another column in corpus.columns.id.",
+            f"{count:,}",
+            drops.examples[reason],
+        )
+
+
 def _document_count(database: Database) -> int:
     return database.rows("parse/document_count")[0]["count"]
 
@@ -122,10 +141,12 @@ def _write_documents(context: StepContext, database: Database, folders: Sequence
         future.result()
 
 
-def _no_documents(context: StepContext, files: Sequence[Path]) -> BadInput:
+def _no_documents(context: StepContext, database: Database, files: Sequence[Path]) -> BadInput:
     where = str(files[0]) + (f" (with {len(files) - 1} more files)" if len(files) > 1 else "")
+    for row in database.rows("parse/first_skipped_files", count=1):
+        return BadInput(f"{where} gives no document. {row['file']}: {row['detail']}")
     dropped = "; ".join(f"{reason}: {count}" for reason, count in sorted(context.drops.counts.items())[:8])
     return BadInput(
         f"{where} gives no document ({dropped or 'it holds no article and no text'}). Give a dump with "
-        'articles, such as pages-articles, or JSON Lines with a "text" field.'
+        'articles, such as pages-articles, or JSON Lines or a table with a "text" field.'
     )

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
-from tasks.parse.formats import format_of
+from tasks.parse.documents.columns import CorpusColumns
+from tasks.parse.documents.table import read_table
+from tasks.parse.formats import DOCUMENT_FORMATS, CorpusFiles, format_of
+from tasks.parse.json_lines import read_json_lines
 from tasks.parse.mediawiki import read_pages
-from tasks.parse.plain_text import read_json_lines, read_text_file
-from tasks.parse.records import Record, WikiPage
+from tasks.parse.records import DocumentFile, Record, WikiPage
 from tasks.parse.wikitext.site import Site
 from tasks.parse.worker import Shard
 from tasks.readers import bz2_blocks
@@ -26,13 +28,13 @@ Named = tuple[Path, str]
 class Corpus:
     """The files of a corpus, read once and in order."""
 
-    def __init__(self, files: Sequence[Path], root: Path, language: str | None) -> None:
-        self._root = root
-        self.megabytes = sum(file.stat().st_size for file in files) / 1e6
-        self._files, self._language = list(_named(files)), language
+    def __init__(self, files: CorpusFiles, language: str | None, columns: CorpusColumns) -> None:
+        self.megabytes = sum(file.stat().st_size for file in files.read) / 1e6
+        self._files, self._relative = list(_named(files)), files.relative
+        self._language, self._columns = language, columns
         self.site = _first_site(self._files, language)
         self.exhausted = False
-        self._records = _read(self._files, language, root)
+        self._records = self._read(self._files)
         self._count = 0
         self._megabytes_read = 0.0
 
@@ -48,7 +50,7 @@ class Corpus:
             if is_packed:
                 yield from itertools.chain.from_iterable(map(self._packed_shards, files))
             else:
-                self._records, self._megabytes_read = _read(list(files), self._language, self._root), 0.0
+                self._records, self._megabytes_read = self._read(list(files)), 0.0
                 self.exhausted = False
                 yield from self._read_shards(None)
         self.exhausted = True
@@ -67,7 +69,7 @@ class Corpus:
             for record, position in self._records:
                 shard.records.append(record)
                 self._megabytes_read = position / 1e6
-                characters += len(record.text) + RECORD_CHARACTERS
+                characters += _length(record) + RECORD_CHARACTERS
                 candidates += not isinstance(record, WikiPage) or (
                     not record.namespace and record.redirect is None
                 )
@@ -82,6 +84,30 @@ class Corpus:
             if wanted is not None:
                 wanted -= candidates
 
+    def _read(self, files: Sequence[Named]) -> Generator[tuple[Record, int]]:
+        """Yield each record, with the number of bytes on disk read so far."""
+        finished = 0
+        for file, name in files:
+            size, format = file.stat().st_size, format_of(file)
+            if format in DOCUMENT_FORMATS:
+                yield DocumentFile(file.absolute(), name, self._relative(file)), finished + size
+            elif format == "table":
+                # The readers of tables tell no position, and the text is most of a table.
+                read = 0
+                for row in read_table(file, self._relative(file), self._columns):
+                    read += len(row.text)
+                    yield row, finished + min(read, size)
+            else:
+                with open_unpacked(file) as (stream, raw):
+                    records: Iterator[Record]
+                    if format == "xml":
+                        records = read_pages(file, name, stream, self._language)
+                    else:
+                        records = read_json_lines(file, name, stream)
+                    for record in records:
+                        yield record, finished + raw.tell()
+            finished += size
+
     def close(self) -> None:
         """Close the file that is being read."""
         self._records.close()
@@ -92,35 +118,24 @@ def _is_for_workers(file: Path) -> bool:
     return format_of(file) == "xml" and bz2_blocks.is_worth_cutting(file)
 
 
-def _named(files: Sequence[Path]) -> Iterator[Named]:
+def _named(files: CorpusFiles) -> Iterator[Named]:
     """Yield each file with a unique name, from which its documents' ids are made."""
     names: Counter[str] = Counter()
-    for file in files:
-        names[file.name] += 1
-        yield file, file.name if names[file.name] == 1 else f"{file.name}#{names[file.name]}"
+    for file in files.read:
+        name = Path(files.relative(file)).name
+        names[name] += 1
+        yield file, name if names[name] == 1 else f"{name}#{names[name]}"
 
 
-def _read(files: Sequence[Named], language: str | None, root: Path = Path()) -> Generator[tuple[Record, int]]:
-    """Yield each record, with the number of bytes on disk read so far."""
-    finished = 0
-    for file, name in files:
-        with open_unpacked(file) as (stream, raw):
-            records: Iterator[Record]
-            match format_of(file):
-                case "xml":
-                    records = read_pages(file, name, stream, language)
-                case "jsonl":
-                    records = read_json_lines(file, name, stream)
-                case _:
-                    relative = file.relative_to(root).as_posix()
-                    records = (one._replace(file=relative) for one in read_text_file(file, name, stream))
-            for record in records:
-                yield record, finished + raw.tell()
-        finished += file.stat().st_size
+def _length(record: Record) -> int:
+    """Return the length of a record's text. A file is not read yet, so its size stands in."""
+    return record.path.stat().st_size if isinstance(record, DocumentFile) else len(record.text)
 
 
 def _first_site(files: Sequence[Named], language: str | None) -> Site:
-    for record, _ in _read([named for named in files if format_of(named[0]) == "xml"], language):
-        assert isinstance(record, WikiPage)
-        return record.site
+    for file, name in files:
+        if format_of(file) == "xml":
+            with open_unpacked(file) as (stream, _):
+                for page in read_pages(file, name, stream, language):
+                    return page.site
     return Site(language or "en")

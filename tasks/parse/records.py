@@ -1,5 +1,6 @@
-"""The records that the readers hand to the workers. `origin` is a file's name and a line, never a path."""
+"""The records that the readers hand to the workers. `origin` is a place within the corpus."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from tasks.parse.wikitext.site import Site
@@ -20,7 +21,7 @@ class WikiPage(NamedTuple):
 
 
 class PlainDocument(NamedTuple):
-    """A document from JSON Lines or a text file, with its given mentions."""
+    """A document that is not wikitext, with its given mentions."""
 
     origin: str
     id: str | None
@@ -33,4 +34,14 @@ class PlainDocument(NamedTuple):
     """Each page's number, if the format has pages, and the offset at which it begins."""
 
 
-Record = WikiPage | PlainDocument
+class DocumentFile(NamedTuple):
+    """A file that is one document. Its worker reads it."""
+
+    path: Path
+    name: str
+    """Its name, numbered if an earlier file has the same."""
+    relative: str
+    """Its path within the corpus."""
+
+
+Record = WikiPage | PlainDocument | DocumentFile

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from kgmodels.errors import BadInput
+from tasks.core.checksums import hash_json
 from tasks.core.settings import Section
 from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
@@ -14,10 +15,8 @@ from tasks.fetch.http import FetchSettings, Web
 from tasks.fetch.local import is_url, list_files
 from tasks.fetch.step import Source
 from tasks.fetch.wikimedia import WIKI, Date, Dumps, Layout
-from tasks.parse.formats import choose_files, choose_title_files, format_of, root_of
-from tasks.readers.compressed import open_unpacked
-
-HEADER_BYTES = 4096
+from tasks.parse.documents.columns import CorpusColumns
+from tasks.parse.formats import CorpusFiles, choose_files, choose_title_files, format_of, head_of
 
 
 class CorpusSettings(Section):
@@ -31,6 +30,7 @@ class CorpusSettings(Section):
     sql_titles: bool = False
     limit: int | None = Field(default=None, ge=1)
     language: str | None = Field(default=None, min_length=1)
+    columns: CorpusColumns = CorpusColumns()
 
     @property
     def is_given(self) -> bool:
@@ -47,7 +47,8 @@ def parse_step(
     """Return the step that parses the corpus. The sitelinks of `wikidata` give the articles their ids."""
     web = Web(fetch or FetchSettings(), workspace)
     titles = _titles(settings, web)
-    corpus = _corpus(settings, _title_files(titles.path if titles else None), web)
+    title_files = _title_files(titles.path if titles else None)
+    corpus = _corpus(settings, title_files, web)
     inputs = {source.role: source.step for source in (corpus, titles) if source}
     inputs |= {"wikidata": wikidata} if wikidata else {}
 
@@ -56,13 +57,15 @@ def parse_step(
         from tasks.parse.build import parse_corpus
 
         title_files = _title_files(titles.location(context) if titles else None)
-        files, skipped = _files(corpus.location(context), title_files)
-        for file in skipped:
-            context.drops.add("file that is not part of the corpus", file.name)
-        root = root_of(corpus.location(context))
-        parse_corpus(context, files, root, title_files, settings.limit, settings.language)
+        files = _files(corpus.location(context), title_files)
+        parse_corpus(context, files, title_files, settings.limit, settings.language, settings.columns)
 
-    return Step("parse", "parse", 4, settings.model_dump(include={"limit", "language"}), inputs, parse)
+    keyed = settings.model_dump(include={"limit", "language"})
+    if columns := settings.columns.model_dump(exclude_none=True):
+        keyed["columns"] = columns
+    if corpus.path and (paths := _paths_in_output(_files(corpus.path, title_files))):
+        keyed["paths"] = hash_json(paths)
+    return Step("parse", "parse", 4, keyed, inputs, parse)
 
 
 def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:
@@ -70,17 +73,22 @@ def wiki_of(settings: CorpusSettings) -> tuple[str | None, str | None]:
     if not settings.path or is_url(settings.path):
         return settings.wiki, settings.language
     head = b""
-    if format_of(first := _files(settings.path, [])[0][0]) == "xml":
-        with open_unpacked(first) as (stream, _):
-            head = stream.read(HEADER_BYTES).partition(b"<page>")[0]
+    if format_of(first := _files(settings.path, []).read[0]) == "xml":
+        head = head_of(first).partition(b"<page>")[0]
     wiki, language = (re.search(pattern, head) for pattern in (rb"<dbname>(\w+)<", rb'xml:lang="([\w-]+)"'))
     if wiki or language:
         return wiki and wiki[1].decode(), settings.language or (language and language[1].decode().lower())
     return settings.wiki, settings.language
 
 
-def _files(location: str, title_files: list[Path]) -> tuple[list[Path], list[Path]]:
+def _files(location: str, title_files: list[Path]) -> CorpusFiles:
     return choose_files(list_files(location, "corpus.path"), title_files, location)
+
+
+def _paths_in_output(files: CorpusFiles) -> list[str]:
+    """Return the paths that ids and tables show. The source's checksums know only the files' names."""
+    read = [files.relative(file) for file in files.read if format_of(file) not in ("xml", "jsonl")]
+    return read + [f"{files.relative(file)}: {reason}" for file, reason, _ in files.skipped]
 
 
 def _title_files(location: str | None) -> list[Path]:
@@ -91,10 +99,10 @@ def _corpus(settings: CorpusSettings, title_files: list[Path], web: Web) -> Sour
     if path := settings.path:
         if is_url(path):
             return Source.remote("corpus", [at_url(path, web)], web)
-        return Source.local("corpus", path, lambda: _files(path, title_files)[0], web.workspace)
+        return Source.local("corpus", path, lambda: _files(path, title_files).read, web.workspace)
     if not settings.wiki:
         raise BadInput(
-            "corpus.path is not set. Give a MediaWiki dump, a JSON Lines file or a folder of text files "
+            "corpus.path is not set. Give a folder of documents, a table, JSON Lines or a MediaWiki dump "
             "(--set corpus.path=FILE), or a wiki to download (--set corpus.wiki=simplewiki)."
         )
     return Source.remote("corpus", Dumps(web).articles(settings.wiki, settings.date, settings.layout), web)

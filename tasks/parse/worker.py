@@ -9,8 +9,10 @@ import pyarrow as pa
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.tables import table_of
+from tasks.parse.documents.content import UnreadableFile
+from tasks.parse.documents.files import read_file
 from tasks.parse.mediawiki import read_span
-from tasks.parse.records import PlainDocument, Record, WikiPage
+from tasks.parse.records import DocumentFile, PlainDocument, Record, WikiPage
 from tasks.parse.wikitext.article import redirect_target, scan
 from tasks.parse.wikitext.site import Site
 from tasks.readers.bz2_blocks import Span
@@ -28,6 +30,7 @@ SCHEMAS = {
     "raw_links": _schema("start", "stop", "target"),
     "raw_mentions": _schema("start", "stop", "entity"),
     "raw_page_starts": _schema("file", "page", "start"),
+    "raw_skipped_files": _schema("file", "reason", "detail"),
     "raw_infoboxes": _schema("position", "name"),
     "raw_fields": _schema("position", "infobox", "field", "value"),
     "raw_field_links": _schema("position", "infobox", "field", "target"),
@@ -56,6 +59,8 @@ def parse_shard(shard: Shard) -> ShardResult:
     for number, record in enumerate(records, start=shard.first_number):
         if isinstance(record, WikiPage):
             _add_page(rows, drops, number, record)
+        elif isinstance(record, DocumentFile):
+            _add_file(rows, drops, number, record, shard.site)
         else:
             _add_plain(rows, drops, number, record, shard.site)
     return ShardResult({name: table_of(rows[name], schema) for name, schema in SCHEMAS.items()}, drops)
@@ -91,6 +96,21 @@ def _add_page(rows: _Rows, drops: Drops, number: int, page: WikiPage) -> None:
             fields.append((number, len(fields), infobox.name, field.name, field.value))
             for target in field.targets:
                 field_links.append((number, len(field_links), infobox.name, field.name, target))
+
+
+def _add_file(rows: _Rows, drops: Drops, number: int, file: DocumentFile, site: Site) -> None:
+    try:
+        document, scanned = read_file(file)
+    except UnreadableFile as error:
+        drops.add(error.reason, file.relative)
+        rows["raw_skipped_files"].append((number, file.relative, error.reason, error.detail))
+        return
+    if scanned:
+        pages = f"page{'s' * (len(scanned) > 1)} {', '.join(map(str, scanned))}"
+        drops.add("scanned page", f"{file.relative}, page {scanned[0]}", len(scanned))
+        detail = f"The rest is read. Run OCR on {pages}."
+        rows["raw_skipped_files"].append((number, file.relative, "scanned page", detail))
+    _add_plain(rows, drops, number, document, site)
 
 
 def _add_plain(rows: _Rows, drops: Drops, number: int, document: PlainDocument, site: Site) -> None:

@@ -37,21 +37,6 @@ def tuples(output, table):
     return [tuple(row.values()) for row in rows(output, table)]
 
 
-@pytest.fixture
-def parse(tmp_path, workspace):
-    def parse(files, titles=None, **settings):
-        folder = tmp_path / "corpus"
-        for name, content in ({"wiki.xml": files} if isinstance(files, str) else files).items():
-            (folder / name).parent.mkdir(exist_ok=True, parents=True)
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        if titles is not None:
-            settings["titles"] = str(tmp_path / "titles.tsv")
-            (tmp_path / "titles.tsv").write_text(titles, encoding="utf-8")
-        return run(parse_step(CorpusSettings(path=str(folder), **settings), workspace), workspace)
-
-    return parse
-
-
 def test_tables_of_a_small_wiki(parse):
     text = "{{Infobox town|river=[[old elv]]}}'''Ås''' is on the [[Old elv|river]].\n\nSee [[Sea]]."
     output = parse(
@@ -222,7 +207,7 @@ def test_json_lines(parse):
     assert tuples(output, "documents")[0] == ("7", None, "😀 Oslo Fjord", None, False)
     assert tuples(output, "given_mentions") == [("7", 2, 12, "5")]
     assert drops(output)["given mention that overlaps another"] == 1
-    assert len(output.manifest.rows) == 9
+    assert len(output.manifest.rows) == 10
 
 
 def test_text_files(parse):
@@ -264,7 +249,7 @@ def test_text_files(parse):
         ({"a.xml": "<html></html>"}, None, "not a MediaWiki export"),
         ({"a.xml": dump(page("A", redirect="B"))}, None, r"a\.xml gives no document"),
         ({"a.jsonl": ""}, None, "gives no document"),
-        ({"a.pdf": "x"}, None, "holds no corpus"),
+        ({"a.png": "x"}, None, "holds no corpus"),
         ({"a.xml": WHOLE}, "A\tQ1\nB Q2\n", r"titles\.tsv, line 2"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Reads documents that are not wikitext: JSON Lines and text files."""
+"""Reads JSON Lines, with a document on each line."""
 
 import json
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import msgspec
 
 from kgmodels.errors import BadInput
 from tasks.parse.records import PlainDocument
-from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines, plain_name
+from tasks.readers.compressed import MAX_LINE_CHARACTERS, decode_lines
 from tasks.readers.surrogates import LONE_SURROGATE, has_lone_surrogate
 
 # Mentions may overlap, and each is cut from the text, so without a limit the time could be quadratic.
@@ -66,24 +66,6 @@ def read_json_lines(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDo
             start += len(words) - len(words.lstrip())
             mentions.append((start, start + len(words.strip()), str(entity)))
         yield PlainDocument(f"{name}:{number}", _as_text(row.id), _as_text(row.title), row.text, mentions)
-
-
-def read_text_file(path: Path, name: str, stream: BinaryIO) -> Iterator[PlainDocument]:
-    """Yield the file as one document. Blank lines separate paragraphs; without any, each line is one."""
-    lines, length = [], 0
-    for line in decode_lines(path, stream):
-        length += len(line)
-        if length > MAX_LINE_CHARACTERS:
-            raise BadInput(
-                f"{path} is over the limit of {MAX_LINE_CHARACTERS:,} characters for one document. "
-                "Split it into several files."
-            )
-        lines.append(line.strip())
-    blocks = "\n".join(lines).strip().split("\n\n")
-    if len(blocks) > 1:
-        blocks = [block.strip().replace("\n", " ") for block in blocks if block.strip()]
-    stem = Path(path.name if plain_name(path).name == path.name.lower() else path.stem).stem
-    yield PlainDocument(name, None, stem, "\n".join(blocks), [])
 
 
 def _is_json_with_lone_surrogate(line: str) -> bool:
