@@ -198,6 +198,22 @@ LEFT JOIN aliased USING (id)
 LEFT JOIN typed USING (id)
 ORDER BY id;
 
+-- name: corpus_only_entities
+-- reads: corpus_entities, documents, given_aliases, given_entities, given_types, stated
+-- makes: corpus_only_entities
+-- The entities that are known only because a document links them. Infoboxes are part of the documents.
+SELECT id
+FROM corpus_entities
+WHERE id NOT IN (SELECT id FROM documents WHERE is_article)
+    AND ($from_infoboxes OR id NOT IN (
+        SELECT id FROM given_entities WHERE role = 'entities'
+        UNION SELECT id FROM given_aliases WHERE role = 'aliases'
+        UNION SELECT id FROM given_types WHERE role = 'types'
+        UNION SELECT head FROM stated
+        UNION SELECT tail FROM stated
+    ))
+ORDER BY id;
+
 -- name: drops
 -- reads: entities, given_entities, given_relations, negatives, triples
 -- makes: rows for the manifest's drops

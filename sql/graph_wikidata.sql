@@ -114,6 +114,15 @@ LEFT JOIN corpus_entities USING (id);
 -- makes: entities
 FROM unsorted_entities ORDER BY id;
 
+-- name: corpus_only_entities
+-- reads: corpus_entities, documents, single_items
+-- makes: corpus_only_entities
+-- The entities that are known only because a document links them. With `in_corpus`, links choose the items.
+SELECT id
+FROM corpus_entities
+WHERE id NOT IN (SELECT id FROM documents WHERE is_article) AND ($in_corpus OR id NOT IN (SELECT id FROM single_items))
+ORDER BY id;
+
 -- name: first_triples
 -- reads: triples, wikidata_statements
 -- makes: rows for Python

@@ -12,23 +12,6 @@ FROM (
 ) AS spans
 JOIN document_splits ON document_splits.id = spans.document;
 
--- name: training_text
--- reads: aliases, document_splits, documents
--- makes: rows for Python
--- How much training text there is, and how freely it links: the share of a name's documents that link it.
-SELECT
-    coalesce(sum(linked_documents) / nullif(sum(documents), 0), 0)::DOUBLE AS link_rate,
-    (
-        SELECT coalesce(sum(length(text)), 0)::BIGINT
-        FROM documents JOIN document_splits USING (id)
-        WHERE split = 'train'
-    ) AS characters
-FROM (
-    SELECT DISTINCT alias, documents, linked_documents
-    FROM aliases
-    WHERE kind = 'name' AND lower_case_documents = 0 AND NOT regexp_matches(alias, '^[\p{Ll}\d]')
-);
-
 -- name: anchors
 -- reads: documents, gold_spans
 -- makes: anchors
@@ -48,8 +31,26 @@ FROM (
 )
 JOIN documents ON id = document;
 
+-- name: linkable
+-- reads: anchors, corpus_only_entities, document_splits, entities, infobox_links
+-- makes: linkable
+-- The entities that may have aliases. One that only held-out documents link is left out: its name would give
+-- their answers away. `only_document` is the training document without which an entity would be left out too.
+WITH linked AS (
+    SELECT entity AS id, min(document) AS first, max(document) AS last
+    FROM (
+        SELECT document, entity FROM anchors
+        UNION ALL
+        SELECT document, entity FROM infobox_links JOIN document_splits ON id = document WHERE split = 'train'
+    )
+    GROUP BY entity
+)
+SELECT id, NULL::VARCHAR AS only_document FROM entities ANTI JOIN corpus_only_entities USING (id)
+UNION ALL
+SELECT id, CASE WHEN first = last THEN first END FROM corpus_only_entities JOIN linked USING (id);
+
 -- name: candidates
--- reads: anchors, entities, redirects, titles
+-- reads: anchors, entities, linkable, redirects, titles
 -- makes: candidates
 -- Every (alias, entity), with its training anchors and the strongest way in which the alias names the entity.
 WITH pages AS (
@@ -106,11 +107,11 @@ SELECT
     ['name', 'alias', 'short', 'surname', 'anchor'][min(strength)] AS kind,
     sum(count)::BIGINT AS count
 FROM everything
-WHERE alias <> '' AND entity IN (SELECT id FROM entities)
+WHERE alias <> '' AND entity IN (SELECT id FROM linkable)
 GROUP BY alias, entity;
 
 -- name: drops
--- reads: candidates, links
+-- reads: candidates, entities, linkable, links
 -- makes: rows for the manifest's drops
 SELECT 'alias too long' AS reason, count(DISTINCT alias) AS count, min(alias) AS example
 FROM candidates
@@ -118,22 +119,80 @@ WHERE length(alias) > $longest
 UNION ALL
 SELECT 'hyperlink names no entity', count(*), min(target)
 FROM links
-WHERE entity IS NULL;
+WHERE entity IS NULL
+UNION ALL
+SELECT 'entity without aliases, since only held-out documents link it', count(*), min(id)
+FROM entities ANTI JOIN linkable USING (id);
+
+-- name: variants
+-- reads: candidates
+-- makes: variants
+-- Further wordings that follow from a name. The linker tries them, and the baselines do not.
+WITH names AS (
+    SELECT alias, entity, kind FROM candidates WHERE kind IN ('name', 'alias', 'short') AND length(alias) <= $longest
+),
+-- "kidney" and "kidneys". A capitalised last word is a proper name, or has been lowered already.
+numbers AS (
+    SELECT
+        CASE
+            WHEN regexp_matches(alias, '[^aeiou]ies$') THEN alias[:-4] || 'y'
+            WHEN regexp_matches(alias, '(ss|x|sh)es$') THEN alias[:-3]
+            WHEN regexp_matches(alias, '[^isu]s$') THEN alias[:-2]
+            WHEN regexp_matches(alias, '[^aeiou]y$') THEN alias[:-2] || 'ies'
+            WHEN regexp_matches(alias, '(s|x|ch|sh)$') THEN alias || 'es'
+            ELSE alias || 's'
+        END AS alias,
+        entity
+    FROM names
+    WHERE $english AND regexp_matches(alias, '(^|[ -])[a-z]{4,}$')
+),
+-- "English language" and "Colwyn Bay F.C." without the word that says what they are.
+partial AS (
+    SELECT regexp_extract(alias, '^((?:\p{Lu}\S* )*\p{Lu}\S{2,}) (?:\p{Ll}+|(?:\p{Lu}\.?){2,4})$', 1) AS alias, entity
+    FROM names WHERE kind <> 'alias'
+    UNION ALL
+    SELECT regexp_extract(alias, '^(?:The|(?:\p{Lu}\.?){2,4}) (\p{Lu}\p{Ll}{2}.*)$', 1), entity
+    FROM names WHERE kind <> 'alias'
+    UNION ALL
+    -- Without a middle name or initial.
+    SELECT regexp_replace(alias, ' \S+ ', ' '), entity
+    FROM names WHERE kind <> 'alias' AND regexp_full_match(alias, '\p{Lu}\p{Ll}+ \p{Lu}(\.|\p{Ll}*) \p{Lu}\p{Ll}+')
+),
+acronyms AS (
+    SELECT regexp_replace(alias, '\P{Lu}', '', 'g') AS alias, entity
+    FROM names
+    WHERE kind = 'name' AND regexp_full_match(alias, '\p{Lu}\p{Ll}+(( of| and| for| the)* \p{Lu}\p{Ll}+){1,5}')
+)
+SELECT alias, entity, min(kind) AS kind
+FROM (
+    SELECT *, 'plural' AS kind FROM numbers
+    UNION ALL SELECT *, 'partial' FROM partial
+    UNION ALL SELECT *, 'acronym' FROM acronyms
+)
+ANTI JOIN candidates USING (alias, entity)
+WHERE alias <> ''
+GROUP BY alias, entity;
 
 -- name: alias_hashes
--- reads: candidates
+-- reads: candidates, variants
 -- makes: rows for Python
--- The strings to count. Lower-case forms show which capitalised aliases are just common words.
-SELECT DISTINCT text_hash(form) AS hash
-FROM (SELECT DISTINCT unnest([alias, lower(alias)]) AS form FROM candidates WHERE length(alias) <= $longest)
+-- The keys to count.
+SELECT DISTINCT text_hash(fold(alias)) AS hash
+FROM (SELECT alias FROM candidates WHERE length(alias) <= $longest UNION SELECT alias FROM variants)
 ORDER BY hash;
 
+-- name: wordings
+-- reads: occurrences
+-- makes: wordings
+-- The number of training documents with each wording of each key.
+SELECT key, wording, sum(documents)::BIGINT AS documents FROM occurrences GROUP BY key, wording;
+
 -- name: aliases
--- reads: anchors, candidates, occurrences
+-- reads: anchors, candidates, wordings
 -- makes: aliases
 -- The alias table. All counts are of training documents.
 WITH seen AS (
-    SELECT alias, sum(documents)::BIGINT AS documents FROM occurrences GROUP BY alias
+    SELECT wording, sum(documents)::BIGINT AS documents FROM wordings GROUP BY wording
 ),
 linked AS (
     SELECT alias, count(DISTINCT document) AS documents FROM anchors GROUP BY alias
@@ -147,10 +206,10 @@ counted AS (
         coalesce(linked.documents, 0) AS linked_documents,
         CASE WHEN candidates.alias <> lower(candidates.alias) THEN coalesce(lowered.documents, 0) ELSE 0 END
             AS lower_case_documents
-    FROM candidates
-    LEFT JOIN seen ON seen.alias = candidates.alias
+    FROM (SELECT *, wording_of(alias) AS wording FROM candidates) AS candidates
+    LEFT JOIN seen ON seen.wording = candidates.wording
     LEFT JOIN linked ON linked.alias = candidates.alias
-    LEFT JOIN seen AS lowered ON lowered.alias = lower(candidates.alias)
+    LEFT JOIN seen AS lowered ON lowered.wording = lower(candidates.wording)
     WHERE length(candidates.alias) <= $longest
 )
 SELECT
@@ -166,62 +225,159 @@ SELECT
 FROM counted
 ORDER BY alias, prior DESC, entity;
 
--- name: alias_index
--- reads: aliases
--- makes: rows for Python
--- Each alias's most common candidates, in the order in which the linker searches them.
-SELECT text_hash(alias) AS hash, alias AS key, * EXCLUDE (alias)
-FROM aliases
-QUALIFY row_number() OVER (PARTITION BY alias ORDER BY prior DESC, kind <> 'name', entity) <= $candidates
-ORDER BY hash, key, prior DESC, kind <> 'name', entity;
-
--- name: entity_index
--- reads: anchors, documents, entities, triples
--- makes: rows for Python
--- Each entity's name and its closest neighbours, by training triples and the links of training articles.
-WITH edges AS (
-    SELECT head, tail FROM triples WHERE split = 'train'
-    UNION ALL
-    SELECT document, entity FROM anchors WHERE document IN (SELECT id FROM documents WHERE title IS NOT NULL)
+-- name: edges
+-- reads: document_splits, triples
+-- makes: edges
+-- Each entity's neighbours by training triples. The infobox of a held-out article is one of its links.
+WITH known AS (
+    SELECT head, tail
+    FROM triples
+    WHERE split = 'train' AND head <> tail
+        AND NOT ($from_infoboxes AND head IN (SELECT id FROM document_splits WHERE split <> 'train'))
 ),
 closest AS (
-    SELECT head, tail
-    FROM (FROM edges UNION ALL SELECT tail, head FROM edges)
-    WHERE head <> tail
+    SELECT head, tail, count(*) OVER (PARTITION BY head) AS degree
+    FROM (FROM known UNION SELECT tail, head FROM known)
+    QUALIFY row_number() OVER (PARTITION BY head ORDER BY md5(tail)) <= $neighbours
+)
+SELECT head AS id, min(degree) AS degree, list_sort(list(tail)) AS neighbours FROM closest GROUP BY head;
+
+-- name: co_mentions
+-- reads: gold_spans
+-- makes: co_mentions
+-- The entities that training documents most often link within a few links of each entity.
+WITH numbered AS (
+    SELECT document, entity, row_number() OVER (PARTITION BY document ORDER BY start, stop DESC, source, entity) AS place
+    FROM gold_spans
+    WHERE split = 'train' AND entity IS NOT NULL
+),
+pairs AS (
+    SELECT one.document, one.entity AS head, other.entity AS tail
+    FROM (SELECT document, entity, place + unnest(range(1, $window + 1)) AS place FROM numbered) AS one
+    JOIN numbered AS other USING (document, place)
+    WHERE one.entity <> other.entity
+),
+closest AS (
+    SELECT head, tail, count(*) AS documents
+    FROM (FROM pairs UNION SELECT document, tail, head FROM pairs)
     GROUP BY head, tail
     QUALIFY row_number() OVER (PARTITION BY head ORDER BY count(*) DESC, md5(tail)) <= $neighbours
-),
-lists AS (
-    SELECT head AS id, list_sort(list(tail)) AS neighbours FROM closest GROUP BY head
 )
-SELECT text_hash(id) AS hash, id AS key, coalesce(name, id) AS name, coalesce(neighbours, []) AS neighbours
+SELECT head AS id, list_sort(list({'entity': tail, 'documents': documents})) AS others FROM closest GROUP BY head;
+
+-- name: alias_index
+-- reads: aliases, edges, linkable, variants
+-- makes: rows for Python
+-- Each alias's most common candidates, under its folded key.
+WITH ranked AS (
+    SELECT
+        fold(alias) AS key, alias AS spelling, entity, kind,
+        coalesce(count, 0) AS anchors,
+        coalesce(linked_documents, 0) AS linked_documents,
+        link_probability,
+        coalesce(degree, 0) AS degree,
+        only_document,
+        row_number() OVER (PARTITION BY alias ORDER BY prior DESC NULLS LAST, kind <> 'name', entity) AS rank
+    FROM (FROM aliases UNION ALL BY NAME FROM variants)
+    JOIN linkable ON linkable.id = entity
+    LEFT JOIN edges ON edges.id = entity
+)
+SELECT text_hash(key) AS hash, * EXCLUDE (rank)
+FROM ranked
+WHERE rank <= $candidates
+ORDER BY hash, key, spelling, rank;
+
+-- name: wording_index
+-- reads: wordings
+-- makes: rows for Python
+SELECT text_hash(key) AS hash, * FROM wordings ORDER BY hash, key, wording;
+
+-- name: entity_index
+-- reads: anchors, co_mentions, documents, edges, entities
+-- makes: rows for Python
+SELECT
+    text_hash(id) AS hash,
+    id AS key,
+    coalesce(name, id) AS name,
+    coalesce(anchors, 0) AS anchors,
+    coalesce(degree, 0) AS degree,
+    id IN (SELECT id FROM documents WHERE title IS NOT NULL) AS is_article,
+    coalesce(neighbours, []) AS neighbours,
+    coalesce([other.entity FOR other IN others], []) AS co_mentions,
+    coalesce([other.documents FOR other IN others], []) AS co_mention_counts,
+    -- A name's qualifier describes it too. The name's own words are in every mention, so they say nothing.
+    concat_ws(' ', regexp_extract(name, '\(.*\)$|, .*$'), left(replace(description, name, ''), 300)) AS description
 FROM entities
-LEFT JOIN lists USING (id)
+LEFT JOIN (SELECT entity AS id, count(*) AS anchors FROM anchors GROUP BY entity) USING (id)
+LEFT JOIN edges USING (id)
+LEFT JOIN co_mentions USING (id)
 ORDER BY hash, key;
 
+-- name: annotated_share
+-- reads: anchors, document_splits
+-- makes: rows for Python
+-- The share of training documents that have a hyperlink or a given mention.
+SELECT (SELECT count(DISTINCT document) FROM anchors) / greatest(count(*), 1) AS share
+FROM document_splits
+WHERE split = 'train';
+
+-- name: sample
+-- reads: anchors, document_splits, documents
+-- makes: sample
+-- The training documents that the scorer is fitted on, drawn by a hash until they have enough text.
+SELECT id, split
+FROM (SELECT id, length(text) AS characters FROM documents) JOIN document_splits USING (id)
+WHERE split = 'train' AND (NOT $annotated OR id IN (SELECT document FROM anchors))
+QUALIFY sum(characters) OVER (ORDER BY draw(0, ['linker', id]), id) - characters < $characters;
+
 -- name: document_rows
--- reads: document_splits, gold_spans
+-- reads: $among, gold_spans
 -- makes: rows for Python
 -- How many rows the statement `documents` gives.
 SELECT count(*) AS total
-FROM (SELECT split FROM gold_spans UNION ALL SELECT split FROM document_splits)
+FROM (
+    SELECT split FROM gold_spans WHERE document IN (SELECT id FROM query_table($among))
+    UNION ALL
+    SELECT split FROM query_table($among)
+)
 WHERE list_contains($splits, split);
 
 -- name: documents
--- reads: document_splits, documents, entities, gold_spans
+-- reads: $among, documents, entities, gold_spans
 -- makes: rows for Python
 -- A row for each gold span, then one with the document's text and subject. Shards are cut after a row with
 -- text, so a document stays with its spans, and no list has to be held in memory.
 SELECT document, start, stop, entity, source, split, '' AS text
 FROM gold_spans
-WHERE list_contains($splits, split)
+WHERE list_contains($splits, split) AND document IN (SELECT id FROM query_table($among))
 UNION ALL
-SELECT documents.id, NULL, NULL, entities.id, NULL, document_splits.split, text
+SELECT documents.id, NULL, NULL, entities.id, NULL, among.split, text
 FROM documents
-JOIN document_splits USING (id)
+JOIN query_table($among) AS among USING (id)
 LEFT JOIN entities ON entities.id = CASE WHEN title IS NOT NULL THEN documents.id END
-WHERE list_contains($splits, document_splits.split)
+WHERE list_contains($splits, among.split)
 ORDER BY document, start NULLS LAST, stop DESC, source, entity;
+
+-- name: unknown_names
+-- reads: name_counts
+-- makes: unknown_names
+-- The most frequent names that match no alias, with the first three examples in alphabetical order.
+WITH frequent AS (
+    SELECT name, sum(documents)::BIGINT AS documents, sum(count)::BIGINT AS count
+    FROM name_counts
+    GROUP BY name
+    HAVING sum(count) > 1
+    ORDER BY documents DESC, count DESC, name
+    LIMIT $limit
+),
+shown AS (
+    SELECT name, min(example, 3) AS examples
+    FROM (SELECT DISTINCT name, unnest(examples) AS example FROM name_counts SEMI JOIN frequent USING (name))
+    GROUP BY name
+)
+SELECT name, documents, count, coalesce(examples, []) AS examples
+FROM frequent LEFT JOIN shown USING (name)
+ORDER BY documents DESC, count DESC, name;
 
 -- name: sources
 -- reads: mentions

@@ -40,6 +40,7 @@ TRIPLE_ROLES = (
     "context",
     *(f"{s}_negatives" for s in ("train", "valid", "test")),
 )
+ENTITY_LISTS = ("entities", "aliases")
 
 Files = dict[str, Path]
 
@@ -50,6 +51,11 @@ class GraphFiles:
 
     by_role: Files
     skipped: list[Path]
+
+    @property
+    def is_entity_list(self) -> bool:
+        """Whether there are files of entities or aliases, and none of triples."""
+        return bool(self.by_role) and self.by_role.keys().isdisjoint(TRIPLE_ROLES)
 
 
 def find_files(settings: GraphSettings) -> GraphFiles:
@@ -63,9 +69,14 @@ def find_files(settings: GraphSettings) -> GraphFiles:
                 f"graph.path: {location} is none of {', '.join(TRIPLE_SUFFIXES)}. Save the triples as one of "
                 "these. If the file is one under another name, set graph.format (or --format)."
             )
-        graphs = {location.name: {"triples": location}}
+        role = plain_name(location).stem
+        graphs = {
+            location.name: {role if role in ENTITY_LISTS and not settings.columns else "triples": location}
+        }
     else:
-        graphs = _graphs(location, listed) or _exported_graphs(location, listed)
+        graphs = (
+            _graphs(location, listed) or _exported_graphs(location, listed) or _entity_list(location, listed)
+        )
     files = _choose(graphs, settings)
     if "triples" in files and any(split in files for split in SPLITS):
         raise BadInput(f"graph.path: {location} holds both triples.* and split files. Keep only one kind.")
@@ -111,6 +122,13 @@ def _exported_graphs(location: Path, listed: list[Path]) -> dict[str, Files]:
                 return {folder.resolve().name: graph}
             graphs[folder.name if folder.name not in graphs else str(folder)] = graph
     return graphs
+
+
+def _entity_list(location: Path, listed: list[Path]) -> dict[str, Files]:
+    """Find a graph that has only entities or aliases, which is enough for linking."""
+    roles = _roles([file for file in listed if file.parent == location])
+    has_list = not roles.keys().isdisjoint(ENTITY_LISTS) and roles.keys().isdisjoint(TRIPLE_ROLES)
+    return {location.resolve().name: roles} if has_list else {}
 
 
 def _openke(files: list[Path]) -> Files:

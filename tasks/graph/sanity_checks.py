@@ -42,6 +42,17 @@ def check_graph(database: Database, reader: GraphReader) -> list[str]:
     return warnings
 
 
+def check_entity_list(reader: GraphReader) -> list[str]:
+    """Return what was assumed of a graph that has no file of triples. Raise BadInput if it lists nothing."""
+    lists = [role for role in ("entities", "aliases") if role in reader.files]
+    if set(lists) <= set(reader.empty):
+        raise BadInput(
+            f"{reader.files[lists[0]]} lists no entity. Write one to a line: its id, then its name."
+        )
+    warnings = [assumption for file in reader.opened.values() for assumption in file.assumptions]
+    return warnings + [f"{reader.files[role].name} holds no rows." for role in reader.empty]
+
+
 def _check_shape(shape: dict[str, Any], reader: GraphReader) -> list[str]:
     file = reader.files.get("triples") or reader.files["train"]
     if 0 < shape["with_split"] < shape["rows"]:

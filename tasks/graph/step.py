@@ -92,7 +92,7 @@ def graph_step(
     elif settings.benchmark:
         source = Source.remote("graph", benchmark_files(settings.benchmark, settings.subset, web), web)
     inputs |= {"graph": source.step} if source else {}
-    return Step("graph", "graph", 2, keyed, inputs, partial(_build, settings, source))
+    return Step("graph", "graph", 3, keyed, inputs, partial(_build, settings, source))
 
 
 def _build(settings: GraphSettings, source: Source | None, context: StepContext) -> None:

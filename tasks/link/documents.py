@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from tasks.core.database import Database
+from tasks.core.drops import Drops
 from tasks.core.shards import text_shards
 
 SHARD_CHARACTERS = 1_000_000
@@ -35,11 +36,23 @@ class Document:
     blocked: Sequence[tuple[int, int]] = ()
     """Hyperlinks that name no entity. Nothing may be linked over them."""
 
+    def covered(self, found: Sequence[Mention] = ()) -> bytearray:
+        """Return a 1 for each character in a hyperlink, a given mention or one of `found`, else a 0."""
+        covered = bytearray(len(self.text))
+        for start, stop, *_ in (*self.mentions, *self.blocked, *found):
+            covered[start:stop] = b"\1" * (stop - start)
+        return covered
 
-def document_shards(database: Database, splits: list[str]) -> tuple[Iterator[tuple[pa.Table, float]], int]:
-    """Return the shards of these splits' documents, and their total rows. Needs the table `gold_spans`."""
-    total = database.rows("link/document_rows", splits=splits)[0]["total"]
-    return text_shards(database.stream("link/documents", splits=splits), SHARD_CHARACTERS), total
+
+def document_shards(
+    database: Database, splits: list[str], among: str = "document_splits"
+) -> tuple[Iterator[tuple[pa.Table, float]], int]:
+    """Return the shards of these splits' documents, and their total rows. Needs the table `gold_spans`.
+
+    `among` names the table of the documents' ids and splits.
+    """
+    total = database.rows("link/document_rows", splits=splits, among=among)[0]["total"]
+    return text_shards(database.stream("link/documents", splits=splits, among=among), SHARD_CHARACTERS), total
 
 
 def shard_documents(shard: pa.Table) -> list[Document]:
@@ -57,3 +70,17 @@ def shard_documents(shard: pa.Table) -> list[Document]:
         else:
             mentions.append(Mention(start, stop, entity, source, 1.0))
     return documents
+
+
+def usable_mentions(document: Document, drops: Drops) -> list[Mention]:
+    """Return the gold mentions that fit in a paragraph. Of overlapping ones, the earliest is kept."""
+    kept: list[Mention] = []
+    for mention in document.mentions:
+        text = document.text[mention.start : mention.stop]
+        if "\n" in text or not text.strip():
+            drops.add("mention is blank or crosses a paragraph", f"{document.id}: {text}")
+        elif kept and mention.start < kept[-1].stop:
+            drops.add("mention overlaps another", f"{document.id}: {text}")
+        else:
+            kept.append(mention)
+    return kept

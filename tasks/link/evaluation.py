@@ -1,6 +1,6 @@
-"""Scores the linker and two baselines on held-out documents whose own mentions are hidden."""
+"""Scores the linker and three baselines on held-out documents whose own mentions are hidden."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,13 +15,10 @@ from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult, run_shards
 from tasks.core.step import Output, StepContext
 from tasks.core.tables import table_of
-from tasks.link.build import usable_mentions
-from tasks.link.documents import Document, Mention, document_shards, shard_documents
-from tasks.link.linker import Linker
-from tasks.link.matching import Span, find_spans
-
-BASELINES = ("most_common_sense", "link_probability")
-THRESHOLDS = (0.0, 0.01, 0.02, 0.03, *(step / 20 for step in range(1, 20)))
+from tasks.link.baselines import BASELINES, THRESHOLDS, baseline_predictions
+from tasks.link.candidates.finder import find_keys
+from tasks.link.documents import Mention, document_shards, shard_documents, usable_mentions
+from tasks.link.worker import open_linker
 
 
 class Outcome(NamedTuple):
@@ -82,40 +79,19 @@ def evaluate_linker(split_name: str, seed: int, context: StepContext) -> None:
 
 
 def _judge_shard(link: Output, shard: pa.Table) -> ShardResult:
-    linker = Linker(link.path, link.manifest.facts)
+    linker = open_linker(link.path, link.manifest.facts)
     documents = shard_documents(shard)
-    matches = find_spans([document.text for document in documents], linker.alias_table.hashes)
+    linked = linker.link([replace(document, mentions=(), blocked=()) for document in documents], Drops())
     rows = []
-    for document, spans in zip(documents, matches, strict=True):
+    for document, spans, found in zip(
+        documents, find_keys(documents, linker.table.hashes), linked, strict=True
+    ):
         gold = usable_mentions(document, Drops())
-        hidden = replace(document, mentions=(), blocked=())
-        for system, threshold, predictions in _predictions(linker, hidden, spans):
+        baselines = baseline_predictions(linker.table, document.text, spans)
+        for system, threshold, predictions in [("linker", linker.threshold, found), *baselines]:
             outcome = judge(predictions, gold, document.subject)
             rows.append((document.id, document.split, system, threshold, *outcome))
     return ShardResult({"all_outcomes": table_of(rows, OUTCOMES)})
-
-
-def _predictions(
-    linker: Linker, document: Document, spans: Sequence[Span]
-) -> Iterator[tuple[str, float | None, list[Mention]]]:
-    yield "linker", linker.threshold, linker.link(document, spans)
-    matches = [
-        Mention(start, stop, alias.candidates[0].entity, "alias", alias.link_probability)
-        for start, stop in spans
-        if (alias := linker.alias_table.alias(document.text[start:stop]))
-    ]
-    yield "most_common_sense", None, _leftmost_longest(matches)
-    for threshold in THRESHOLDS:
-        likely = [match for match in matches if match.score >= threshold]
-        yield "link_probability", threshold, _leftmost_longest(likely)
-
-
-def _leftmost_longest(matches: Sequence[Mention]) -> list[Mention]:
-    kept: list[Mention] = []
-    for match in matches:
-        if not kept or match.start >= kept[-1].stop:
-            kept.append(match)
-    return kept
 
 
 def _counts(database: Database, system: str) -> NDArray[np.int64]:

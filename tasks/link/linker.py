@@ -1,138 +1,117 @@
-"""Chooses which alias matches are mentions, and of which entity."""
+"""Links a document: scores its candidates, keeps the best that do not overlap, and adds what follows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tasks.core.drops import Drops
-from tasks.link.alias_table import CACHED_LOOKUPS, Alias, AliasTable
-from tasks.link.disambiguation import Context, TrainingText, choose_candidate, mention_probability
+from tasks.link.candidates.alias_table import AliasTable
+from tasks.link.candidates.finder import CandidateFinder, find_keys
+from tasks.link.coreference import abbreviations, repeats, short_names
 from tasks.link.documents import Document, Mention
-from tasks.link.matching import Span, find_spans
-from tasks.link.surface_forms import (
-    SurfaceForm,
-    is_nationality,
-    is_part_of_name,
-    opens_sentence,
-    surface_form_of,
-)
+from tasks.link.scoring.context import DocumentContext
+from tasks.link.scoring.examples import Candidates
+from tasks.link.scoring.features import FeatureRows, Matrix
+from tasks.link.scoring.scorer import Scorer
 
-ALIAS_TABLE_FOLDER = "lexicon"
-STOP_WORDS = "stop_words.txt"
-# From this score, a mention of the first round is context in the second.
-CONFIDENT_SCORE = 0.7
-
-
-class AliasMatch(NamedTuple):
-    """A span whose text is in the alias table."""
-
-    start: int
-    stop: int
-    text: str
-    form: SurfaceForm
-    opens_sentence: bool
-    alias: Alias
+# The rows of features that are held at once come from about this much text.
+BATCH_CHARACTERS = 100_000
 
 
 class Linker:
-    """Links the mentions in a document, in two rounds: the first finds the context for the second."""
+    """Finds the mentions in documents. Each document's result depends on no other in the batch."""
 
     def __init__(self, folder: Path, facts: Mapping[str, Any]) -> None:
         """Open the link stage's folder. `facts` is its manifest's metadata."""
-        self.alias_table = AliasTable(folder / ALIAS_TABLE_FOLDER)
+        self.table = AliasTable(folder)
         self.threshold: float = facts["threshold"]
-        self.drops = Drops()
-        self._training_text = TrainingText(**facts["training_text"])
-        self._stop_words = frozenset(
-            (folder / ALIAS_TABLE_FOLDER / STOP_WORDS).read_text(encoding="utf-8").split("\n")
-        )
-        self._form = lru_cache(CACHED_LOOKUPS)(partial(surface_form_of, stop_words=self._stop_words))
+        self._finder = CandidateFinder(self.table, facts["annotated_share"])
+        self._scorer = Scorer(folder, facts["supervision"])
+        self._knows_subject = not facts["graph_from_infoboxes"]
+        self._follows_links = facts["supervision"] == "links"
 
-    def link_text(self, text: str) -> list[Mention]:
-        """Return the mentions in a text that has no subject and no gold spans."""
-        return self.link(Document("", text), find_spans([text], self.alias_table.hashes)[0])
+    def name(self, entity: str) -> str:
+        """Return the entity's name, or its id if it is unknown."""
+        return self.table.entity(entity).name
 
-    def link(self, document: Document, spans: Sequence[Span]) -> list[Mention]:
-        """Return the mentions among `spans`. They overlap neither each other nor the gold spans."""
-        matches = self._matches(document, spans)
-        if not matches:
-            return []
-        context = self._context(document, matches)
-        confident = self._choose(document, matches, context, max(CONFIDENT_SCORE, self.threshold), Drops())
-        context = replace(context, entities=context.entities | {mention.entity for mention in confident})
-        return self._choose(document, matches, context, self.threshold, self.drops)
+    def candidates(self, documents: Sequence[Document]) -> Iterator[tuple[list[Candidates], Matrix]]:
+        """Yield the documents' candidates in batches, with a row of features for each sense."""
+        for batch in _batches(documents):
+            found, rows = [], FeatureRows(self.table.stop_words)
+            for document, spans in zip(batch, find_keys(batch, self.table.hashes), strict=True):
+                matches = self._finder.matches(document, spans)
+                context = DocumentContext(self.table, document, matches, self._knows_subject)
+                rows.add(document.text, matches, context)
+                found.append(Candidates(document, matches, context))
+            yield found, rows.matrix()
 
-    def _context(self, document: Document, matches: Sequence[AliasMatch]) -> Context:
-        entities = {mention.entity for mention in document.mentions}
-        texts = {document.text[mention.start : mention.stop] for mention in document.mentions}
-        names = map(str.split, texts | {match.text for match in matches})
-        parts = {words[-1] for words in names if len(words) > 1 and all(map(str.istitle, words))}
-        if document.subject:
-            entities.add(document.subject)
-            parts.update(self.alias_table.name(document.subject).split())
-        return Context(document.subject, entities, parts, document.split == "train")
+    def link(self, documents: Sequence[Document], drops: Drops) -> Iterator[list[Mention]]:
+        """Yield each document's found mentions. They overlap neither each other nor its own links."""
+        for found, scored in self.score(documents):
+            yield self.choose(found, scored, self.threshold, drops)
 
-    def _matches(self, document: Document, spans: Sequence[Span]) -> list[AliasMatch]:
-        """Return the spans that could be mentions, the longest first."""
-        blocked = bytearray(len(document.text))
-        for start, stop in [*(mention[:2] for mention in document.mentions), *document.blocked]:
-            blocked[start:stop] = b"\1" * (stop - start)
-        matches = []
-        for start, stop in spans:
-            text = document.text[start:stop]
-            form = self._form(text)
-            if (
-                form is SurfaceForm.NEVER
-                or any(blocked[start:stop])
-                or not (alias := self.alias_table.alias(text))
-            ):
-                continue
-            if is_part_of_name(document.text, start, stop, self._stop_words):
-                self.drops.add("alias match is part of a longer name", text)
-            elif is_nationality(document.text, start, stop) and not _names_subject(alias, document):
-                self.drops.add("alias match is a nationality used as an adjective", text)
-            else:
-                matches.append(
-                    AliasMatch(start, stop, text, form, opens_sentence(document.text, start), alias)
-                )
-        return sorted(matches, key=lambda match: -len(match.text))
+    def score(self, documents: Sequence[Document]) -> Iterator[tuple[Candidates, list[Mention]]]:
+        """Yield each document's candidates, and the best sense of each match."""
+        for found, rows in self.candidates(documents):
+            probabilities = iter(self._scorer.probabilities(rows).tolist())
+            for one in found:
+                scored = []
+                for match in one.matches:
+                    scores = [next(probabilities) for _ in match.senses.senses]
+                    best = match.senses.senses[scores.index(max(scores))]
+                    scored.append(
+                        Mention(match.start, match.stop, best.entity, "alias", round(max(scores), 4))
+                    )
+                yield one, scored
 
-    def _choose(
-        self,
-        document: Document,
-        matches: Sequence[AliasMatch],
-        context: Context,
-        threshold: float,
-        drops: Drops,
+    def choose(
+        self, found: Candidates, scored: list[Mention], threshold: float, drops: Drops
     ) -> list[Mention]:
-        scores: dict[tuple[str, bool], tuple[str, float]] = {}
-        taken = bytearray(len(document.text))
-        found = []
-        for start, stop, text, form, opens, alias in matches:
-            if any(taken[start:stop]):
-                continue
-            if (text, opens) not in scores:
-                candidate, entity_probability = choose_candidate(alias, context, self.alias_table.neighbours)
-                probability = mention_probability(
-                    text, form, opens, alias, candidate, context, self._training_text
-                )
-                scores[text, opens] = candidate.entity, round(probability * entity_probability, 4)
-            entity, score = scores[text, opens]
-            if score >= threshold:
-                found.append(Mention(start, stop, entity, "alias", score))
-            else:
-                drops.add("alias match too unsure to link", text)
-            # A name that stays unlinked still hides the shorter names inside it. "the Alps" does not.
-            if score >= threshold or (
-                form in (SurfaceForm.NAME, SurfaceForm.CASELESS) and not text[0].islower()
-            ):
-                taken[start:stop] = b"\1" * (stop - start)
-        return sorted(found)
+        """Return the mentions that reach the threshold. Of two that overlap, the longer is kept."""
+        document, text = found.document, found.document.text
+        likely = [mention for mention in scored if mention.score >= threshold]
+        if not self._follows_links:
+            likely = _part_qualifiers(text, likely)
+        if document.subject or document.mentions:
+            likely = [*repeats(self.table, document, found.matches), *likely]
+        kept = _longest(document, likely, threshold)
+        antecedents = sorted([*document.mentions, *kept])
+        if following := [*abbreviations(text, antecedents), *short_names(self.table, document, antecedents)]:
+            kept = _longest(document, following + kept, threshold)
+        taken = document.covered(kept)
+        for mention in scored:
+            if not any(taken[mention.start : mention.stop]):
+                drops.add("alias match too unsure to link", text[mention.start : mention.stop])
+        return kept
 
 
-def _names_subject(alias: Alias, document: Document) -> bool:
-    return any(
-        candidate.entity == document.subject and candidate.kind != "anchor" for candidate in alias.candidates
-    )
+def _batches(documents: Sequence[Document]) -> Iterator[Sequence[Document]]:
+    first = characters = 0
+    for number, document in enumerate(documents, 1):
+        characters += len(document.text)
+        if characters >= BATCH_CHARACTERS or number == len(documents):
+            yield documents[first:number]
+            first, characters = number, 0
+
+
+def _longest(document: Document, mentions: Iterable[Mention], threshold: float) -> list[Mention]:
+    """Keep the longest mentions that reach the threshold and overlap nothing. Of equals, the first wins."""
+    taken, kept = document.covered(), []
+    for mention in sorted(mentions, key=lambda mention: mention.start - mention.stop):
+        if mention.score >= threshold and not any(taken[mention.start : mention.stop]):
+            taken[mention.start : mention.stop] = b"\1" * (mention.stop - mention.start)
+            kept.append(mention)
+    return sorted(kept)
+
+
+def _part_qualifiers(text: str, mentions: list[Mention]) -> list[Mention]:
+    """Shorten "Albany, Oregon" to "Albany" where "Oregon" is a mention too, so that both are kept."""
+    spans = {mention[:2] for mention in mentions}
+    shortened, others = [], []
+    for mention in mentions:
+        comma = text.rfind(", ", mention.start, mention.stop)
+        if comma >= 0 and (comma + 2, mention.stop) in spans and text[comma + 2].isupper():
+            shortened.append(mention._replace(stop=comma))
+        else:
+            others.append(mention)
+    return shortened + others

@@ -5,7 +5,8 @@ The strings stay in one sorted, memory-mapped array of hashes, so a worker's mem
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,27 +26,36 @@ Offsets = NDArray[np.int64]
 Span = tuple[int, int]
 
 
-class _Joined:
+class JoinedTexts:
     """Texts laid end to end, with running sums from which any span's polynomial hash follows."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         joined = "\n".join(texts) + "\n"
         self.codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
         self.bounds = np.cumsum([0, *(len(text) + 1 for text in texts)])
-        self._sums = np.zeros(len(joined) + 1, np.uint64)
-        np.cumsum(self.codes * _powers(BASE, len(joined)), out=self._sums[1:])
-        self._inverses = _powers(pow(BASE, -1, 1 << 64), len(joined))
+
+    @cached_property
+    def _sums_and_inverses(self) -> tuple[Hashes, Hashes]:
+        sums = np.zeros(len(self.codes) + 1, np.uint64)
+        np.cumsum(self.codes * _powers(BASE, len(self.codes)), out=sums[1:])
+        return sums, _powers(pow(BASE, -1, 1 << 64), len(self.codes))
 
     def hashes(self, starts: Offsets, stops: Offsets) -> Hashes:
-        return (self._sums[stops] - self._sums[starts]) * self._inverses[starts]
+        """Return the hash of each span."""
+        sums, inverses = self._sums_and_inverses
+        return (sums[stops] - sums[starts]) * inverses[starts]
+
+    def map(self, function: Callable[[str], int]) -> NDArray[np.uint8]:
+        """Return a small number for every character. `function` is called once for each distinct one."""
+        counts = np.bincount(self.codes)
+        by_code = np.zeros(len(counts), np.uint8)
+        present = np.flatnonzero(counts)
+        by_code[present] = [function(chr(code)) for code in present]
+        return by_code[self.codes]
 
     def tokens(self) -> tuple[Offsets, Offsets]:
         """Return the starts and stops of words, punctuation marks and the characters of unspaced scripts."""
-        counts = np.bincount(self.codes)
-        kinds_by_code = np.zeros(len(counts), np.uint8)
-        present = np.flatnonzero(counts)
-        kinds_by_code[present] = [_kind(chr(code)) for code in present]
-        kinds = kinds_by_code[self.codes]
+        kinds = self.map(_kind)
         before = np.roll(kinds, 1)
         continues = ((kinds == LETTER) & np.isin(before, (LETTER, MARK))) | (
             (kinds == MARK) & (before != SPACE)
@@ -76,33 +86,41 @@ def hash_text(text: str) -> np.uint64:
 
 def hash_texts(texts: Sequence[str]) -> Hashes:
     """Return each text's polynomial hash."""
-    joined = _Joined(texts)
+    joined = JoinedTexts(texts)
     return joined.hashes(joined.bounds[:-1], joined.bounds[1:] - 1)
 
 
 def find_spans(texts: Sequence[str], known: Hashes) -> list[list[Span]]:
     """Return each text's spans whose hash is among the sorted `known`: by start, the longest first."""
-    spans: list[list[Span]] = [[] for _ in texts]
     if not len(known):
-        return spans
-    joined = _Joined(texts)
+        return [[] for _ in texts]
+    joined = JoinedTexts(texts)
     starts, stops = joined.tokens()
     paragraphs = np.searchsorted(np.flatnonzero(joined.codes == ord("\n")), starts)
-    found_starts, found_stops = [], []
+    found = []
     for extra in range(MAX_TOKENS):
         first = np.flatnonzero(paragraphs[: max(len(starts) - extra, 0)] == paragraphs[extra:])
-        hashes = joined.hashes(starts[first], stops[first + extra])
-        # Searching in order keeps the reads of a large array close together.
-        order = np.argsort(hashes)
-        hashes = hashes[order]
-        hits = first[order[known.take(np.searchsorted(known, hashes), mode="clip") == hashes]]
-        found_starts.append(starts[hits])
-        found_stops.append(stops[hits + extra])
-    starts, stops = np.concatenate(found_starts), np.concatenate(found_stops)
+        hits = first[search(known, joined.hashes(starts[first], stops[first + extra]))]
+        found.append((starts[hits], stops[hits + extra]))
+    return group_spans(found, joined.bounds)
+
+
+def search(known: Hashes, hashes: Hashes) -> Offsets:
+    """Return the positions of those `hashes` that are among the sorted `known`."""
+    # Searching in order keeps the reads of a large array close together.
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    return order[known.take(np.searchsorted(known, hashes), mode="clip") == hashes]
+
+
+def group_spans(found: Sequence[tuple[Offsets, Offsets]], bounds: Offsets) -> list[list[Span]]:
+    """Turn starts and stops in joined texts into each text's spans: by start, the longest first."""
+    starts, stops = (np.concatenate(offsets) for offsets in zip(*found, strict=True))
     order = np.lexsort((-stops, starts))
     starts, stops = starts[order], stops[order]
-    owners = np.searchsorted(joined.bounds, starts, side="right") - 1
-    shifts = joined.bounds[owners]
+    owners = np.searchsorted(bounds, starts, side="right") - 1
+    shifts = bounds[owners]
+    spans: list[list[Span]] = [[] for _ in bounds[1:]]
     for owner, start, stop in np.column_stack([owners, starts - shifts, stops - shifts]).tolist():
         spans[owner].append((start, stop))
     return spans

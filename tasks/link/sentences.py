@@ -1,5 +1,6 @@
 """Sentence boundaries and stop words from spaCy, which is imported late because that takes seconds."""
 
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,11 @@ def _spacy_code(language: str) -> str:
 def _base_code(language: str) -> str:
     code = language.lower().replace("_", "-").partition("-")[0]
     return "en" if code == "simple" else code or "xx"
+
+
+def is_english(language: str) -> bool:
+    """Return whether the code is that of a variety of English."""
+    return _base_code(language) == "en"
 
 
 def stop_words(language: str) -> list[str]:
@@ -80,6 +86,18 @@ def _pipeline(language: str, model: str | None) -> "Language":
     return pipeline
 
 
+@lru_cache(maxsize=1)
+def load_recognizer(model: str | None) -> "Language | None":
+    """Return a trained pipeline with only what finds names, or None if it finds none."""
+    if not model:
+        return None
+    import spacy
+
+    pipeline = spacy.load(model, exclude=["parser", "senter", "tagger", "attribute_ruler", "lemmatizer"])
+    pipeline.max_length = sys.maxsize
+    return pipeline if {"ner", "entity_ruler"} & set(pipeline.pipe_names) else None
+
+
 def split_sentences(pipeline: "Language", text: str, mentions: Sequence[Mention]) -> Iterator[Span]:
     """Yield the spans of the sentences, which cross no paragraph and cut no mention."""
     held = bytearray(len(text) + 1)
@@ -88,6 +106,8 @@ def split_sentences(pipeline: "Language", text: str, mentions: Sequence[Mention]
         length = mention.stop - mention.start
         held[mention.start : mention.stop] = b"\1" * length
         inside[mention.start + 1 : mention.stop] = b"\1" * (length - 1)
+    # A name that wraps joins its two lines.
+    text = re.sub("\n", lambda found: " " if inside[found.start()] else "\n", text)
     offset = 0
     for paragraph in text.split("\n"):
         cuts = [offset + cut for cut in _cuts(pipeline, paragraph) if not inside[offset + cut]]

@@ -1,22 +1,23 @@
-"""The `link` stage: an alias table with priors, mentions and sentences."""
+"""The `link` stage: an alias table with priors, a fitted scorer, mentions and sentences."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.step import Output, Step
-from tasks.link.build import build_links, link_tables
+from tasks.link.build import build_links
 from tasks.link.documents import Document
 from tasks.link.evaluation import evaluate_linker
-from tasks.link.linker import Linker
 from tasks.link.settings import LinkSettings
+from tasks.link.worker import link_tables, open_any_linker
 
 
 def link_step(settings: LinkSettings, parse: Step, graph: Step, split: Step) -> Step:
     """Return the step that links every document's mentions and splits its sentences."""
     inputs = {"parse": parse, "graph": graph, "split": split}
-    return Step("link", "link", 1, settings.model_dump(), inputs, partial(build_links, settings))
+    return Step("link", "link", 2, settings.model_dump(), inputs, partial(build_links, settings))
 
 
 def linking_evaluation_step(
@@ -26,7 +27,7 @@ def linking_evaluation_step(
     return Step(
         "evaluate",
         "entity_linking",
-        3,
+        4,
         settings.model_dump() | {"split": split_name, "seed": seed},
         {"link": link, "parse": parse, "graph": graph, "split": split},
         partial(evaluate_linker, split_name, seed),
@@ -44,15 +45,15 @@ def link_documents(link: Output, documents: Sequence[Document]) -> ShardResult:
 
 def link_text(text: str, link: Output) -> list[dict[str, Any]]:
     """Return the mentions in new text. This reads only the link stage's folder, and does not import spaCy."""
-    linker = Linker(link.path, link.manifest.facts)
+    linker = open_any_linker(link.path, link.manifest.facts)
     return [
         {
             "start": mention.start,
             "stop": mention.stop,
             "text": text[mention.start : mention.stop],
             "entity": mention.entity,
-            "name": linker.alias_table.name(mention.entity),
+            "name": linker.name(mention.entity),
             "score": mention.score,
         }
-        for mention in linker.link_text(text)
+        for mention in next(linker.link([Document("", text)], Drops()))
     ]

@@ -1,7 +1,6 @@
 """Judges from a span's spelling, and from the words beside it, whether it is a whole name."""
 
 import re
-from enum import Enum, auto
 
 from tasks.link.matching import UNSPACED
 
@@ -17,47 +16,20 @@ NATIONALITY = re.compile(
 )
 NEXT_WORD = re.compile(r"[ -](\w+)")
 NOT_NOUNS = frozenset("and are as at by for from had has in is of on or to was were with".split())  # noqa: SIM905
+MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
+NUMBER_OR_DATE = re.compile(
+    r"[-+]?\d[\d.,]*|\d{1,3}(?: \d{3})+|\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d{2,4}"
+    rf"|(?=.*\d)(?:\d\d?(?:st|nd|rd|th)? (?:of )?)?{MONTH}(?: \d\d?(?:st|nd|rd|th)?)?(?:,? \d{{4}})?"
+)
 LOOKBEHIND_CHARACTERS = 40
 HONORIFICS = frozenset(
     "Admiral Captain Colonel Dr General Governor Judge Major Mr Mrs President Professor Senator Sir".split()  # noqa: SIM905
 )
 
 
-class SurfaceForm(Enum):
-    """The class of an alias by its capitals and its number of words."""
-
-    NAME = auto()
-    """Several words, capitalised beyond the first: "New York"."""
-    WORD = auto()
-    """One word with a capital: "Paris", "NASA"."""
-    PHRASE = auto()
-    """Several words, capitalised at most at the start: "direct action", "Roman law"."""
-    COMMON = auto()
-    """One word in lower case."""
-    CASELESS = auto()
-    """In a script without capitals."""
-    NEVER = auto()
-    """Numbers, single letters, and nothing but stop words."""
-
-
-def surface_form_of(alias: str, stop_words: frozenset[str]) -> SurfaceForm:
-    """Return the surface-form class of an alias."""
-    words = WORD.findall(alias)
-    if len(alias) < 2 or not any(map(str.isalpha, alias)):
-        return SurfaceForm.NEVER
-    if alias.lower() == alias.upper():
-        return SurfaceForm.NEVER if alias in stop_words else SurfaceForm.CASELESS
-    if len(alias) < 3 and not alias.isupper():
-        return SurfaceForm.NEVER
-    if len(words) > 1 and any(map(str.isupper, alias[len(words[0]) :])):
-        return SurfaceForm.NAME
-    content = [word for word in words if word.isupper() or word.lower() not in stop_words]
-    # "The world" is no more a name than "world" is.
-    if not content or (len(words) > 1 and words[0].lower() in stop_words and len(content) == 1):
-        return SurfaceForm.NEVER
-    if len(words) > 1:
-        return SurfaceForm.PHRASE
-    return SurfaceForm.COMMON if alias.islower() else SurfaceForm.WORD
+def is_number_or_date(wording: str) -> bool:
+    """Return whether the wording is a bare number or a date. An ISBN or "4.8 g" is neither."""
+    return bool(NUMBER_OR_DATE.fullmatch(wording))
 
 
 def opens_sentence(text: str, start: int) -> bool:

@@ -1,0 +1,80 @@
+"""Writes the alias table: the graph's names, with the counts of the training documents."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from duckdb.func import PythonUDFType
+from duckdb.sqltypes import UBIGINT, VARCHAR
+
+from tasks.core.database import Database, count_drops
+from tasks.core.shards import ShardResult, run_shards
+from tasks.core.step import StepContext
+from tasks.core.tables import table_of
+from tasks.link.candidates.alias_table import ALIAS_TABLE_FOLDER, STOP_WORDS
+from tasks.link.candidates.finder import counted_wordings, find_keys
+from tasks.link.candidates.folding import PUNCTUATION, fold, normalize
+from tasks.link.candidates.hash_index import open_hashes, write_index
+from tasks.link.documents import document_shards, shard_documents
+from tasks.link.matching import hash_texts
+from tasks.link.scoring.context import CO_MENTION_WINDOW
+from tasks.link.sentences import is_english, stop_words
+
+MAX_ALIAS_CHARACTERS = 100
+MAX_CANDIDATES = 30
+MAX_NEIGHBOURS = 50
+OCCURRENCES = pa.schema([("key", pa.string()), ("wording", pa.string()), ("documents", pa.int64())])
+
+
+def write_alias_table(context: StepContext, database: Database, language: str, from_infoboxes: bool) -> None:
+    """Write the table `aliases`, and the indexes that `AliasTable` opens. Needs the table `gold_spans`."""
+    _define(database, "text_hash", hash_texts, UBIGINT)
+    _define(database, "fold", lambda texts: [*map(fold, texts)], VARCHAR)
+    _define(
+        database, "wording_of", lambda texts: [normalize(one).strip(PUNCTUATION) for one in texts], VARCHAR
+    )
+    database.keep("anchors", "link/anchors")
+    database.keep("linkable", "link/linkable")
+    database.keep("candidates", "link/candidates")
+    count_drops(context, database, "link/drops", longest=MAX_ALIAS_CHARACTERS)
+    database.keep("variants", "link/variants", longest=MAX_ALIAS_CHARACTERS, english=is_english(language))
+
+    keys = context.scratch / "alias_hashes"
+    write_index(keys, database.stream("link/alias_hashes", longest=MAX_ALIAS_CHARACTERS))
+    shards, total = document_shards(database, ["train"])
+    counted = run_shards(context, "count aliases", partial(_count_shard, keys), shards, total, "rows")
+    database.view("occurrences", counted / "occurrences")
+    database.keep("wordings", "link/wordings")
+    database.write(context.out / "aliases", "link/aliases", longest=MAX_ALIAS_CHARACTERS)
+
+    database.keep("edges", "link/edges", from_infoboxes=from_infoboxes, neighbours=MAX_NEIGHBOURS)
+    database.keep("co_mentions", "link/co_mentions", window=CO_MENTION_WINDOW, neighbours=MAX_NEIGHBOURS)
+    folder = context.out / ALIAS_TABLE_FOLDER
+    folder.mkdir()
+    write_index(folder / "aliases", database.stream("link/alias_index", candidates=MAX_CANDIDATES))
+    write_index(folder / "wordings", database.stream("link/wording_index"))
+    write_index(folder / "entities", database.stream("link/entity_index"))
+    (folder / STOP_WORDS).write_text("\n".join(stop_words(language)), encoding="utf-8")
+
+
+def _define(database: Database, name: str, function: Callable[[list[str]], Any], returns: Any) -> None:
+    """Make a function of a list of texts a SQL function of one text."""
+    database.connection.create_function(
+        name,
+        lambda texts: pa.array(function(texts.to_pylist())),
+        [VARCHAR],
+        returns,
+        type=PythonUDFType.ARROW,
+    )
+
+
+def _count_shard(keys: Path, shard: pa.Table) -> ShardResult:
+    documents = shard_documents(shard)
+    counts: Counter[tuple[str, str]] = Counter()
+    for document, spans in zip(documents, find_keys(documents, open_hashes(keys)), strict=True):
+        counts.update(counted_wordings(document.text, spans))
+    rows = [(*wording, count) for wording, count in sorted(counts.items())]
+    return ShardResult({"occurrences": table_of(rows, OCCURRENCES)})

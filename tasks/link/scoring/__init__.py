@@ -1,0 +1,1 @@
+"""Candidate scoring: the features, the prior, and the boosted trees that are fitted to a corpus."""
