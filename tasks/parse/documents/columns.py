@@ -60,7 +60,7 @@ class CorpusColumns(Section):
         if "text" not in found:
             raise BadInput(
                 f"{place}: none of the columns ({shown}) has a usual name for text. Name one with "
-                "--set corpus.columns.text=NAME. If the table has no header, add one."
+                "--set corpus.columns.text=NAME. If this row is no header, put one first."
             )
         return found
 

@@ -10,7 +10,7 @@ def read_text(data: bytes) -> Content:
 
 def decode(data: bytes) -> str:
     """Return the text of a UTF-8 file."""
-    remedy = "It is not UTF-8 text. Save it as UTF-8."
+    remedy = "It is not UTF-8 text, or holds a NUL character. Save it as UTF-8, without any."
     if b"\0" in data:
         raise UnreadableFile(remedy)
     try:
