@@ -25,7 +25,7 @@ from tasks.parse.titles import write_titles
 from tasks.parse.wikitext.templates import UNKNOWN_TEMPLATE
 from tasks.parse.worker import SCHEMAS, parse_shard
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("kgloom")
 
 MAX_REDIRECT_HOPS = 32
 NAMED_TEMPLATES = 50

@@ -13,7 +13,7 @@ from tasks.parse.documents.columns import CorpusColumns
 from tasks.parse.documents.table import read_table
 from tasks.parse.formats import DOCUMENT_FORMATS, CorpusFiles, format_of
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("kgloom")
 
 MAX_WARNINGS = 20
 SCHEMA = pa.schema(dict.fromkeys(["file", "reason", "detail"], pa.string()))

@@ -97,6 +97,7 @@ def test_each_file_that_cannot_be_read_is_named_and_counted(parse, caplog):
     assert (drops(output)["unreadable file"], drops(output)["scanned page"]) == (5, 2)
     assert all(f"{name}: {reason}." in caplog.text for name, (_, reason) in bad.items())
     assert "Run OCR on pages 1, 3." in caplog.text
+    assert {record.name for record in caplog.records} == {"kgloom"}, "the command shows only this logger"
 
 
 def test_a_file_without_read_permission_is_skipped(parse, monkeypatch):
