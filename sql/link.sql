@@ -266,9 +266,9 @@ closest AS (
 SELECT head AS id, list_sort(list({'entity': tail, 'documents': documents})) AS others FROM closest GROUP BY head;
 
 -- name: alias_index
--- reads: aliases, edges, linkable, variants
+-- reads: aliases, edges, linkable, variants, wordings
 -- makes: rows for Python
--- Each alias's most common candidates, under its folded key.
+-- Under each folded key, its aliases' most common candidates, and then the counts of its wordings.
 WITH ranked AS (
     SELECT
         fold(alias) AS key, alias AS spelling, entity, kind,
@@ -282,15 +282,9 @@ WITH ranked AS (
     JOIN linkable ON linkable.id = entity
     LEFT JOIN edges ON edges.id = entity
 )
-SELECT text_hash(key) AS hash, * EXCLUDE (rank)
-FROM ranked
-WHERE rank <= $candidates
-ORDER BY hash, key, spelling, rank;
-
--- name: wording_index
--- reads: wordings
--- makes: rows for Python
-SELECT text_hash(key) AS hash, * FROM wordings ORDER BY hash, key, wording;
+SELECT text_hash(key) AS hash, key, documents, * EXCLUDE (key, documents, rank)
+FROM (FROM ranked WHERE rank <= $candidates UNION ALL BY NAME SELECT key, wording AS spelling, documents FROM wordings)
+ORDER BY hash, key, rank IS NULL, spelling, rank;
 
 -- name: entity_index
 -- reads: anchors, co_mentions, documents, edges, entities
@@ -322,13 +316,24 @@ FROM document_splits
 WHERE split = 'train';
 
 -- name: sample
--- reads: anchors, document_splits, documents
+-- reads: document_splits, documents, gold_spans
 -- makes: sample
--- The training documents that the scorer is fitted on, drawn by a hash until they have enough text.
+-- Documents of one split, drawn by a hash until they have enough text.
 SELECT id, split
 FROM (SELECT id, length(text) AS characters FROM documents) JOIN document_splits USING (id)
-WHERE split = 'train' AND (NOT $annotated OR id IN (SELECT document FROM anchors))
+WHERE split = $split AND (NOT $annotated OR id IN (SELECT document FROM gold_spans WHERE entity IS NOT NULL))
 QUALIFY sum(characters) OVER (ORDER BY draw(0, ['linker', id]), id) - characters < $characters;
+
+-- name: best_threshold
+-- reads: trials
+-- makes: rows for Python
+-- F0.5 is 1.25 correct / (0.25 gold + predicted).
+SELECT threshold
+FROM trials
+GROUP BY threshold
+HAVING sum(gold) >= $least_gold
+ORDER BY sum(correct) / sum(0.25 * gold + correct + wrong) DESC, threshold DESC
+LIMIT 1;
 
 -- name: document_rows
 -- reads: $among, gold_spans

@@ -18,6 +18,7 @@ from tasks.link.scoring.features import FEATURES
 from tasks.link.scoring.scorer import Supervision, fit_scorer
 from tasks.link.sentences import load_pipeline
 from tasks.link.settings import LinkSettings
+from tasks.link.threshold import DEFAULT_THRESHOLD, choose_threshold
 from tasks.link.worker import link_tables, open_linker
 
 # The scorer is fitted on a sample of the training documents with about this much text.
@@ -33,11 +34,14 @@ def build_links(settings: LinkSettings, context: StepContext) -> None:
     # A pipeline that is not installed is reported before the long work.
     load_pipeline(language, settings.spacy_model)
     from_infoboxes = context.inputs["graph"].manifest.facts["from_infoboxes"]
-    context.facts.update(language=language, threshold=settings.threshold, graph_from_infoboxes=from_infoboxes)
+    threshold = settings.threshold or DEFAULT_THRESHOLD
+    context.facts.update(language=language, threshold=threshold, graph_from_infoboxes=from_infoboxes)
     with open_database(context) as database:
         database.keep("gold_spans", "link/gold_spans")
         write_alias_table(context, database, language, from_infoboxes)
         _fit(context, database)
+        if context.facts["supervision"] == "links" and not settings.threshold:
+            context.facts["threshold"] = choose_threshold(context, database)
 
         work = partial(_link_shard, settings, context.out, context.facts)
         shards, total = document_shards(database, ["train", "valid", "test"])
@@ -58,7 +62,7 @@ def _fit(context: StepContext, database: Database) -> None:
         attempts.insert(0, ("links", annotated_share))
     for supervision, share in attempts:
         context.facts.update(supervision="none", annotated_share=share)
-        database.keep("sample", "link/sample", characters=SAMPLE_CHARACTERS, annotated=bool(share))
+        database.keep("sample", "link/sample", split="train", characters=SAMPLE_CHARACTERS, annotated=bool(share))
         shards, total = document_shards(database, ["train"], "sample")
         work = partial(_examples_shard, supervision, context.out, dict(context.facts))
         folder = run_shards(context, f"learn from {supervision}", work, shards, total, "rows")

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tasks.core.drops import Drops
+from tasks.core.tables import open_shared
 from tasks.link.candidates.alias_table import ALIAS_TABLE_FOLDER, STOP_WORDS
-from tasks.link.candidates.hash_index import HashIndex
+from tasks.link.candidates.hash_index import open_hashes
 from tasks.link.candidates.surface_forms import WORD, is_nationality, is_part_of_name, opens_sentence
 from tasks.link.documents import Document, Mention
-from tasks.link.matching import Span, find_spans
+from tasks.link.matching import Span, find_spans, hash_text
 
 FORM_PRIOR = {"name": 1.0, "word": 0.9, "caseless": 0.7, "phrase": 0.9, "common": 0.8}
 KIND_SUPPORT = {"name": 3.0, "alias": 1.5, "short": 0.4, "surname": 0.02, "anchor": -0.9}
@@ -24,12 +25,23 @@ AMBIGUITY_DISCOUNT, PRESENT_GAIN, CONFIDENT_SCORE = 0.3, 5.0, 0.7
 Row = dict[str, Any]
 
 
+class _ArrowIndex:
+    """Looks up the rows of an Arrow file, which are sorted by the hash of their `key`."""
+
+    def __init__(self, path: Path) -> None:
+        self.hashes, self._table = open_hashes(path), open_shared(path.with_suffix(".arrow"))
+
+    def rows(self, key: str) -> list[Row]:
+        first, last = (self.hashes.searchsorted(hash_text(key), side) for side in ("left", "right"))
+        return [row for row in self._table.slice(first, last - first).to_pylist() if row["key"] == key]
+
+
 class Format1Linker:
     """Links new text in two rounds: the first finds the context for the second."""
 
     def __init__(self, folder: Path, facts: Mapping[str, Any]) -> None:
         folder /= ALIAS_TABLE_FOLDER
-        self._aliases, self._entities = HashIndex(folder / "aliases"), HashIndex(folder / "entities")
+        self._aliases, self._entities = _ArrowIndex(folder / "aliases"), _ArrowIndex(folder / "entities")
         self._stop_words = frozenset((folder / STOP_WORDS).read_text(encoding="utf-8").split("\n"))
         self._threshold, self._training_text = facts["threshold"], facts["training_text"]
 

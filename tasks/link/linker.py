@@ -6,7 +6,7 @@ from typing import Any
 
 from tasks.core.drops import Drops
 from tasks.link.candidates.alias_table import AliasTable
-from tasks.link.candidates.finder import CandidateFinder, find_keys
+from tasks.link.candidates.finder import CandidateFinder, Match, find_keys
 from tasks.link.coreference import abbreviations, repeats, short_names
 from tasks.link.documents import Document, Mention
 from tasks.link.scoring.context import DocumentContext
@@ -47,42 +47,39 @@ class Linker:
 
     def link(self, documents: Sequence[Document], drops: Drops) -> Iterator[list[Mention]]:
         """Yield each document's found mentions. They overlap neither each other nor its own links."""
-        for found, scored in self.score(documents):
-            yield self.choose(found, scored, self.threshold, drops)
-
-    def score(self, documents: Sequence[Document]) -> Iterator[tuple[Candidates, list[Mention]]]:
-        """Yield each document's candidates, and the best sense of each match."""
         for found, rows in self.candidates(documents):
-            probabilities = iter(self._scorer.probabilities(rows).tolist())
-            for one in found:
+            probabilities = iter(self._scorer.probabilities(rows).round(4).tolist())
+            for document, matches, _ in found:
                 scored = []
-                for match in one.matches:
-                    scores = [next(probabilities) for _ in match.senses.senses]
-                    best = match.senses.senses[scores.index(max(scores))]
-                    scored.append(
-                        Mention(match.start, match.stop, best.entity, "alias", round(max(scores), 4))
-                    )
-                yield one, scored
+                for start, stop, _, senses, _ in matches:
+                    scores = [next(probabilities) for _ in senses.senses]
+                    best = max(scores)
+                    scored.append(Mention(start, stop, senses.senses[scores.index(best)].entity, "alias", best))
+                kept = self._choose(document, matches, scored)
+                taken = document.covered(kept)
+                if unsure := [one for one in scored if taken.find(1, one.start, one.stop) < 0]:
+                    example = document.text[unsure[0].start : unsure[0].stop]
+                    drops.add("alias match too unsure to link", example, len(unsure))
+                yield kept
 
-    def choose(
-        self, found: Candidates, scored: list[Mention], threshold: float, drops: Drops
-    ) -> list[Mention]:
-        """Return the mentions that reach the threshold. Of two that overlap, the longer is kept."""
-        document, text = found.document, found.document.text
-        likely = [mention for mention in scored if mention.score >= threshold]
-        if not self._follows_links:
-            likely = _part_qualifiers(text, likely)
+    def _choose(self, document: Document, matches: Sequence[Match], scored: list[Mention]) -> list[Mention]:
+        """Return the mentions that reach the threshold, and those that follow from them."""
+        likely = [mention for mention in scored if mention.score >= self.threshold]
+        if self._follows_links:
+            # The links have taught where a mention ends. Without them, the longest match is best.
+            likely = _disjoint(document, sorted(likely, key=lambda mention: -mention.score))
+        else:
+            likely = _part_qualifiers(document.text, likely)
         if document.subject or document.mentions:
-            likely = [*repeats(self.table, document, found.matches), *likely]
-        kept = _longest(document, likely, threshold)
-        antecedents = sorted([*document.mentions, *kept])
-        if following := [*abbreviations(text, antecedents), *short_names(self.table, document, antecedents)]:
-            kept = _longest(document, following + kept, threshold)
-        taken = document.covered(kept)
-        for mention in scored:
-            if not any(taken[mention.start : mention.stop]):
-                drops.add("alias match too unsure to link", text[mention.start : mention.stop])
-        return kept
+            likely = [*repeats(self.table, document, matches), *likely]
+        kept = self._longest(document, likely)
+        known = sorted([*document.mentions, *kept])
+        following = [*abbreviations(document.text, known), *short_names(self.table, document, known)]
+        return self._longest(document, following + kept) if following else kept
+
+    def _longest(self, document: Document, mentions: Iterable[Mention]) -> list[Mention]:
+        likely = (mention for mention in mentions if mention.score >= self.threshold)
+        return _disjoint(document, sorted(likely, key=lambda mention: mention.start - mention.stop))
 
 
 def _batches(documents: Sequence[Document]) -> Iterator[Sequence[Document]]:
@@ -94,11 +91,11 @@ def _batches(documents: Sequence[Document]) -> Iterator[Sequence[Document]]:
             first, characters = number, 0
 
 
-def _longest(document: Document, mentions: Iterable[Mention], threshold: float) -> list[Mention]:
-    """Keep the longest mentions that reach the threshold and overlap nothing. Of equals, the first wins."""
+def _disjoint(document: Document, mentions: Iterable[Mention]) -> list[Mention]:
+    """Keep each mention that overlaps neither an earlier one nor the document's own links."""
     taken, kept = document.covered(), []
-    for mention in sorted(mentions, key=lambda mention: mention.start - mention.stop):
-        if mention.score >= threshold and not any(taken[mention.start : mention.stop]):
+    for mention in mentions:
+        if taken.find(1, mention.start, mention.stop) < 0:
             taken[mention.start : mention.stop] = b"\1" * (mention.stop - mention.start)
             kept.append(mention)
     return sorted(kept)

@@ -10,7 +10,7 @@ class LinkSettings(Section):
 
     find_unlinked: bool = True
     """Also find the mentions that carry no hyperlink and are not given."""
-    threshold: float = Field(default=0.5, gt=0, le=1)
-    """The lowest score at which a mention is linked."""
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    """The lowest score at which a mention is linked. By default 0.5, or less by validation documents."""
     spacy_model: str | None = None
-    """An installed spaCy pipeline, or its folder, to split sentences in place of spaCy's rules."""
+    """An installed spaCy pipeline, or its folder, to split sentences and to find unknown names."""

@@ -65,7 +65,7 @@ class UnknownNames:
         rows = [
             (name, seen.documents, seen.count, seen.examples)
             for name, seen in sorted(self._seen.items())
-            if not self._table.has(fold(name))
+            if not self._table.entry(fold(name)).aliases
         ]
         return table_of(rows, NAME_COUNTS)
 

@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.link.candidates.folding import PUNCTUATION, normalize
 from tasks.link.candidates.hash_index import HashIndex
 
 ALIAS_TABLE_FOLDER = "lexicon"
@@ -42,7 +41,7 @@ class Entry(NamedTuple):
     """The number of training documents that contain each wording."""
     affixes: list[tuple[str, str]]
     """The punctuation before and after the aliases that have some, as "F.C." does."""
-    only_documents: frozenset[str | None]
+    only_documents: frozenset[str]
 
 
 class Entity(NamedTuple):
@@ -57,7 +56,10 @@ class Entity(NamedTuple):
     co_mentions: dict[str, int]
     """The number of training documents that link it next to each other entity."""
     words: frozenset[str]
-    """The content words of its description, its types and its name's qualifier."""
+    """The content words of its description and of its name's qualifier."""
+
+
+NO_ENTRY = Entry([], {}, [], frozenset())
 
 
 class AliasTable:
@@ -66,44 +68,20 @@ class AliasTable:
     def __init__(self, folder: Path) -> None:
         """Open the table in the link stage's folder."""
         folder /= ALIAS_TABLE_FOLDER
-        self._aliases, self._wordings, self._entities = (
-            HashIndex(folder / name) for name in ("aliases", "wordings", "entities")
-        )
-        self.hashes = self._aliases.hashes
+        self._entries = HashIndex(folder / "aliases", Entry)
+        self._entities = HashIndex(folder / "entities", Entity)
+        self.hashes = self._entries.hashes
         self.stop_words = frozenset((folder / STOP_WORDS).read_text(encoding="utf-8").split("\n"))
         self.entry = lru_cache(CACHED_LOOKUPS)(self._entry)
         self.entity = lru_cache(CACHED_LOOKUPS)(self._entity)
 
-    def has(self, key: str) -> bool:
-        """Return whether some alias has this folded key."""
-        return bool(self._aliases.rows(key))
-
-    def content_words(self, text: str) -> frozenset[str]:
-        """Return the text's words in lower case, without stop words."""
-        return frozenset(CONTENT_WORD.findall(text.lower())) - self.stop_words
-
     def _entry(self, key: str) -> Entry:
-        aliases = [
-            Alias(normalize(row["spelling"]), *(row[field] for field in Alias._fields[1:]))
-            for row in self._aliases.rows(key)
-        ]
-        documents = {row["wording"]: row["documents"] for row in self._wordings.rows(key)}
-        affixes = sorted({_affixes(alias.text) for alias in aliases} - {("", "")})
-        return Entry(aliases, documents, affixes, frozenset(alias.only_document for alias in aliases))
+        return self._entries.get(key) or NO_ENTRY
 
     def _entity(self, entity: str) -> Entity:
-        for row in self._entities.rows(entity):
-            return Entity(
-                row["name"],
-                row["anchors"],
-                row["degree"],
-                row["is_article"],
-                frozenset(row["neighbours"]),
-                dict(zip(row["co_mentions"], row["co_mention_counts"], strict=True)),
-                self.content_words(row["description"]),
-            )
-        return Entity(entity, 0, 0, False, frozenset(), {}, frozenset())
+        return self._entities.get(entity) or Entity(entity, 0, 0, False, frozenset(), {}, frozenset())
 
 
-def _affixes(text: str) -> tuple[str, str]:
-    return text[: len(text) - len(text.lstrip(PUNCTUATION))], text[len(text.rstrip(PUNCTUATION)) :]
+def content_words(text: str, stop_words: frozenset[str]) -> frozenset[str]:
+    """Return the text's words in lower case, without stop words."""
+    return frozenset(CONTENT_WORD.findall(text.lower())) - stop_words

@@ -75,7 +75,7 @@ class CandidateFinder:
         return sorted(matches, key=lambda match: (match.start, -match.stop))
 
     def _may_be_name(self, wording: str) -> bool:
-        if len(wording) < 2 or is_number_or_date(wording):
+        if len(wording) < 2:
             return False
         words = WORD.findall(wording)
         # "US" and "The Who" are names.
@@ -84,6 +84,9 @@ class CandidateFinder:
 
     def _find_senses(self, key: str, wording: str, own: OwnCounts) -> Senses | None:
         found = senses_of(wording, self.table.entry(key), own)
+        # Some wikis link years. Elsewhere a number is a value, and names nothing.
+        if is_number_or_date(wording) and not (self._annotated_share and found.linked_documents):
+            return None
         link_probability = (found.linked_documents + 0.5) / (found.documents * self._annotated_share + 1)
         return found if found.senses and link_probability >= MIN_LINK_PROBABILITY else None
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tasks.link.candidates.alias_table import AliasTable
+from tasks.link.candidates.alias_table import AliasTable, content_words
 from tasks.link.candidates.finder import Match
 from tasks.link.documents import Document
 
@@ -105,7 +105,7 @@ class DocumentContext:
 
     @cached_property
     def _words(self) -> frozenset[str]:
-        return self._table.content_words(self._document.text)
+        return content_words(self._document.text, self._table.stop_words)
 
     def _count_own_links(self) -> None:
         linked = [mention.entity for mention in self._document.mentions]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -58,32 +59,38 @@ class FeatureRows:
         self._stop_words = stop_words
         self._places: list[tuple[float, ...]] = []
         self._senses: list[tuple[float, ...]] = []
+        self._sense_of_row: list[int] = []
         self._senses_per_match: list[int] = []
         self._senses_per_document: list[int] = []
 
     def add(self, text: str, matches: Sequence[Match], context: DocumentContext) -> None:
         """Add a row for each sense of each match, in order."""
-        before = len(self._senses)
+        before = len(self._sense_of_row)
         self._places += self._describe(text, matches)
+        # A wording's senses are described once, at its first match.
+        described: dict[str, range] = {}
         for match in matches:
             senses = match.senses.senses
+            if match.wording not in described:
+                described[match.wording] = range(len(self._senses), len(self._senses) + len(senses))
+                anchors = sum([sense.anchors for sense in senses])
+                self._senses += [
+                    _sense_features(sense, anchors, match.senses.documents) + context.fit(sense.entity, match)
+                    for sense in senses
+                ]
+            self._sense_of_row += described[match.wording]
             self._senses_per_match.append(len(senses))
-            anchors = sum([sense.anchors for sense in senses])
-            self._senses += [
-                _sense_features(sense, anchors, match.senses.documents) + context.fit(sense.entity, match)
-                for sense in senses
-            ]
         if matches:
-            self._senses_per_document.append(len(self._senses) - before)
+            self._senses_per_document.append(len(self._sense_of_row) - before)
 
     def matrix(self) -> Matrix:
         """Return the rows, with the columns of FEATURES."""
-        rows = np.zeros((len(self._senses), len(FEATURES)), np.float32)
+        rows = np.zeros((len(self._sense_of_row), len(FEATURES)), np.float32)
         if not len(rows):
             return rows
         places, stored = len(Place._fields), len(Place._fields) + len(SENSE) + len(Fit._fields)
-        rows[:, :places] = np.repeat(np.array(self._places, np.float32), self._senses_per_match, axis=0)
-        rows[:, places:stored] = np.array(self._senses, np.float32)
+        rows[:, :places] = np.repeat(_matrix(self._places), self._senses_per_match, axis=0)
+        rows[:, places:stored] = _matrix(self._senses)[self._sense_of_row]
         for name in RELATIVE:
             values = rows[:, COLUMN[name]]
             rows[:, COLUMN[f"{name}_lead"]] = values - _group_maximum(values, self._senses_per_match)
@@ -139,6 +146,10 @@ def _sense_features(sense: Sense, anchors: int, documents: int) -> tuple[float, 
         (sense.anchors + 0.5) / (anchors + 1),
         (sense.anchors + 0.25) / (documents + 1),
     )
+
+
+def _matrix(rows: list[tuple[float, ...]]) -> Matrix:
+    return np.fromiter(chain.from_iterable(rows), np.float32).reshape(len(rows), -1)
 
 
 def _group_maximum(values: Matrix, sizes: list[int]) -> Matrix:
