@@ -146,6 +146,20 @@ numbers AS (
     FROM names
     WHERE $english AND regexp_matches(alias, '(^|[ -])[a-z]{4,}$')
 ),
+-- British and American spellings, "Parkinson disease", "liver cirrhosis", and "anemic" for "anemia".
+rewritten AS (
+    SELECT regexp_replace(alias, pattern, replacement, 'g') AS alias, entity
+    FROM names, (
+        VALUES
+            ('([a-z])ae([mds])', '\1e\2'), ('\boe([a-z]{3})', 'e\1'), ('([a-z]{3})our\b', '\1or'),
+            ('([a-z]{2})emi([ac])\b', '\1aemi\2'), ('\bhem([ao])', 'haem\1'), ('\be(dem|stro|sopha)', 'oe\1'),
+            ('([a-z]{3})iz(ed|ation|ing)\b', '\1is\2'), ('([a-z]{3})is(ed|ation|ing)\b', '\1iz\2'),
+            ('^(\p{Lu}\w+)''s ([a-z]+)$', '\1 \2'),
+            ('^([a-z]+) of (?:the )?([a-z]+)$', '\2 \1'),
+            ('^([a-z]{4,})ia$', '\1ic')
+    ) AS rules(pattern, replacement)
+    WHERE $english AND regexp_matches(alias, pattern)
+),
 -- "English language" and "Colwyn Bay F.C." without the word that says what they are.
 partial AS (
     SELECT regexp_extract(alias, '^((?:\p{Lu}\S* )*\p{Lu}\S{2,}) (?:\p{Ll}+|(?:\p{Lu}\.?){2,4})$', 1) AS alias, entity
@@ -165,7 +179,7 @@ acronyms AS (
 )
 SELECT alias, entity, min(kind) AS kind
 FROM (
-    SELECT *, 'plural' AS kind FROM numbers
+    SELECT *, 'variant' AS kind FROM (FROM numbers UNION ALL FROM rewritten)
     UNION ALL SELECT *, 'partial' FROM partial
     UNION ALL SELECT *, 'acronym' FROM acronyms
 )

@@ -62,7 +62,9 @@ def _fit(context: StepContext, database: Database) -> None:
         attempts.insert(0, ("links", annotated_share))
     for supervision, share in attempts:
         context.facts.update(supervision="none", annotated_share=share)
-        database.keep("sample", "link/sample", split="train", characters=SAMPLE_CHARACTERS, annotated=bool(share))
+        database.keep(
+            "sample", "link/sample", split="train", characters=SAMPLE_CHARACTERS, annotated=bool(share)
+        )
         shards, total = document_shards(database, ["train"], "sample")
         work = partial(_examples_shard, supervision, context.out, dict(context.facts))
         folder = run_shards(context, f"learn from {supervision}", work, shards, total, "rows")

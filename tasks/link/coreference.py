@@ -17,7 +17,7 @@ from tasks.link.matching import UNSPACED
 DISCOUNT = 0.95
 QUALIFIER = re.compile(r" ?\([^()]*\)$|, [^,]*$")
 DETERMINER = re.compile(r"\b(?:[Tt]he|[Aa]n?) \Z")
-WHOLE_NAMES = ("name", "alias", "short", "plural")
+WHOLE_NAMES = ("name", "alias", "short", "variant")
 
 
 def repeats(table: AliasTable, document: Document, matches: Sequence[Match]) -> Iterator[Mention]:

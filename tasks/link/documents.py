@@ -39,7 +39,7 @@ class Document:
     def covered(self, found: Sequence[Mention] = ()) -> bytearray:
         """Return a 1 for each character in a hyperlink, a given mention or one of `found`, else a 0."""
         covered = bytearray(len(self.text))
-        for start, stop, *_ in (*self.mentions, *self.blocked, *found):
+        for start, stop in [*(mention[:2] for mention in (*self.mentions, *found)), *self.blocked]:
             covered[start:stop] = b"\1" * (stop - start)
         return covered
 

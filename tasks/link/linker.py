@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tasks.core.drops import Drops
-from tasks.link.candidates.alias_table import AliasTable
-from tasks.link.candidates.finder import CandidateFinder, Match, find_keys
+from tasks.link.candidates.finder import Match, find_keys, open_finder
 from tasks.link.coreference import abbreviations, repeats, short_names
 from tasks.link.documents import Document, Mention
 from tasks.link.scoring.context import DocumentContext
@@ -23,9 +22,9 @@ class Linker:
 
     def __init__(self, folder: Path, facts: Mapping[str, Any]) -> None:
         """Open the link stage's folder. `facts` is its manifest's metadata."""
-        self.table = AliasTable(folder)
         self.threshold: float = facts["threshold"]
-        self._finder = CandidateFinder(self.table, facts["annotated_share"])
+        self._finder = open_finder(folder, facts["annotated_share"])
+        self.table = self._finder.table
         self._scorer = Scorer(folder, facts["supervision"])
         self._knows_subject = not facts["graph_from_infoboxes"]
         self._follows_links = facts["supervision"] == "links"
@@ -54,7 +53,9 @@ class Linker:
                 for start, stop, _, senses, _ in matches:
                     scores = [next(probabilities) for _ in senses.senses]
                     best = max(scores)
-                    scored.append(Mention(start, stop, senses.senses[scores.index(best)].entity, "alias", best))
+                    scored.append(
+                        Mention(start, stop, senses.senses[scores.index(best)].entity, "alias", best)
+                    )
                 kept = self._choose(document, matches, scored)
                 taken = document.covered(kept)
                 if unsure := [one for one in scored if taken.find(1, one.start, one.stop) < 0]:

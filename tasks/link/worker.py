@@ -33,12 +33,12 @@ MENTIONS = pa.schema(
 
 
 def open_linker(folder: Path, facts: Mapping[str, Any]) -> Linker:
-    """Return a linker whose caches last from shard to shard. Each thread of a worker gets its own."""
+    """Return a linker that lasts from shard to shard. Each thread of a worker gets its own."""
     written = (folder / ALIAS_TABLE_FOLDER / STOP_WORDS).stat().st_mtime_ns
     return _linker(folder, written, json.dumps(facts), threading.get_ident())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _linker(folder: Path, written: int, facts: str, thread: int) -> Linker:
     return Linker(folder, json.loads(facts))
 

@@ -9,7 +9,7 @@ from tasks.link.candidates.hash_index import HashIndex
 
 ALIAS_TABLE_FOLDER = "lexicon"
 STOP_WORDS = "stop_words.txt"
-CACHED_LOOKUPS = 1 << 15
+CACHED_LOOKUPS = 1 << 16
 CONTENT_WORD = re.compile(r"[^\W\d_]{3,}")
 
 

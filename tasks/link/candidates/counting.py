@@ -66,7 +66,7 @@ def _rows(reader: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
 
 
 def _entries(reader: pa.RecordBatchReader) -> Iterator[tuple[int, str, object]]:
-    """Yield the fields of each key's `Entry`. Its sets are sorted lists, so that the bytes are reproducible."""
+    """Yield the fields of each key's `Entry`. Its sets are sorted, so that the bytes never vary."""
     for (hashed, key), rows in groupby(_rows(reader), lambda row: row[:2]):
         aliases, documents = [], {}
         for _, _, wording_documents, text, *fields in rows:

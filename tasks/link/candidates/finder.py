@@ -1,18 +1,28 @@
 """Finds the spans of a document that match an alias, and the senses of each."""
 
 import re
-from collections import Counter, defaultdict
+import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
-from tasks.link.candidates.alias_table import CACHED_LOOKUPS, AliasTable, Entry
+from tasks.link.candidates.alias_table import (
+    ALIAS_TABLE_FOLDER,
+    CACHED_LOOKUPS,
+    STOP_WORDS,
+    AliasTable,
+    Entry,
+)
 from tasks.link.candidates.folding import find_folded, fold, normalize
 from tasks.link.candidates.senses import OwnCounts, Senses, senses_of
+from tasks.link.candidates.spelling import INITIALS
 from tasks.link.candidates.surface_forms import WORD, is_number_or_date
 from tasks.link.documents import Document
 from tasks.link.matching import Hashes, Span, outermost
 
+# "The world" is no more a name than "world" is.
+ARTICLE_AND_NOUN = re.compile(r"(?:[Tt]he|[Aa]n?) [a-z]+")
 CAPITALS_BEFORE = re.compile(r"\b[^\W\d_a-z]{2,}\W{1,2}\Z")
 CAPITALS_AFTER = re.compile(r"\W{1,2}[^\W\d_a-z]{2,}\b")
 # A wording that annotated documents link more rarely than this is not scored, which saves most of the work.
@@ -59,7 +69,7 @@ class CandidateFinder:
     def matches(self, document: Document, spans: Sequence[Span]) -> list[Match]:
         """Return the document's matches: by start, the longest first."""
         text, matches = document.text, []
-        own = self._own_counts(document, spans) if document.split == "train" else {}
+        own = _OwnLinks(document, spans) if document.split == "train" else None
         for span in spans:
             key, core = _key_and_wording(text[span[0] : span[1]])
             if not self._is_linkable(core):
@@ -70,12 +80,12 @@ class CandidateFinder:
                     wording = _true_case(wording, entry)
                     if not self._is_linkable(wording):
                         continue
-                if senses := self._senses(key, wording, own.get(key, NOT_COUNTED)):
+                if senses := self._senses(key, wording, own.under(key, entry) if own else NOT_COUNTED):
                     matches.append(Match(start, stop, wording, senses, in_capitals))
         return sorted(matches, key=lambda match: (match.start, -match.stop))
 
     def _may_be_name(self, wording: str) -> bool:
-        if len(wording) < 2:
+        if len(wording) < 2 or ARTICLE_AND_NOUN.fullmatch(wording):
             return False
         words = WORD.findall(wording)
         # "US" and "The Who" are names.
@@ -90,33 +100,56 @@ class CandidateFinder:
         link_probability = (found.linked_documents + 0.5) / (found.documents * self._annotated_share + 1)
         return found if found.senses and link_probability >= MIN_LINK_PROBABILITY else None
 
-    def _own_counts(self, document: Document, spans: Sequence[Span]) -> dict[str, OwnCounts]:
-        wordings: dict[str, list[str]] = defaultdict(list)
+
+def open_finder(folder: Path, annotated_share: float) -> CandidateFinder:
+    """Return a finder whose caches last from shard to shard. Each thread of a worker gets its own."""
+    written = (folder / ALIAS_TABLE_FOLDER / STOP_WORDS).stat().st_mtime_ns
+    return _finder(folder, annotated_share, written, threading.get_ident())
+
+
+@lru_cache(maxsize=4)
+def _finder(folder: Path, annotated_share: float, written: int, thread: int) -> CandidateFinder:
+    return CandidateFinder(AliasTable(folder), annotated_share)
+
+
+class _OwnLinks:
+    """What a training document has added to the alias table."""
+
+    def __init__(self, document: Document, spans: Sequence[Span]) -> None:
+        self._id = document.id
+        self._wordings: dict[str, tuple[str, ...]] = {}
         for key, wording in sorted(counted_wordings(document.text, spans)):
-            wordings[key].append(wording)
-        anchors: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+            self._wordings[key] = (*self._wordings.get(key, ()), wording)
+        self._anchors: dict[str, dict[tuple[str, str], int]] = {}
         for mention in document.mentions:
-            spelling = document.text[mention.start : mention.stop].strip(" ")
-            anchors[_key_and_wording(spelling)[0]][spelling, mention.entity] += 1
-        keys = {_key_and_wording(document.text[start:stop]) for start, stop in spans}
-        return {
-            key: OwnCounts(
-                tuple(wordings.get(key, ())),
-                tuple(sorted(anchors[key].items())) if key in anchors else (),
-                document.id if document.id in self.table.entry(key).only_documents else None,
-            )
-            for key, wording in keys
-            if self._is_linkable(wording)
-        }
+            anchor = document.text[mention.start : mention.stop].strip(" "), mention.entity
+            counts = self._anchors.setdefault(_key_and_wording(anchor[0])[0], {})
+            counts[anchor] = counts.get(anchor, 0) + 1
+
+    def under(self, key: str, entry: Entry) -> OwnCounts:
+        anchors = tuple(sorted(self._anchors[key].items())) if key in self._anchors else ()
+        return OwnCounts(
+            self._wordings.get(key, ()), anchors, self._id if self._id in entry.only_documents else None
+        )
 
 
 def with_affixes(text: str, span: Span, wording: str, entry: Entry) -> Iterator[tuple[int, int, str]]:
-    """Yield a span with its wording, and again with any punctuation around it that an alias has too."""
+    """Yield a span with its wording, and again with any punctuation around it that belongs to the name."""
     start, stop = span
-    for before, after in entry.affixes:
-        first, last = start - len(before), stop + len(after)
-        if first >= 0 and normalize(text[first:last]) == before + wording + after:
-            yield first, last, before + wording + after
+    affixes = entry.affixes
+    if "." in wording and ("", ".") not in affixes and INITIALS.fullmatch(wording + "."):
+        affixes = [*affixes, ("", ".")]
+    for before, after in affixes:
+        first, last, whole = start - len(before), stop + len(after), before + wording + after
+        if first < 0 or normalize(text[first:last]) != whole:
+            continue
+        # The full stop after "FC" ends the sentence, although the alias is "F.C.".
+        if (
+            after != "."
+            or "." in wording[-3:]
+            or any(alias.text.endswith(whole[-3:]) for alias in entry.aliases)
+        ):
+            yield first, last, whole
     yield start, stop, wording
 
 

@@ -46,7 +46,7 @@ def write_index(path: Path, items: Iterable[tuple[int, str, object]]) -> None:
 
 
 class HashIndex(Generic[Value]):
-    """Looks up the values of `write_index`. They are MessagePack, which decodes far faster than Arrow rows."""
+    """Looks up the values of `write_index`. As MessagePack, they decode far faster than Arrow rows."""
 
     def __init__(self, path: Path, kind: type[Value]) -> None:
         self.hashes, self._ends = open_hashes(path), open_hashes(path, ".ends")
@@ -60,7 +60,9 @@ class HashIndex(Generic[Value]):
         for place in itertools.count(int(self.hashes.searchsorted(hashed))):
             if place == len(self.hashes) or self.hashes[place] != hashed:
                 break
-            found: tuple[str, Value] = self._decoder.decode(self._values[self._ends[place] : self._ends[place + 1]])
+            found: tuple[str, Value] = self._decoder.decode(
+                self._values[self._ends[place] : self._ends[place + 1]]
+            )
             if found[0] == key:
                 return found[1]
         return None

@@ -9,7 +9,7 @@ KIND_ODDS = {
     "name": 30.0,
     "alias": 20.0,
     "short": 6.0,
-    "plural": 6.0,
+    "variant": 6.0,
     "partial": 0.8,
     "surname": 0.3,
     "acronym": 0.3,

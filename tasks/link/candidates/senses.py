@@ -1,6 +1,6 @@
 """The entities that a wording may mean, with the counts of the training documents."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
 from tasks.link.candidates.alias_table import Alias, Entry
@@ -9,6 +9,8 @@ from tasks.link.candidates.prior import ANCHOR_ODDS, KIND_ODDS, alias_odds
 from tasks.link.candidates.spelling import Case, Spelling, compare
 
 MAX_SENSES = 6
+# No context could make up for lower prior odds than these.
+MIN_ODDS = 0.02
 
 
 class OwnCounts(NamedTuple):
@@ -50,31 +52,32 @@ class Senses(NamedTuple):
 def senses_of(wording: str, entry: Entry, own: OwnCounts) -> Senses:
     """Return the senses of a normalised wording, as they would be without the document that `own` counts."""
     aliases = _without(entry.aliases, own)
-    linked = {alias.spelling: (alias.text, alias.linked_documents) for alias in aliases}.values()
-    linked_documents = sum(count for text, count in linked if text == wording)
-    folded_linked_documents = sum(count for _, count in linked)
-    documents = Counter(entry.documents)
-    documents.subtract(own.wordings)
+    linked = {alias.spelling: alias for alias in aliases if alias.linked_documents}.values()
+    linked_documents = sum([alias.linked_documents for alias in linked if alias.text == wording])
+    folded_linked_documents = sum([alias.linked_documents for alias in linked])
     core = wording.strip(PUNCTUATION)
-    lower_case_documents = max(documents[core.lower()], 0)
-    is_common_word = lower_case_documents > max(documents.total() / 2, 1)
+    documents, lower_case_documents = (
+        max(entry.documents.get(one, 0) - (one in own.wordings), 0) for one in (core, core.lower())
+    )
+    folded_documents = sum(entry.documents.values()) - len(own.wordings)
+    is_common_word = lower_case_documents > max(folded_documents / 2, 1)
 
     by_entity: dict[str, list[Alias]] = defaultdict(list)
     for alias in aliases:
         by_entity[alias.entity].append(alias)
     senses = [sense for some in by_entity.values() if (sense := _sense(wording, some, is_common_word))]
-    # Entities of one name share its odds, in favour of those that the graph knows well.
-    weights = [sense.odds * (1 + by_entity[sense.entity][0].degree) ** 0.5 for sense in senses]
-    total = sum(weights)
-    senses = [
-        sense._replace(odds=sense.odds * weight / total)
-        for sense, weight in zip(senses, weights, strict=True)
-    ]
+    if len(senses) > 1:
+        # Entities of one name share its odds, in favour of those that the graph knows well.
+        weights = [sense.odds * (1 + by_entity[sense.entity][0].degree) ** 0.5 for sense in senses]
+        total = sum(weights)
+        shares = zip(senses, weights, strict=True)
+        senses = [sense._replace(odds=sense.odds * weight / total) for sense, weight in shares]
+        senses.sort(key=lambda sense: (-sense.odds, sense.entity))
     return Senses(
-        sorted(senses, key=lambda sense: (-sense.odds, sense.entity))[:MAX_SENSES],
-        max(documents[core], linked_documents),
+        [sense for sense in senses[:MAX_SENSES] if sense.odds >= MIN_ODDS or sense.anchors],
+        max(documents, linked_documents),
         linked_documents,
-        max(documents.total(), folded_linked_documents),
+        max(folded_documents, folded_linked_documents),
         folded_linked_documents,
         lower_case_documents,
     )

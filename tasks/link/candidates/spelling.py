@@ -6,6 +6,7 @@ from enum import IntEnum
 from tasks.link.candidates.folding import fold, strip_marks
 
 WORD = re.compile(r"[^\W_]+")
+INITIALS = re.compile(r"(?:[A-Z]\.){2,}")
 # Punctuation that parts one phrase from the next. A full stop after an initial or "St" does not.
 BREAK = re.compile(r"[,;:!?()\[\]/]|(?<=[^\W\d]{4})\. | - ")
 # Below this length, words that are joined or parted match by chance: "a do" and "ado".
@@ -40,12 +41,12 @@ class Spelling(IntEnum):
 
 def compare(wording: str, alias: str) -> tuple[Case, Spelling] | None:
     """Return how two normalised texts differ, or None if their keys are equal only by chance."""
-    if wording == alias:
+    if wording == alias or (alias.isupper() and INITIALS.fullmatch(wording) and wording[::2] == alias):
         return Case.SAME, Spelling.SAME
     words, alias_words = WORD.findall(wording), WORD.findall(alias)
     if wording.lower() == alias.lower():
         spelling = Spelling.SAME
-    elif wording.endswith("'s") and "'" not in alias:
+    elif (wording.endswith("'s") and "'" not in alias) or wording.count('"') % 2 or _is_unbalanced(wording):
         return None
     elif len(BREAK.findall(wording)) > len(BREAK.findall(alias)):
         spelling = Spelling.BROKEN
@@ -56,6 +57,10 @@ def compare(wording: str, alias: str) -> tuple[Case, Spelling] | None:
     else:
         spelling = Spelling.SPACING
     return _case(words, alias_words), spelling
+
+
+def _is_unbalanced(wording: str) -> bool:
+    return wording.count("(") != wording.count(")") or wording.find(")") < wording.find("(")
 
 
 def _case(words: list[str], alias_words: list[str]) -> Case:

@@ -21,7 +21,8 @@ CONTEXT = (*EVIDENCE, "edge_distance", "description_words", "degree", "document_
 CONTEXT_RANGE = (-0.3, 4.0)
 # The log-odds that boosting starts from, beside the prior's.
 EVIDENCE_LOG_ODDS = 1.5
-PART_OF_NAME_LOG_ODDS = -4.0
+# For "York" in "Duke of York", and "French" in "a French company". A longer name is less in doubt.
+MODIFIER_LOG_ODDS = -4.0
 ROUNDS = {"links": 150, "unambiguous matches": 40}
 PARAMETERS = {
     "objective": "binary:logistic",
@@ -85,7 +86,7 @@ def _columns(rows: Matrix, supervision: Supervision) -> Matrix:
     return rows[:, [COLUMN[name] for name in (FEATURES if supervision == "links" else CONTEXT)]]
 
 
-def _start(rows: Matrix, supervision: Supervision) -> Matrix:
+def _start(rows: Matrix, supervision: Supervision) -> NDArray[np.floating]:
     """Return the log-odds that the trees add to."""
     if supervision == "links":
         # No source links every name, so the prior is taken at half its strength.
@@ -94,6 +95,6 @@ def _start(rows: Matrix, supervision: Supervision) -> Matrix:
     return (EVIDENCE_LOG_ODDS * has_evidence.sum(axis=1)).astype(np.float32)
 
 
-def _prior_log_odds(rows: Matrix) -> Matrix:
-    is_part = (rows[:, COLUMN["is_part_of_name"]] > 0) * PART_OF_NAME_LOG_ODDS / rows[:, COLUMN["words"]]
-    return (np.log(rows[:, COLUMN["odds"]]) + is_part).astype(np.float32)
+def _prior_log_odds(rows: Matrix) -> NDArray[np.floating]:
+    is_modifier = np.maximum(rows[:, COLUMN["is_part_of_name"]], rows[:, COLUMN["is_nationality"]])
+    return np.log(rows[:, COLUMN["odds"]]) + MODIFIER_LOG_ODDS * is_modifier / rows[:, COLUMN["words"]]

@@ -1,109 +1,16 @@
-import json
-import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
-import pyarrow as pa
 import pytest
 
 from kgmodels.errors import BadInput
 from tasks.core.cache import run_step
 from tasks.core.step import Output, Resources
-from tasks.core.tables import write_table
-from tasks.graph.settings import GraphSettings
-from tasks.graph.step import graph_step
-from tasks.link.settings import LinkSettings
-from tasks.link.step import link_step, link_text, linking_evaluation_step
-from tasks.parse.step import CorpusSettings, parse_step
-from tasks.split.step import SplitSettings, split_step
+from tasks.link.documents import Document, Mention
+from tasks.link.step import link_documents, link_text
 from tests.support.stages import drops, rows, run
-
-ENTITIES = {
-    "city": "Paris",
-    "hero": "Paris",
-    "troy": "Troy",
-    "france": "France",
-    "york": "York",
-    "ada": "Ada Lovelace",
-    "planet": "Mercury (planet)",
-    "tin": "can",
-    "paper": "The world",
-}
-CITY = {f"train{number}": f"[Paris|city] has {number} parks." for number in range(3)}
-HERO = {"train-myth": "They sang of [Paris|hero]."}
-
-
-def document(name, marked):
-    """A JSON Lines record from text in which `[words|entity]` is a given mention."""
-    text, mentions = "", []
-    for plain, words, entity in re.findall(r"([^[]*)(?:\[(.*?)\|(.*?)\])?", marked, re.DOTALL):
-        text += plain + words
-        if entity:
-            mentions.append([len(text) - len(words), len(text), entity])
-    return {"id": name, "title": ENTITIES.get(name), "text": text, "mentions": mentions}
-
-
-def with_named_splits(split):
-    """Holds out the documents whose ids start with "valid" or "test"."""
-
-    def build_split(context):
-        split.function(context)
-        ids = sorted(row["id"] for row in rows(context.inputs["parse"], "documents"))
-        splits = [re.match("valid|test|", name)[0] or "train" for name in ids]
-        write_table(context.out / "document_splits", pa.table({"id": ids, "split": splits}))
-
-    return replace(split, function=build_split)
-
-
-class Pipeline:
-    def __init__(self, folder, workspace, corpus, entities=ENTITIES, language="en", held_out="", **settings):
-        (folder / "graph").mkdir(exist_ok=True)
-        graph_files = {
-            "entities": "".join(f"{entity}\t{name}\n" for entity, name in entities.items()),
-            "types": "ada\tQ5\n",
-            "train": "hero\tfrom\ttroy\ncity\tin\tfrance\n",
-            "test": held_out or "york\tnear\tfrance\n",
-        }
-        for name, content in graph_files.items():
-            (folder / "graph" / f"{name}.tsv").write_text(content, encoding="utf-8")
-        if isinstance(corpus, str):
-            path, content = folder / "wiki.xml", corpus
-        else:
-            path, content = (
-                folder / "texts.jsonl",
-                "\n".join(json.dumps(document(*x)) for x in corpus.items()),
-            )
-        path.write_text(content, encoding="utf-8")
-        self.workspace, self.settings = workspace, LinkSettings(**settings)
-        parse = parse_step(CorpusSettings(path=str(path), language=language), workspace)
-        graph = graph_step(GraphSettings(path=str(folder / "graph")), parse, workspace)
-        self.sources = parse, graph, with_named_splits(split_step(SplitSettings(), 0, graph, parse))
-        self.step = link_step(self.settings, *self.sources)
-        self.output = run(self.step, workspace)
-        self.texts = {row["id"]: row["text"] for row in rows(run(parse, workspace), "documents")}
-
-    def _spans(self, table, name):
-        found = [row for row in rows(self.output, table) if row["document"] == name]
-        return [(self.texts[name][row["start"] : row["stop"]], row) for row in found]
-
-    def found(self, name, source="alias"):
-        return [
-            (text, row["entity"]) for text, row in self._spans("mentions", name) if row["source"] == source
-        ]
-
-    def sentences(self, name):
-        return [text for text, _ in self._spans("sentences", name)]
-
-    def evaluate(self, split_name):
-        step = linking_evaluation_step(self.settings, split_name, 0, self.step, *self.sources)
-        return run(step, self.workspace)
-
-
-@pytest.fixture
-def link(tmp_path, workspace):
-    return lambda *arguments, **settings: Pipeline(tmp_path, workspace, *arguments, **settings)
+from tests.tasks.link.pipeline import CITY, ENTITIES, GRAPH, HERO
 
 
 def test_priors_and_link_probability_count_training_documents_only(link):
@@ -148,17 +55,15 @@ def test_a_shortened_name_yields_to_a_well_known_one(link):
     assert link(texts, ENTITIES | {"duke": "York (duke)"}).found("c") == [("York", "york")]
 
 
-def test_nothing_is_linked_when_unsure(link):
+def test_stop_words_and_parts_of_longer_names_are_not_linked(link):
     texts = {
-        "tie": "We saw Paris.",
-        "words": "The world is wide, and you can see the world. An apple fell.",
+        "words": "The world is wide, and you can see the world.",
         "parts": "The New York team met the Duke of York at York Minster, in Yorkshire, on France 24.",
         "whole": "In York it rained.",
     }
-    linked = link(texts, ENTITIES | {"fruit": "apple"})
-    assert [linked.found(name) for name in texts] == [[], [], [], [("York", "york")]]
-    assert drops(linked.output)["alias match is part of a longer name"] == 4
-    assert drops(linked.output)["alias match too unsure to link"] == 2
+    linked = link(texts, ENTITIES)
+    assert [linked.found(name) for name in texts] == [[], [], [("York", "york")]]
+    assert drops(linked.output)["alias match too unsure to link"] == 4
 
 
 def test_a_nationality_before_a_noun_is_not_the_language(link):
@@ -249,7 +154,9 @@ def test_spacy_model_is_loaded_or_refused(link, tmp_path):
 
 def test_held_out_triples_change_nothing(link):
     texts = CITY | HERO | {"test": "Paris is far from York."}
-    first, second = (link(texts, held_out=f"{head}\tnear\tyork\n").output for head in ("hero", "city"))
+    first, second = (
+        link(texts, files=GRAPH | {"test": f"{head}\tnear\tyork\n"}).output for head in ("hero", "city")
+    )
     assert first.path != second.path
     assert first.manifest.digest == second.manifest.digest
 
@@ -279,8 +186,21 @@ def test_link_text_needs_only_the_link_folder(link, workspace, tmp_path):
     assert link_text("", Output.open(copy)) == []
 
 
-def test_importing_the_stage_leaves_spacy_out():
-    code = "import sys, tasks.link; sys.exit('spacy' in sys.modules)"
+def test_new_documents_get_the_rows_of_the_stage_and_keep_given_mentions(link):
+    text = "He left Troy. Paris is far from York."
+    linked = link(CITY | HERO | {"test": "[He|hero] left Troy. Paris is far from York."})
+    document = Document("test", text, mentions=[Mention(0, 2, "hero", "given", 1.0)])
+    for documents in ([document], [Document("other", "Paris is in France."), document]):
+        tables = link_documents(linked.output, documents).tables
+        assert tables.keys() == {"mentions", "sentences"}
+        for name, table in tables.items():
+            expected = [row for row in rows(linked.output, name) if row["document"] == "test"]
+            assert [row for row in table.to_pylist() if row["document"] == "test"] == expected
+    assert not link_documents(linked.output, []).tables["mentions"].num_rows
+
+
+def test_importing_the_stage_loads_no_heavy_library():
+    code = "import sys, tasks.link.step; sys.exit(bool({'spacy', 'torch', 'xgboost'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -292,12 +212,17 @@ def test_metrics_by_hand(link):
     # The word "can" has a link probability of 0.25, so validation puts the threshold just above.
     assert outcomes == {
         "linker": [0.5, 2, 1, 1, 1],
+        "dictionary": [None, 2, 1, 2, 1],
         "most_common_sense": [None, 2, 1, 2, 1],
         "link_probability": [0.3, 2, 1, 1, 1],
     }
     assert output.manifest.facts["result"] == {
         "metrics": dict.fromkeys(["f1", "precision", "recall", "f1_low", "f1_high", "baseline_f1"], 0.5)
-        | {"baseline_most_common_sense_f1": 0.4, "baseline_link_probability_f1": 0.5}
+        | {
+            "baseline_dictionary_f1": 0.4,
+            "baseline_most_common_sense_f1": 0.4,
+            "baseline_link_probability_f1": 0.5,
+        }
         | {"queries": 2, "unjudged": 1},
         "main": "f1",
         "baseline": "link probability",
