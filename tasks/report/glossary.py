@@ -155,6 +155,7 @@ BASELINES = {
     "string_odds": Term("string odds", "Trusts a name that is more often an original than a substitute."),
     "string_frequency": Term("string frequency", "Trusts a name that is common in the training documents."),
     "string_repeats": Term("string repeats", "Trusts a name that occurs again in the passage."),
+    "dictionary": Term("dictionary", "Links every exact match of a name or an alias, the longest first."),
     "most_common_sense": Term("most common sense", "Links every known name to its commonest entity."),
     "link_probability": Term(
         "link probability",
