@@ -4,7 +4,7 @@ model.json          format, the model's name and settings, the encoder it starte
 encoder/            the trained encoder and its tokenizer, as transformers saves them; or word vectors
                     (in an export these files stand at the top)
 heads.safetensors   every other weight
-<table>/            each of the model's `data_tables`, as Parquet
+<table>/            each of the model's `data_tables` and `learned_tables`, as Parquet
 """
 
 import json
@@ -13,6 +13,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
 from safetensors.torch import load_file, save_file
 
 from kgmodels.base.graph_model import GraphModel
@@ -52,6 +53,9 @@ def save_model(model: Model, folder: Path, data_folder: Path, card: dict[str, An
     save_file(heads, folder / "heads.safetensors")
     for table in model.data_tables:
         shutil.copytree(data_folder / table, folder / table, dirs_exist_ok=True)
+    for table, rows in model.learned_tables().items():
+        (folder / table).mkdir(exist_ok=True)
+        pq.write_table(rows, folder / table / "part-000000.parquet", compression="zstd")
     card = {"format": FORMAT_VERSION, "settings": asdict(model.settings)} | card
     (folder / "model.json").write_text(json.dumps(card, indent=1), encoding="utf-8")
 

@@ -15,6 +15,7 @@ MODELS = {
     "complex": "kgmodels.models.complex:Complex",
     "conmask": "kgmodels.models.conmask.model:Conmask",
     "dkrl": "kgmodels.models.dkrl:Dkrl",
+    "extractor": "kgmodels.models.extractor.model:Extractor",
     "frequency": "kgmodels.models.frequency:Frequency",
     "fusion": "kgmodels.models.fusion.model:Fusion",
     "kepler": "kgmodels.models.kepler:Kepler",

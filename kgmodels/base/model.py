@@ -82,6 +82,10 @@ class Model(nn.Module):
         """Train the model, and return the training's statistics."""
         return training.run(self) if isinstance(self.settings, TrainingSettings) else {"steps": 0}
 
+    def learned_tables(self) -> dict[str, pa.Table]:
+        """Return the tables that training made, for the model folder."""
+        return {}
+
     def restore(self, weights: dict[str, Tensor]) -> None:
         """Load saved weights."""
         self.load_state_dict(weights)

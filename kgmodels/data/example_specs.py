@@ -7,6 +7,9 @@ WORD, ENTITY, RELATION = 0, 1, 2
 MASKED = -1
 """In a WK graph, the id of a node that is hidden or unknown. It is read as its type's mask token."""
 
+VALUE_KINDS = ("date", "year", "number")
+"""In linked passages, a mention's `value_kind` counts these from 1. It is 0 for a name."""
+
 EntityText = Literal["both", "name", "description"]
 Substitutes = Literal["aliases", "matched", "mentions"]
 
@@ -55,3 +58,16 @@ class Triples(Examples):
     table = "numbered_triples"
     text: EntityText | None
     passages: bool = False
+
+
+@dataclass(frozen=True)
+class LinkedPassages(Examples):
+    """Passages of whole sentences with their mentions, numbers and dates, for the extractor.
+
+    `table` holds those of the documents that mention both entities of some training fact.
+    """
+
+    table = "linked_passages"
+    unlabelled_table: ClassVar[str] = "unlabelled_passages"
+    max_sentences: int
+    training_tokens: int

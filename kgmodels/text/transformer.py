@@ -109,12 +109,14 @@ class Encoder(nn.Module):
 class SentenceEncoder(nn.Module):
     """Any bidirectional encoder and its tokenizer, for inference only."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, depth: float = 1) -> None:
+        """Load the encoder, or only that share of its layers."""
         from transformers import AutoModel
 
         super().__init__()
-        self.tokenizer = read_tokenizer(folder)
-        self.network = _load_network(AutoModel, folder, read_config(folder), None)
+        self.tokenizer, config = read_tokenizer(folder), read_config(folder)
+        config.num_hidden_layers = max(1, round(depth * config.num_hidden_layers))
+        self.network = _load_network(AutoModel, folder, config, None)
         self.requires_grad_(False).eval()
 
     def read(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:

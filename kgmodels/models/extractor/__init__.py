@@ -1,0 +1,1 @@
+"""The extractor, which reads facts from documents."""
