@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from flows.cli import documents as document_commands
 from flows.cli import export as export_commands
 from flows.cli import inference as inference_commands
 from flows.cli import operations as operation_commands
@@ -53,7 +54,7 @@ def run(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, evaluate, report."""
+    """Run a recipe. Stages: fetch, parse, graph, split, link, examples, train, extract, evaluate, report."""
     from flows.orchestration.prefect_server import head_start
     from tasks.core.workspace import Workspace
     from tasks.tracking.server_urls import require_team_servers
@@ -207,30 +208,9 @@ def sql(
         print(f"Only the first {ROWS_SHOWN} rows are shown; --json gives all.", file=sys.stderr)
 
 
-@app.command()
-def link(
-    text: Annotated[str, typer.Argument(help="The text whose entities to find.")],
-    run: RunOption = None,
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
-    as_json: JsonOption = False,
-) -> None:
-    """Link the entities in new text, with a run's aliases."""
-    from flows.cli.output import show_table
-    from tasks.core.workspace import Workspace
-    from tasks.link.step import link_text
-    from tasks.runs.selection import choose_run_with_stage
-
-    space = Workspace(workspace)
-    mentions = link_text(text, choose_run_with_stage(space, run, "link").output_of("link", space))
-    if as_json:
-        print_json(mentions)
-    elif mentions:
-        show_table(list(mentions[0]), ((*list(row.values())[:-1], f"{row['score']:.2f}") for row in mentions))
-    else:
-        print("No entity was linked.")
-
-
 for command in (
+    document_commands.link,
+    document_commands.extract,
     inference_commands.predict,
     inference_commands.score,
     inference_commands.suggest,

@@ -105,7 +105,7 @@ def score(
     named, space = checked(GraphSettings, {"columns": columns}, "--").columns, Workspace(workspace)
     trained = open_model(space, model, run, train_only)
     if file:
-        _deliver(score_file(trained, file, named), out, as_json)
+        deliver(score_file(trained, file, named), out, as_json)
         return
     from flows.execution.cross_validation import least_plausible
     from flows.orchestration.launch import launch
@@ -114,7 +114,7 @@ def score(
     require_team_servers()
     with redirect_stdout(sys.stderr):
         table = least_plausible(trained, space, folds, top, launch)
-    _deliver(table, out, as_json, [*SHOWN_COLUMNS, "likelier_tail_name"])
+    deliver(table, out, as_json, [*SHOWN_COLUMNS, "likelier_tail_name"])
 
 
 def suggest(
@@ -145,7 +145,7 @@ def suggest(
     trained = open_model(space, model, run, train_only)
     earlier = open_model(space, trained.name, since, train_only) if since else None
     options = suggestions.SuggestOptions(top, relation, min_probability, queries)
-    _deliver(
+    deliver(
         suggestions.suggest(trained, options, exclude or [], earlier),
         out,
         as_json,
@@ -207,7 +207,7 @@ def check_out(out: Path | None, workspace: Workspace, may_be_source: bool = Fals
             )
 
 
-def _deliver(table: "UserTable", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
+def deliver(table: "UserTable", out: Path | None, as_json: bool, shown: list[str] | None = None) -> None:
     """Write a table to `--out`, or print it. With `shown`, people see those columns of every row."""
     from flows.cli.output import show_rows
     from tasks.inference.user_tables import write_user_table

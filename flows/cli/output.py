@@ -1,5 +1,6 @@
 """What commands print for people. Users' text is never read as markup."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,9 +9,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from flows.cli.options import ROWS_SHOWN
 from flows.cli.terminal import printable
 from tasks.runs.records import RunRecord
-from tasks.runs.results import gain_row, result_rows, run_notes
+from tasks.runs.results import gain_row, place_of, result_rows, run_notes
 
 TRIPLES_SHOWN, PATHS_SHOWN = 5, 2
 
@@ -84,6 +86,22 @@ def show_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
         name.removesuffix("_name") if name.removesuffix("_name") not in filled else name for name in filled
     ]
     show_table(headings, ([_cell(row.get(name)) for name in filled] for row in rows))
+
+
+def show_facts(facts: Sequence[dict[str, Any]]) -> None:
+    """Print each extracted fact with its confidence, and under it its best evidence."""
+    for fact in facts[:ROWS_SHOWN]:
+        best = fact["evidence"][0]
+        triple = f"{fact['head_name']} -[{fact['relation_name']}]-> {fact['tail_name']}"
+        print(f"{fact['confidence']:.2f}  {printable(triple)}")
+        print(f"      {printable(' '.join(best['text'].split()))} ({printable(place_of(best))})")
+    if not facts:
+        print("There is nothing to list.")
+    elif len(facts) > ROWS_SHOWN:
+        print(
+            f"Only the first {ROWS_SHOWN} of {len(facts):,} are shown; --out and --json give all.",
+            file=sys.stderr,
+        )
 
 
 def show_answers(answers: Sequence[dict[str, Any]]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from flows.planning.probes import ProbePlanner
 from flows.recipes.schema import LINKER, RERANKED, ModelChoice, Recipe
 from kgmodels.base.graph_model import GraphModel
-from kgmodels.data.example_specs import Triples
+from kgmodels.data.example_specs import LinkedPassages, Triples
 from kgmodels.errors import BadInput, nearest
 from kgmodels.persistence import encoder_folder
 from kgmodels.runtime.devices import choose_device
@@ -21,6 +21,7 @@ from tasks.evaluate.cost import Evaluation, refuse_costly
 from tasks.evaluate.results import EvaluateSettings
 from tasks.evaluate.step import evaluate_step
 from tasks.examples.step import examples_step
+from tasks.extract.step import extract_step
 from tasks.fetch.download import amount
 from tasks.fetch.encoders import EncoderSource, encoder_step, resolve_encoder
 from tasks.fetch.word_vectors import encoder_words_step, file_words_step
@@ -208,9 +209,12 @@ class ModelPlanner:
         sources = {} if choice.folder and choice.is_only_probed else self.sources
         for probe in probed:
             self._add(probes.step(probe, model, sources, self._text_encoders), name, seed)
+        extraction = self._extraction(name, model, seed)
         for task in tasks:
             inputs = {"split": self.sources["split"], "model": model}
-            if not issubclass(kind, GraphModel):
+            if extraction:
+                inputs["extraction"] = extraction
+            elif not issubclass(kind, GraphModel):
                 inputs |= self.examples[name].inputs
             work = [(name, task)]
             if task == RERANKED:
@@ -221,6 +225,16 @@ class ModelPlanner:
             self._add(step, name, seed)
             if issubclass(kind, GraphModel):
                 self.plan.evaluations[step] = [self._evaluation(*part) for part in work]
+
+    def _extraction(self, name: str, model: Step, seed: int) -> Step | None:
+        """Add the step in which an extractor reads the run's documents, if the model is one."""
+        examples = self.examples.get(name)
+        if not examples or examples.name != LinkedPassages.table:
+            return None
+        inputs = {role: examples.inputs[role] for role in ("parse", "link", "split", "encoder")}
+        if graph_model := self.plan.models[name].settings.graph_model:
+            inputs["graph_model"] = self.train(graph_model, seed)
+        return self._add(extract_step(self.workspace, inputs | {"model": model}), name, seed)
 
     def _text_encoders(self) -> list[Step]:
         """Return the whole recipe's encoders, so that `--models` changes no model's metrics."""
@@ -264,6 +278,8 @@ class ModelPlanner:
         request = choice.kind.examples(choice.settings)
         reads_corpus = not isinstance(request, Triples) or request.passages
         inputs = dict(self.sources) if reads_corpus else {"split": self.sources["split"]}
+        if isinstance(request, LinkedPassages):
+            inputs["graph"] = self.sources["split"].inputs["graph"]
         if choice.encoder_kind:
             inputs["encoder"] = self._fetch(choice)
         return examples_step(request, self.recipe.seed, inputs)

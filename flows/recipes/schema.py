@@ -132,6 +132,10 @@ class Recipe(Section):
                     raise BadInput(
                         f"models.{name}.start: '{start}' is not a {wanted} model. Name one that is."
                     )
+            if other := getattr(choice.settings, "graph_model", None):
+                self._require_model(other, f"models.{name}.graph_model")
+                if "triple_classification" not in self.choice(other).kind.tasks:
+                    raise BadInput(f"models.{name}.graph_model: '{other}' scores no triples. Name fusion.")
         return chosen
 
     def tasks_of(self, name: str) -> list[str]:

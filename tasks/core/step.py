@@ -20,7 +20,7 @@ from tasks.core.local_files import LocalFiles
 from tasks.core.settings import Section
 from tasks.core.workspace import read_intact
 
-STAGES = ("fetch", "parse", "graph", "split", "link", "examples", "train", "evaluate", "report")
+STAGES = ("fetch", "parse", "graph", "split", "link", "examples", "train", "extract", "evaluate", "report")
 MANIFEST = "manifest.json"
 FREED = "freed"
 """The folder that holds the manifests of outputs that `gc` has removed, under their old paths."""

@@ -7,6 +7,7 @@ from typing import Any
 from kgmodels.data.example_specs import Examples
 from tasks.core.step import Step, StepContext
 from tasks.evaluate.context import GraphTask, run_graph_task
+from tasks.evaluate.fact_extraction import evaluate_extraction
 from tasks.evaluate.link_prediction import predict_among_targets, predict_links, rerank_links
 from tasks.evaluate.relation_prediction import predict_relations
 from tasks.evaluate.replacement_detection import detect_replacements
@@ -18,6 +19,7 @@ CorpusTask = Callable[[EvaluateSettings, Any, int, StepContext], None]
 """A task that takes the settings, the model's example spec and the seed, and stores its `result`."""
 
 CORPUS_TASKS: dict[str, CorpusTask] = {
+    "fact_extraction": evaluate_extraction,
     "wk_completion": partial(complete_wk_graphs, False),
     "wk_completion_inductive": partial(complete_wk_graphs, True),
     "replacement_detection": partial(detect_replacements, "aliases"),
@@ -39,7 +41,7 @@ def evaluate_step(
     """Return the step that evaluates one model on one task.
 
     `inputs` are the steps `model` and `split`. A corpus task also takes `parse`, `link` and `encoder`, and a
-    reranking takes the model `shortlist`.
+    reranking takes the model `shortlist`. `fact_extraction` takes the step `extraction`.
     """
     keyed: dict[str, Any] = {"split": settings.split, "seed": seed}
     if task in CORPUS_TASKS:

@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kgmodels.data.example_specs import Examples, Passages, Replacements, Triples, WkGraphs
+from kgmodels.data.example_specs import Examples, LinkedPassages, Passages, Replacements, Triples, WkGraphs
 from kgmodels.data.parquet import row_count
 from kgmodels.errors import BadInput
 from tasks.core.database import Database, open_database
 from tasks.core.shards import publish_parts
 from tasks.core.step import Step, StepContext
+from tasks.examples.extractor import write_extractor_examples
 from tasks.examples.passages import make_passages
 from tasks.examples.replacements import make_replacements
 from tasks.examples.triples import write_triples
@@ -30,7 +31,7 @@ MAKERS: dict[type[Examples], Maker] = {
 def examples_step(request: Examples, seed: int, inputs: dict[str, Step]) -> Step:
     """Return the step that makes the examples of `request`.
 
-    `inputs` are those of the steps `parse`, `split`, `link` and `encoder` that the examples need.
+    `inputs` are those of the steps `parse`, `graph`, `split`, `link` and `encoder` that the examples need.
     """
     settings = asdict(request) | {"seed": seed}
     version = 3 if isinstance(request, Triples) else 2
@@ -41,13 +42,16 @@ def _build(request: Examples, seed: int, context: StepContext) -> None:
     positions = (
         context.inputs["encoder"].manifest.facts.get("positions") if "encoder" in context.inputs else None
     )
-    if positions and request.max_length > positions:
+    if positions and request.max_length > positions and not isinstance(request, LinkedPassages):
         raise BadInput(
             f"max_length is {request.max_length}, but the encoder reads at most {positions} tokens. Lower it."
         )
     with open_database(context) as database:
         if isinstance(request, Triples):
             write_triples(context, database, request, seed)
+            return
+        if isinstance(request, LinkedPassages):
+            write_extractor_examples(context, database, request, seed)
             return
         make = MAKERS[type(request)]
         publish_parts(make(context, database, request, seed, "train"), context.out / request.table)

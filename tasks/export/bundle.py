@@ -89,6 +89,8 @@ def _fill(workspace: Workspace, record: RunRecord, prepared: StepRecord, bundle:
         Path(kgmodels.__file__).parent, bundle / "kgmodels", ignore=shutil.ignore_patterns("__pycache__")
     )
     pins = "".join(f"{package}=={version(package).partition('+')[0]}\n" for package in REQUIREMENTS)
+    if model == "extractor":
+        pins += f"pandas=={version('pandas')}\nxgboost>=3.2,<4\n"
     (bundle / "requirements.txt").write_text(pins, encoding="utf-8")
     (bundle / "README.md").write_text(README.format(name=name, run=record.run), encoding="utf-8")
 

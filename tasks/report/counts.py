@@ -49,6 +49,7 @@ def _title(step: RunStep) -> str:
     titles = READING_STAGES | {
         "link": "Linking the documents",
         "examples": f"Making examples for {step.model}",
+        "extract": f"Extracting facts with {step.model}",
         "evaluate": f"Evaluating {step.model}: {term(TASKS, step.manifest.name).name}",
     }
     return titles.get(stage, step.label)

@@ -38,6 +38,12 @@ TASKS = {
         "The linker finds the entities that a held-out document mentions, with its hyperlinks and given "
         "mentions hidden.",
     ),
+    "fact_extraction": Term(
+        "Fact extraction",
+        "The model lists the facts that the documents state and the known facts lack. The list is compared "
+        "with the held-out facts. A true fact that the graph never had counts as wrong, so the precision and "
+        "F1 are lower bounds.",
+    ),
     "wk_completion": Term(
         "WK graph completion",
         "A word-knowledge (WK) graph is a sentence with training triples attached to the entities that it "
@@ -82,6 +88,11 @@ TASKS = {
 DETAILS = {
     "hits_at_1": Term("Hits@1", "The share of queries whose right answer is ranked first."),
     "hits_at_10": Term("Hits@10", "The share of queries whose right answer is among the first ten."),
+    "precision": Term("precision", "The share of the output that is right."),
+    "recall": Term("recall", "The share of the right answers that are in the output."),
+    "mentioned_recall": Term(
+        "recall at most", "The share of held-out facts whose two entities some passage mentions."
+    ),
     "text_mrr": Term("text alone", "The MRR of fusion's text component by itself."),
     "rules_mrr": Term("rules alone", "The MRR of fusion's path rules by themselves."),
     "embedding_mrr": Term("embedding alone", "The MRR of fusion's graph embedding by itself."),
@@ -142,6 +153,10 @@ SLICES = {
 }
 
 BASELINES = {
+    "co_occurrence": Term(
+        "co-occurrence",
+        "Takes two entities of a sentence for a fact, with the commonest relation of their types.",
+    ),
     "frequency": Term("frequency", "Prefers the answers that are commonest for the relation."),
     "context_frequency": Term(
         "context frequency", "Prefers the commonest answers of the test graph's edges."
@@ -170,6 +185,7 @@ MODELS = {
     "conmask": "ConMask: matches the relevant words of a description with the names of candidates.",
     "dkrl": "DKRL: translation between vectors that are learned or read from descriptions.",
     "frequency": "The counting baseline, run as a model.",
+    "extractor": "Reads pairs of entities in the documents, having learned from the facts that they mention.",
     "fusion": "A learned ranker that combines text, path rules and a graph embedding.",
     "kepler": "KEPLER: translation between descriptions, as a language model encodes them.",
     "kgbert": "KG-BERT: a language model that reads a whole triple as text.",

@@ -34,26 +34,27 @@ def sections(steps: Sequence[RunStep], database: Database) -> dict[str, Any]:
     mentions = rows("sentences", "paragraph", characters=PARAGRAPH_CHARACTERS)
     edges = rows("wk_graphs", "wk_graph")
     return {
-        "paragraph": mentions and _segments(mentions[0]["text"], mentions),
+        "paragraph": mentions and segments(mentions[0]["text"], mentions),
         "is_cut": mentions and len(mentions[0]["text"]) == PARAGRAPH_CHARACTERS,
         "wk_text": edges and edges[0]["text"],
         "wk_anchors": {head: list(own) for head, own in itertools.groupby(edges, lambda edge: edge["head"])},
-        "replacement": next((_segments(**row) for row in rows("replacements", "replacement")), None),
+        "replacement": next((segments(**row) for row in rows("replacements", "replacement")), None),
         "attention": _plot(steps, CrossEncoder, _attention),
         "mask": _plot(steps, Conmask, _mask),
     }
 
 
-def _segments(text: str, mentions: Sequence[dict[str, Any]]) -> list[Segment]:
-    segments: list[Segment] = []
+def segments(text: str, mentions: Sequence[dict[str, Any]]) -> list[Segment]:
+    """Cut a text at its mentions, which are in order."""
+    found: list[Segment] = []
     copied = 0
     for mention in mentions:
-        segments += [
+        found += [
             (text[copied : mention["start"]], None),
             (text[mention["start"] : mention["stop"]], mention),
         ]
         copied = mention["stop"]
-    return [*segments, (text[copied:], None)]
+    return [*found, (text[copied:], None)]
 
 
 def _plot(

@@ -11,7 +11,7 @@ from tasks.core.code_version import code_version
 from tasks.core.database import open_database
 from tasks.core.step import Step, StepContext
 from tasks.probes.comparisons import gains
-from tasks.report import counts, samples, scores, statistics
+from tasks.report import counts, facts, samples, scores, statistics
 from tasks.report.statistics import RunStep
 from tasks.runs.records import REPORT, step_label
 from tasks.runs.results import format_metric, signed
@@ -58,6 +58,7 @@ def _build(roles: Roles, controls: Sequence[str], context: StepContext) -> None:
     sections = statistics.sections(steps) | counts.sections(steps) | _origin(context.origin)
     with open_database(context) as database:
         sections |= scores.sections(steps, database, found) | samples.sections(steps, database)
+        sections |= facts.sections(steps, database)
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

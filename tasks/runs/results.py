@@ -48,6 +48,14 @@ def signed(value: float) -> str:
     return f"{value:+z.3f}".replace("0.", ".", abs(value) < 1)
 
 
+def place_of(evidence: Mapping[str, Any]) -> str:
+    """Say where some evidence stands: its file and page, or else its document."""
+    if evidence["file"] and evidence["page"]:
+        return f"{evidence['file']}, page {evidence['page']}"
+    # A text file's id is its stem, and a table's row has one of its own.
+    return evidence["file"] if evidence["document"] in (evidence["file"] or "") else evidence["document"]
+
+
 def gain_row(found: Mapping[str, Any]) -> dict[str, str]:
     """Return one gain over a control as a table's row."""
     gain = f"{found['metric']} {signed(found['gain'])} ({signed(found['low'])} to {signed(found['high'])})"
@@ -115,14 +123,18 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
 def run_notes(results: Results) -> list[str]:
     """Return a run's warnings, one to a line. Models that share a warning on a task share its line."""
     models = defaultdict(list)
-    leaks: dict[str, None] = {}
+    of_tasks: dict[str, None] = {}
     for model, tasks in results.items():
         for task, result in tasks.items():
             if note := result["reason"] or caveat(result["main"], result["metrics"]):
                 models[task, note].append(model)
             if leak := reverse_leak(result["metrics"]):
-                leaks[f"{task}: {leak}"] = None
-    return [*(f"{', '.join(names)} {task}: {note}" for (task, note), names in models.items()), *leaks]
+                of_tasks[f"{task}: {leak}"] = None
+            if task == "fact_extraction" and not result["reason"]:
+                of_tasks[f"{task}: a lower bound, since a true fact that the graph lacks counts as wrong"] = (
+                    None
+                )
+    return [*(f"{', '.join(names)} {task}: {note}" for (task, note), names in models.items()), *of_tasks]
 
 
 def result_rows(results: Results) -> list[dict[str, Any]]:

@@ -25,7 +25,7 @@ def first(project):
 
 def test_a_run_goes_through_every_stage_and_leaves_no_process(project, first):
     stages = dict.fromkeys(stage for stage, _ in having("ran", first))
-    assert list(stages) == list(STAGES)
+    assert list(stages) == [stage for stage in STAGES if stage != "extract"]
     assert all((Path(stage["path"]) / "manifest.json").is_file() for stage in first["stages"])
     assert {model: list(tasks) for model, tasks in first["metrics"].items()} == {
         "linker": ["entity_linking"],

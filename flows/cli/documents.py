@@ -1,0 +1,126 @@
+"""The commands that read documents: link and extract."""
+
+import logging
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.cli.inference import TableOption, check_out, deliver
+from flows.cli.options import JsonOption, RunOption, WorkspaceOption, print_json
+from kgmodels.errors import BadInput
+from tasks.core.workspace import DEFAULT_WORKSPACE, Workspace
+
+DEFAULT_EXTRACTOR = "extractor"
+
+log = logging.getLogger("kgloom")
+
+
+def _check_out(out: Path | None, workspace: Workspace, documents: str | None) -> None:
+    if out and documents and out.resolve() == Path(documents).resolve():
+        raise BadInput(f"--out: {out} holds the documents, and would be overwritten. Choose another file.")
+    check_out(out, workspace)
+
+
+def link(
+    text: Annotated[str | None, typer.Argument(help="The text whose entities to find.")] = None,
+    file: Annotated[
+        str | None, typer.Option(metavar="PATH", help="In place of TEXT: a file or a folder of documents.")
+    ] = None,
+    out: TableOption = None,
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Link the entities in new text or documents, with a run's linker."""
+    from tasks.runs.selection import choose_run_with_stage
+
+    if (text is None) == (file is None):
+        raise BadInput("Give either a TEXT, or --file with a file or a folder of documents.")
+    if out and file is None:
+        raise BadInput("--out goes with --file. For a TEXT, use --json.")
+    space = Workspace(workspace)
+    _check_out(out, space, file)
+    record = choose_run_with_stage(space, run, "link")
+    if file is not None:
+        from flows.execution.new_documents import NewDocuments
+        from tasks.inference.extracted_facts import linked_mentions
+
+        with redirect_stdout(sys.stderr):
+            documents = NewDocuments(space, record, file)
+            outputs = [documents.output(step) for step in (documents.links, documents.parse, documents.split)]
+        deliver(linked_mentions(*outputs), out, as_json)
+        return
+    from flows.cli.output import show_table
+    from tasks.link.step import link_text
+
+    assert text is not None
+    if os.path.exists(text):  # noqa: PTH110  Unlike Path's, it never raises.
+        log.warning("This links the words '%s'. To link what that path holds, put --file before it.", text)
+    mentions = link_text(text, record.output_of("link", space))
+    if as_json:
+        print_json(mentions)
+    elif mentions:
+        show_table(list(mentions[0]), ((*list(row.values())[:-1], f"{row['score']:.2f}") for row in mentions))
+    else:
+        print("No entity was linked.")
+
+
+def extract(
+    path: Annotated[
+        str | None, typer.Argument(help="A file or a folder of new documents. By default the run's own.")
+    ] = None,
+    top: Annotated[int | None, typer.Option(metavar="K", min=1, help="List the K surest.")] = None,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(
+            metavar="C", min=0, max=1, help="None below this. By default the best on validation facts."
+        ),
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="M", help="The extractor's name in the run.")
+    ] = DEFAULT_EXTRACTOR,
+    out: TableOption = None,
+    run: RunOption = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """List the facts that documents state and the graph lacks, with their evidence."""
+    from flows.cli.output import show_facts
+    from tasks.inference.extracted_facts import extracted_facts, with_first_evidence
+    from tasks.runs.selection import choose_run_with_stage
+
+    space = Workspace(workspace)
+    _check_out(out, space, path)
+    record = choose_run_with_stage(space, run, "extract", model)
+    step = next((step for step in record.stages if (step.stage, step.model) == ("extract", model)), None)
+    if not step:
+        raise BadInput(
+            f"Run {record.run} has extracted no facts with a model '{model}'. Train one with "
+            "`kgloom run documents --set corpus.path=DOCUMENTS --set graph.path=GRAPH`."
+        )
+    extraction = step.output(space)
+    if path is not None:
+        from flows.execution.new_documents import NewDocuments
+
+        with redirect_stdout(sys.stderr):
+            extraction = NewDocuments(space, record, path).extraction(extraction)
+    fitted = extraction.manifest.facts["confidence"]
+    if not fitted["validation_share"]:
+        log.warning("The documents state too few validation facts to fit `confidence`. Read it as an order.")
+    if min_confidence is None and not top:
+        min_confidence = fitted["threshold"]
+        print(
+            f"Listing facts from a confidence of {min_confidence}; --min-confidence changes that.",
+            file=sys.stderr,
+        )
+    facts = extracted_facts(extraction, record.output_of("split", space), top, min_confidence or 0)
+    if out:
+        deliver(with_first_evidence(facts) if out.suffix.lower() in (".csv", ".tsv") else facts, out, False)
+    if as_json:
+        print_json(facts.rows)
+    elif not out:
+        show_facts(facts.rows)

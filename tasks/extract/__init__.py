@@ -1,0 +1,1 @@
+"""The `extract` stage: facts from documents, each with its evidence."""
