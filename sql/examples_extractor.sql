@@ -39,11 +39,11 @@ ORDER BY ALL;
 -- name: numeric_entities
 -- reads: entities, triples
 -- makes: rows for Python
--- The entities that may be numbers or dates.
+-- The entities that may be numbers or dates. Of several with one value, the first is preferred.
 SELECT id, name, id IN (SELECT tail FROM triples WHERE split = 'train') AS is_tail
 FROM entities
 WHERE regexp_matches(id, '^([-−]?\d|\pL+\.?[ _]\d)')
-ORDER BY length(id), id;
+ORDER BY is_tail DESC, length(id), id;
 
 -- name: documents
 -- reads: $among, documents, mentions, sentences

@@ -29,7 +29,8 @@ class MlflowRuns(Observer):
         tags = {"kgloom.run": record.run, "kgloom.stage": step.stage, **call.tags}
         with tracker.run(call.label, tags, self.parent) as tracked:
             parameters = self._parameters(call)
-            evaluated = call.inputs["model"].record.mlflow_model if "model" in call.inputs else None
+            is_evaluation = step.stage == "evaluate" and "model" in call.inputs
+            evaluated = call.inputs["model"].record.mlflow_model if is_evaluation else None
             tracked.log_parameters(parameters)
             inputs = call.input_outputs
             if evaluated:

@@ -1,5 +1,6 @@
 """Cuts linked documents into the overlapping passages that the extractor reads."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,10 +38,12 @@ Row = dict[str, Any]
 
 
 @lru_cache(maxsize=2)
-def _values(folder: Path, written: int) -> tuple[dict[str, str], set[str]]:
-    """Return the entity of each value that the graph has, and the kinds of value among its training tails."""
-    rows = read_table(folder).to_pylist()
-    return {row["value"]: row["entity"] for row in rows}, {row["kind"] for row in rows if row["is_tail"]}
+def _values(folder: Path, written: int) -> tuple[dict[str, list[str]], set[str]]:
+    """Return the entities of each value that the graph has, and the kinds among its training tails."""
+    rows, entities = read_table(folder).to_pylist(), defaultdict(list)
+    for row in rows:
+        entities[row["value"]].append(row["entity"])
+    return dict(entities), {row["kind"] for row in rows if row["is_tail"]}
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,9 @@ class PassageCutter:
             taken[mention["start"] : mention["stop"]] = b"\1" * (mention["stop"] - mention["start"])
         for value in find_values(document["text"]) if kinds else ():
             if (value.kind in kinds or value.value in entities) and not any(taken[value.start : value.stop]):
-                entity, kind = entities.get(value.value, value.value), 1 + VALUE_KINDS.index(value.kind)
+                spelt, options = document["text"][value.start : value.stop], entities.get(value.value)
+                entity = value.value if not options else spelt if spelt in options else options[0]
+                kind = 1 + VALUE_KINDS.index(value.kind)
                 mentions.append(
                     {"start": value.start, "stop": value.stop, "entity": entity, "value_kind": kind}
                 )

@@ -62,13 +62,9 @@ def value_of(text: str) -> Value | None:
 
 
 def graph_values(entities: Iterable[tuple[str, str, bool]]) -> list[tuple[str, str, str, bool]]:
-    """Return (value, entity, kind, is_tail) for each value that an entity's id and name both spell.
-
-    `entities` holds (id, name, is_tail). Where several spell one value, the first stands for it.
-    """
-    found: dict[str, tuple[str, str, str, bool]] = {}
-    for entity, name, is_tail in entities:
-        if (value := value_of(entity)) and value_of(name) == value:
-            first = found.get(value.value, (value.value, entity, value.kind, False))
-            found[value.value] = (*first[:3], first[3] or is_tail)
-    return list(found.values())
+    """Return (value, entity, kind, is_tail) for each (id, name, is_tail) whose id and name spell a value."""
+    return [
+        (value.value, entity, value.kind, is_tail)
+        for entity, name, is_tail in entities
+        if (value := value_of(entity)) and value_of(name) == value
+    ]

@@ -121,6 +121,10 @@ class ReaderEnsemble(Model):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         context, losses = context_of(batch, self.name_match), []
+        # With some names hidden, a reader learns the wording of a relation, and not which entities have it.
+        is_hidden = torch.rand_like(context.inside[:, None, :, 0]) < self.settings.mention_dropout
+        is_shown = (is_hidden.to(context.inside.dtype) @ context.inside).mT == 0
+        context = context._replace(states=context.states * is_shown)
         for fold, reader in enumerate(self.readers):
             own = {name.removeprefix(f"{fold}."): value for name, value in batch.items()}
             labels, weights = (batch[name][batch["folds"] != fold] for name in ("pair_labels", "weights"))

@@ -50,12 +50,43 @@ def best_in_document(readings: pd.DataFrame) -> pd.DataFrame:
     return order.drop_duplicates(["document", *PAIR], ignore_index=True)
 
 
+def _with_competition(readings: pd.DataFrame) -> pd.DataFrame:
+    """Add how each pair stands against the others of its document, and a weight that favours simple texts."""
+    related, keys = readings["related"], ["document", *PAIR]
+    columns = {"weight": 1 / (readings["entities"] * (readings["entities"] - 1)).clip(lower=1) ** 2}
+    columns["related_weighted"] = related * columns["weight"]
+    for end in PAIR:
+        columns[f"{end}_lead"] = related / related.groupby([readings["document"], readings[end]]).transform(
+            "max"
+        )
+    by_pair = readings.set_index(keys)["related"].rename("other")
+    columns["direction_lead"] = related - readings[keys].join(by_pair, on=["document", "tail", "head"])[
+        "other"
+    ].fillna(0)
+    # Two entities that a third one joins are often mentioned together without being related.
+    likely = readings.loc[related >= LIKELY, [*keys, "related"]]
+    first = likely.set_axis(["document", "head", "middle", "first"], axis=1)
+    paths = first.merge(
+        likely.set_axis(["document", "middle", "tail", "second"], axis=1), on=["document", "middle"]
+    )
+    best = (paths["first"] * paths["second"]).groupby([paths[key] for key in keys]).max().rename("indirect")
+    return readings.assign(**columns, indirect=readings[keys].join(best, on=keys)["indirect"].fillna(0))
+
+
 def pooled(readings: pd.DataFrame) -> pd.DataFrame:
     """Return the candidate facts, with what all documents say of each.
 
     `readings` has a row for each document and ordered pair of entities, with integer ids.
     """
+    readings = _with_competition(readings)
     pairs = readings.groupby(PAIR).agg(
+        weight=("weight", "sum"),
+        related_weighted=("related_weighted", "sum"),
+        head_lead=("head_lead", "mean"),
+        tail_lead=("tail_lead", "mean"),
+        direction_lead=("direction_lead", "mean"),
+        indirect_min=("indirect", "min"),
+        indirect_mean=("indirect", "mean"),
         documents=("related", "size"),
         fold=("fold", "first"),
         covered_by=("covered_by", "min"),
@@ -69,8 +100,13 @@ def pooled(readings: pd.DataFrame) -> pd.DataFrame:
         tail_mentions=("tail_mentions", "max"),
         mention_pairs=("mention_pairs", "sum"),
     )
-    found = statements(readings).groupby(TRIPLE)
+    pairs["related_weighted"] /= pairs["weight"]
+    stated = statements(readings)
+    weights = readings["weight"].to_numpy()[stated["reading"]]
+    weighted = {f"{name}_weighted": weights * stated[name] for name in ("probability", "share", "name_match")}
+    found = stated.assign(**weighted).groupby(TRIPLE)
     found = found.agg(
+        **{name: (name, "sum") for name in weighted},
         probability_max=("probability", "max"),
         probability_sum=("probability", "sum"),
         share_max=("share", "max"),
@@ -80,12 +116,16 @@ def pooled(readings: pd.DataFrame) -> pd.DataFrame:
     )
     found = found.reset_index().join(pairs, on=PAIR)
     found = found.join(pairs["related_mean"].rename("reversed_related"), on=PAIR[::-1])
+    for name in weighted:
+        found[name] /= found["weight"]
     found["probability"] = probability = found["probability_sum"] / found["documents"]
     for end in PAIR:
         documents = readings.groupby(end)["document"].nunique()
         found[f"{end}_document_share"] = found["documents"] / found[end].map(documents)
         best = pairs.groupby(end)["related_mean"].max()
         found[f"{end}_related_ratio"] = found["related_mean"] / found[end].map(best)
+    for name in ("probability_weighted", "name_match_weighted"):
+        found[f"{name}_lead"] = found[name] - found.groupby(PAIR)[name].transform("max")
     for name, keys in (("pair", PAIR), ("head", TRIPLE[:2]), ("tail", TRIPLE[1:])):
         competing = found.groupby(keys)["probability"]
         found[f"{name}_ratio"] = probability / competing.transform("max")

@@ -1,5 +1,6 @@
 """Boosted trees that judge a candidate fact by all its documents and by the graph."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +12,14 @@ from kgmodels.models.extractor.features import ENTITY_FEATURES, TRIPLE
 
 TREES = 250
 PARAMETERS = {
-    "objective": "binary:logistic", "max_depth": 5, "eta": 0.06, "min_child_weight": 2, "reg_lambda": 5,
-    "subsample": 0.7, "colsample_bytree": 0.5, "max_bin": 64, "nthread": 1,
+    "objective": "binary:logistic", "max_depth": 6, "eta": 0.06, "min_child_weight": 1, "reg_lambda": 5,
+    "subsample": 0.7, "colsample_bytree": 0.3, "max_bin": 64, "nthread": 1,
 }  # fmt: skip
 NOT_FEATURES = (*TRIPLE, "fold", "covered_by")
+# Unconstrained trees learn that a fact which other folds' readers trained on raises its competitors' scores.
+# That finds training facts, and no others.
+RISING = re.compile(r".*(probability|related|share|name_match_|_ratio|_lead|similarity|_fit|_step).*")
+FALLING = re.compile(r".*_others|indirect_.*|(entities|gap|sentences)_min")
 MIN_POSITIVES = 20
 """With fewer training facts among the candidates, the reader's own probability ranks them."""
 
@@ -34,7 +39,8 @@ def fit_ranker(candidates: pd.DataFrame, is_fact: np.ndarray, seed: int) -> list
     # Each candidate is also shown as if the graph knew neither entity, as with those of a new document.
     unknown = features.assign(**dict.fromkeys(ENTITY_FEATURES, np.float32("nan")))
     is_known, folds = features[ENTITY_FEATURES[0]].notna().to_numpy(), candidates["fold"].to_numpy()
-    models = []
+    signs = {name: -1 if FALLING.fullmatch(name) else int(bool(RISING.fullmatch(name))) for name in features}
+    parameters, models = PARAMETERS | {"seed": seed, "monotone_constraints": signs}, []
     for fold in range(FOLDS):
         rows = (folds != fold) & (folds != UNTRAINED)
         data = xgboost.QuantileDMatrix(
@@ -43,7 +49,7 @@ def fit_ranker(candidates: pd.DataFrame, is_fact: np.ndarray, seed: int) -> list
             weight=np.repeat([1, 0.5], [(rows & is_known).sum(), rows.sum()]),
             max_bin=64,
         )
-        models.append(bytes(xgboost.train(PARAMETERS | {"seed": seed}, data, TREES).save_raw("ubj")))
+        models.append(bytes(xgboost.train(parameters, data, TREES).save_raw("ubj")))
     return models
 
 

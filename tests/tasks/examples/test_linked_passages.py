@@ -36,7 +36,8 @@ def test_an_entity_is_a_value_only_if_its_id_and_name_both_are():
         ("1_Decembrie_University", "1 Decembrie University", True),
     ]
     assert graph_values(entities) == [
-        ("62", "62", "number", True),
+        ("62", "62", "number", False),
+        ("62", "62.0", "number", True),
         ("1998", "1998", "year", True),
         ("6.81", "6.81 (square kilometres)", "number", False),
     ]

@@ -50,13 +50,17 @@ def write_documents(folder, texts):
     return folder
 
 
-def run(space, folder, encoders, models=None, **tables):
+def run(space, folder, encoders, models=None, tracked=False, **tables):
     tables = {"train": TRAIN, "valid": VALID, "entities": [(name, name) for name in NAMES]} | tables
     (write_source(folder / "graph", [], **tables) / "corpus.jsonl").unlink()
     documents = write_documents(folder / "documents", [text for text, _ in STORIES.values()])
     paths = {"corpus": {"path": str(documents)}, "graph": {"path": str(folder / "graph")}}
     return recorded_run(
-        space, **paths, encoder=str(encoders["bert"]), models=models or {"extractor": SETTINGS}
+        space,
+        tracked=tracked,
+        **paths,
+        encoder=str(encoders["bert"]),
+        models=models or {"extractor": SETTINGS},
     )
 
 
@@ -64,7 +68,9 @@ def run(space, folder, encoders, models=None, **tables):
 def world(tmp_path_factory, encoders):
     folder = tmp_path_factory.mktemp("documents")
     space = Workspace(folder / "work")
-    return SimpleNamespace(space=space, folder=folder, record=run(space, folder, encoders, test=TEST))
+    return SimpleNamespace(
+        space=space, folder=folder, record=run(space, folder, encoders, tracked=True, test=TEST)
+    )
 
 
 @pytest.fixture
