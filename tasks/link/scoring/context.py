@@ -73,10 +73,13 @@ class DocumentContext:
         self._present = set(self._weights)
         # Long lists are cut, so a pair may be stored at only one of its ends.
         self._co_mentions_to: dict[str, set[str]] = defaultdict(set)
-        self._neighbour_counts: Counter[str] = Counter()
+        self._neighbours_of_one: set[str] = set()
+        self._neighbours_of_two: set[str] = set()
         candidates = {sense.entity for match in matches for sense in match.senses.senses}
         for entity in self._present:
-            self._neighbour_counts.update(table.entity(entity).neighbours)
+            neighbours = table.entity(entity).neighbours
+            self._neighbours_of_two |= neighbours & self._neighbours_of_one
+            self._neighbours_of_one |= neighbours
             for other in self._co_mentioned(entity, candidates):
                 self._co_mentions_to[other].add(entity)
         self._described: dict[str, tuple[list[str], list[str], int, tuple[int, ...]]] = {}
@@ -123,15 +126,11 @@ class DocumentContext:
     def _describe(self, entity: str) -> tuple[list[str], list[str], int, tuple[int, ...]]:
         known = self._table.entity(entity)
         neighbours = known.neighbours & self._present
-        if known.degree > len(known.neighbours) and entity in self._neighbour_counts:
+        if known.degree > len(known.neighbours) and entity in self._neighbours_of_one:
             neighbours |= {other for other in self._present if entity in self._table.entity(other).neighbours}
         co_mentioned = self._co_mentioned(entity, self._present).union(self._co_mentions_to.get(entity, ()))
-        is_present = entity in self._present
-        shared = sum(
-            self._neighbour_counts.get(other, 0) > is_present
-            for other in known.neighbours
-            if other != self._hidden
-        )
+        of_others = self._neighbours_of_two if entity in self._present else self._neighbours_of_one
+        shared = len((known.neighbours & of_others) - {self._hidden})
         rest = (
             len(known.words & self._words) if known.words else 0,
             len(known.words),

@@ -1,8 +1,9 @@
 """The scorer's input: a row of features for every sense of every match."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,12 @@ class Place(NamedTuple):
     is_nationality: bool
     before: int
     after: int
+    word_before: int
+    """0 for none, 1 for a stop word, 2 for another word in lower case, and 3 for the rest."""
+    word_after: int
+    line_characters: int
+    first_start: int
+    """Where the document first has this wording."""
     outer_link_probability: float
     """That of the longer match that holds this one, or -1."""
     inner_link_probability: float
@@ -105,8 +112,11 @@ class FeatureRows:
         probabilities = [
             (match.senses.linked_documents + 0.5) / (match.senses.documents + 1) for match in matches
         ]
+        line_ends = [*accumulate((len(line) + 1 for line in text.split("\n")), initial=-1)]
+        first_starts: dict[str, int] = {}
         outer = -1
         for number, (start, stop, wording, senses, in_capitals) in enumerate(matches):
+            line = bisect_left(line_ends, start)
             is_nested = outer >= 0 and matches[outer].stop >= stop
             outer = outer if is_nested else number
             inner, following = -1.0, number + 1
@@ -126,6 +136,12 @@ class FeatureRows:
                 is_nationality(text, start, stop),
                 BOUNDARIES.get(text[start - 1 : start], 0),
                 BOUNDARIES.get(text[stop : stop + 1], 0),
+                self._word_class(
+                    text[max(start - 20, 0) : max(start - 1, 0)].rpartition(" ")[2], in_capitals
+                ),
+                self._word_class(text[stop + 1 : stop + 20].partition(" ")[0], in_capitals),
+                line_ends[line] - line_ends[line - 1],
+                first_starts.setdefault(wording, start),
                 probabilities[outer] if is_nested else -1,
                 inner,
                 repeats[wording],
@@ -137,6 +153,11 @@ class FeatureRows:
                 (senses.folded_linked_documents + 0.5) / (senses.folded_documents + 1),
                 senses.lower_case_documents / (senses.folded_documents + 1),
             )
+
+    def _word_class(self, word: str, in_capitals: bool) -> int:
+        if not word[:1].isalnum():
+            return 0
+        return 1 if word.lower() in self._stop_words else 2 if word.islower() or in_capitals else 3
 
 
 def _sense_features(sense: Sense, anchors: int, documents: int) -> tuple[float, ...]:

@@ -23,14 +23,14 @@ CONTEXT_RANGE = (-0.3, 4.0)
 EVIDENCE_LOG_ODDS = 1.5
 # For "York" in "Duke of York", and "French" in "a French company". A longer name is less in doubt.
 MODIFIER_LOG_ODDS = -4.0
-ROUNDS = {"links": 150, "unambiguous matches": 40}
+ROUNDS = {"links": 100, "unambiguous matches": 40}
 PARAMETERS = {
     "objective": "binary:logistic",
     "tree_method": "hist",
     "max_bin": 64,
-    "max_depth": 6,
+    "max_depth": 5,
     "eta": 0.15,
-    "min_child_weight": 2,
+    "min_child_weight": 5,
     "max_delta_step": 3,
     # One thread and a fixed seed give the same trees on every run.
     "nthread": 1,
