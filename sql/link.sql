@@ -147,18 +147,25 @@ numbers AS (
     WHERE $english AND regexp_matches(alias, '(^|[ -])[a-z]{4,}$')
 ),
 -- British and American spellings, "Parkinson disease", "liver cirrhosis", and "anemic" for "anemia".
+-- The patterns are constants, since DuckDB would compile any other for each row.
 rewritten AS (
-    SELECT regexp_replace(alias, pattern, replacement, 'g') AS alias, entity
-    FROM names, (
-        VALUES
-            ('([a-z])ae([mds])', '\1e\2'), ('\boe([a-z]{3})', 'e\1'), ('([a-z]{3})our\b', '\1or'),
-            ('([a-z]{2})emi([ac])\b', '\1aemi\2'), ('\bhem([ao])', 'haem\1'), ('\be(dem|stro|sopha)', 'oe\1'),
-            ('([a-z]{3})iz(ed|ation|ing)\b', '\1is\2'), ('([a-z]{3})is(ed|ation|ing)\b', '\1iz\2'),
-            ('^(\p{Lu}\w+)''s ([a-z]+)$', '\1 \2'),
-            ('^([a-z]+) of (?:the )?([a-z]+)$', '\2 \1'),
-            ('^([a-z]{4,})ia$', '\1ic')
-    ) AS rules(pattern, replacement)
-    WHERE $english AND regexp_matches(alias, pattern)
+    SELECT
+        unnest([
+            regexp_replace(alias, '([a-z])ae([mds])', '\1e\2', 'g'),
+            regexp_replace(alias, '\boe([a-z]{3})', 'e\1', 'g'),
+            regexp_replace(alias, '([a-z]{3})our\b', '\1or', 'g'),
+            regexp_replace(alias, '([a-z]{2})emi([ac])\b', '\1aemi\2', 'g'),
+            regexp_replace(alias, '\bhem([ao])', 'haem\1', 'g'),
+            regexp_replace(alias, '\be(dem|stro|sopha)', 'oe\1', 'g'),
+            regexp_replace(alias, '([a-z]{3})iz(ed|ation|ing)\b', '\1is\2', 'g'),
+            regexp_replace(alias, '([a-z]{3})is(ed|ation|ing)\b', '\1iz\2', 'g'),
+            regexp_replace(alias, '^(\p{Lu}\w+)''s ([a-z]+)$', '\1 \2', 'g'),
+            regexp_replace(alias, '^([a-z]+) of (?:the )?([a-z]+)$', '\2 \1', 'g'),
+            regexp_replace(alias, '^([a-z]{4,})ia$', '\1ic', 'g')
+        ]) AS alias,
+        entity
+    FROM names
+    WHERE $english
 ),
 -- "English language" and "Colwyn Bay F.C." without the word that says what they are.
 partial AS (

@@ -24,13 +24,20 @@ def repeats(table: AliasTable, document: Document, matches: Sequence[Match]) -> 
     """Yield the further mentions of the subject and of what the document links, each in the same sense."""
     text, senses = document.text, defaultdict(set)
     present = {document.subject, *(mention.entity for mention in document.mentions)}
+    # In the article on Achilles, "Achilles" stays the hero, although it links the opera once.
+    subject_key = fold(QUALIFIER.sub("", table.entity(document.subject).name)) if document.subject else None
     for mention in document.mentions:
         wording, name = text[mention.start : mention.stop], table.entity(mention.entity).name
         # A link's wording may be anything, such as "here".
         if fold(wording) in (fold(name), fold(QUALIFIER.sub("", name))) and not wording.islower():
             senses[wording].add(mention.entity)
     for wording, entities in senses.items():
-        if len(entities) == 1 and not is_number_or_date(wording) and len(wording) > 1:
+        if (
+            len(entities) == 1
+            and len(wording) > 1
+            and fold(wording) != subject_key
+            and not is_number_or_date(wording)
+        ):
             for start, stop in _whole_names(table, text, wording):
                 yield Mention(start, stop, min(entities), "alias", DISCOUNT)
     for start, stop, wording, found, _ in matches:
@@ -44,7 +51,8 @@ def repeats(table: AliasTable, document: Document, matches: Sequence[Match]) -> 
             and (sense.entity == document.subject or (sense is found.senses[0] and _is_name(wording)))
         ]
         if named and not is_part_of_name(text, start, stop, table.stop_words):
-            yield Mention(start, stop, named[0].entity, "alias", DISCOUNT)
+            best = max(named, key=lambda sense: sense.entity == document.subject)
+            yield Mention(start, stop, best.entity, "alias", DISCOUNT)
 
 
 def short_names(table: AliasTable, document: Document, mentions: Sequence[Mention]) -> Iterator[Mention]:

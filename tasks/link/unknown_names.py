@@ -23,7 +23,7 @@ NAME_COUNTS = pa.schema(
     {"name": pa.string(), "documents": pa.int64(), "count": pa.int64(), "examples": pa.list_(pa.string())}
 )
 CAPITAL = "[" + "".join(filter(str.isupper, map(chr, range(0x2000)))) + "]"
-CAPITALISED = rf"{CAPITAL}\w*(?:[-'’](?!s\b)\w+)*"
+CAPITALISED = rf"{CAPITAL}\w*(?:[-'’](?!(?:s|d|m|t|ll|re|ve)\b)\w+)*"
 NAME = re.compile(rf"(?<![\w'’-]){CAPITALISED}(?:[ \xa0](?:(?:of|de|del|di|da|du|van|von) )?{CAPITALISED})*")
 CALENDAR = re.compile(rf"{MONTH}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day")
 NUMERIC_LABELS = frozenset({"CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME"})

@@ -1,5 +1,6 @@
 """Turns a shard of documents into rows of the stage's tables."""
 
+import atexit
 import json
 import threading
 from collections.abc import Mapping, Sequence
@@ -41,6 +42,10 @@ def open_linker(folder: Path, facts: Mapping[str, Any]) -> Linker:
 @lru_cache(maxsize=4)
 def _linker(folder: Path, written: int, facts: str, thread: int) -> Linker:
     return Linker(folder, json.loads(facts))
+
+
+# XGBoost prints an error if its trees outlive its library.
+atexit.register(_linker.cache_clear)
 
 
 def open_any_linker(folder: Path, facts: Mapping[str, Any]) -> Linker | Format1Linker:

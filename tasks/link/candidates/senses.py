@@ -101,11 +101,11 @@ def _without(aliases: list[Alias], own: OwnCounts) -> list[Alias]:
 
 def _sense(wording: str, aliases: list[Alias], is_common_word: bool) -> Sense | None:
     """Return the sense that one entity's aliases give a wording."""
-    has_lower_case = any(alias.text.islower() for alias in aliases)
+    is_common_word = is_common_word and not any(alias.text.islower() for alias in aliases)
     fits = [
         (
             (KIND_ODDS[alias.kind] + ANCHOR_ODDS * alias.anchors)
-            * alias_odds(wording, *difference, is_common_word and not has_lower_case),
+            * alias_odds(wording, *difference, is_common_word),
             alias.kind,
             difference,
         )

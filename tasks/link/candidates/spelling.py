@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from tasks.link.candidates.folding import fold, strip_marks
 
@@ -39,6 +40,7 @@ class Spelling(IntEnum):
     """It runs over a comma, a bracket or the end of a sentence, and the alias does not."""
 
 
+@lru_cache(1 << 14)
 def compare(wording: str, alias: str) -> tuple[Case, Spelling] | None:
     """Return how two normalised texts differ, or None if their keys are equal only by chance."""
     if wording == alias or (alias.isupper() and INITIALS.fullmatch(wording) and wording[::2] == alias):

@@ -133,7 +133,7 @@ class FeatureRows:
                 wording[0].isupper(),
                 opens_sentence(text, start),
                 not stands_alone and is_part_of_name(text, start, stop, self._stop_words),
-                is_nationality(text, start, stop),
+                wording.istitle() and is_nationality(text, start, stop),
                 BOUNDARIES.get(text[start - 1 : start], 0),
                 BOUNDARIES.get(text[stop : stop + 1], 0),
                 self._word_class(

@@ -50,6 +50,11 @@ def test_subject_is_found_without_its_qualifier_and_by_surname(link):
     assert linked.found("other") == []
 
 
+def test_the_subject_keeps_its_name_beside_a_link_to_a_namesake(link):
+    linked = link({"troy": "Troy fell. The film [Troy|film] shows Troy."}, ENTITIES | {"film": "Troy (film)"})
+    assert linked.found("troy") == [("Troy", "troy")] * 2
+
+
 def test_a_shortened_name_yields_to_a_well_known_one(link):
     texts = {"a": "[York|york] is old.", "b": "[York|york] is big.", "c": "[He|duke] never saw York."}
     assert link(texts, ENTITIES | {"duke": "York (duke)"}).found("c") == [("York", "york")]
