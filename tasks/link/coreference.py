@@ -28,6 +28,8 @@ def repeats(table: AliasTable, document: Document, matches: Sequence[Match]) -> 
     subject_key = fold(QUALIFIER.sub("", table.entity(document.subject).name)) if document.subject else None
     for mention in document.mentions:
         wording, name = text[mention.start : mention.stop], table.entity(mention.entity).name
+        if text.count(wording) < 2:
+            continue
         # A link's wording may be anything, such as "here".
         if fold(wording) in (fold(name), fold(QUALIFIER.sub("", name))) and not wording.islower():
             senses[wording].add(mention.entity)
@@ -40,7 +42,10 @@ def repeats(table: AliasTable, document: Document, matches: Sequence[Match]) -> 
         ):
             for start, stop in _whole_names(table, text, wording):
                 yield Mention(start, stop, min(entities), "alias", DISCOUNT)
+    linked = {mention[:2] for mention in document.mentions}
     for start, stop, wording, found, _ in matches:
+        if (start, stop) in linked:
+            continue
         named = [
             sense
             for sense in found.senses
