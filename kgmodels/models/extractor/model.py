@@ -41,7 +41,7 @@ from kgmodels.models.extractor.tables import (
 from kgmodels.runtime.devices import choose_device
 from kgmodels.text.transformer import FrozenEncoder
 
-MIN_STEPS, MAX_STEPS = 300, 2000
+MIN_STEPS, MAX_STEPS = 150, 2000
 CHUNK_PASSAGES = 512
 # Stored weights whose size only training decides.
 SIZED_BY_TRAINING = (
