@@ -17,6 +17,7 @@ MAX_EXEMPLARS = 256
 ENTITY_FEATURES = [
     "head_as_head", "head_as_tail", "tail_as_head", "tail_as_tail", "head_has_relation", "tail_has_relation",
     "pair_facts", "reversed_facts", "head_fit", "tail_fit", "known_one_step", "known_two_steps",
+    "document_facts", "document_head_facts", "document_tail_facts",
 ]  # fmt: skip
 """What the graph says of the two entities. These are missing if it says nothing of either."""
 
@@ -150,20 +151,25 @@ class GraphFeatures:
         order = np.argsort(hashed(*self.facts[TRIPLE].to_numpy().T), kind="stable")
         return self.facts.iloc[order].groupby("relation").head(MAX_EXEMPLARS)
 
-    def added_to(self, candidates: pd.DataFrame, entity_vectors: np.ndarray) -> pd.DataFrame:
+    def added_to(
+        self, candidates: pd.DataFrame, readings: pd.DataFrame, entity_vectors: np.ndarray
+    ) -> pd.DataFrame:
         """Return the candidates with more columns. `entity_vectors` holds the names' unit vectors, by id."""
         likely = candidates[candidates["probability"] >= LIKELY]
         read = rule_scores(candidates, likely[TRIPLE].assign(weight=likely["probability"]), self.rules)
         found = candidates.assign(read_one_step=read[:, 0], read_two_steps=read[:, 1])
         # Leaving out only the candidate itself would let trees find its label in the counts.
         own, others = (hashed(*frame[TRIPLE].to_numpy().T) % GRAPH_FOLDS for frame in (found, self.facts))
+        mentioned = readings[["document", *PAIR]]
         parts = [
-            self._of_fold(found[own == fold], self.facts[others != fold], entity_vectors)
+            self._of_fold(found[own == fold], self.facts[others != fold], mentioned, entity_vectors)
             for fold in range(GRAPH_FOLDS)
         ]
         return pd.concat(parts).sort_index()
 
-    def _of_fold(self, found: pd.DataFrame, facts: pd.DataFrame, vectors: np.ndarray) -> pd.DataFrame:
+    def _of_fold(
+        self, found: pd.DataFrame, facts: pd.DataFrame, mentioned: pd.DataFrame, vectors: np.ndarray
+    ) -> pd.DataFrame:
         def count(own: list[str], theirs: list[str]) -> np.ndarray:
             sizes = facts.groupby(theirs).size().rename("count")
             return found[own].join(sizes, on=own)["count"].fillna(0).to_numpy()
@@ -180,6 +186,7 @@ class GraphFeatures:
             columns[f"{end}_similarity"] = self._similarity(found, facts, end, vectors)
             names = vectors[found[end]] * self.relation_vectors[found["relation"]]
             columns[f"{end}_name_match"] = names.sum(axis=1)
+        columns |= _document_facts(found, facts, mentioned)
         known = rule_scores(found, facts.assign(weight=1.0), self.rules)
         found = found.assign(**columns, known_one_step=known[:, 0], known_two_steps=known[:, 1])
         found.loc[is_unknown, ENTITY_FEATURES] = np.nan
@@ -196,6 +203,21 @@ class GraphFeatures:
                 cosines = vectors[entities[rows]] @ vectors[others].T
                 similarity[rows] = np.where(entities[rows, None] == others, -1, cosines).max(axis=1)
         return similarity
+
+
+def _document_facts(
+    found: pd.DataFrame, facts: pd.DataFrame, mentioned: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    """Count the known facts in a candidate's documents: all, and those with its head or its tail.
+
+    A text whose entities the known facts already account for has less left to say.
+    """
+    stated, own = (mentioned.merge(pairs[PAIR].drop_duplicates(), on=PAIR) for pairs in (facts, found))
+    for name, keys in (("", []), ("head_", ["head"]), ("tail_", ["tail"])):
+        counts = stated.groupby(["document", *keys]).size().rename(f"document_{name}facts")
+        own = own.join(counts, on=["document", *keys] if keys else "document")
+    fewest = found[PAIR].join(own.drop(columns="document").fillna(0).groupby(PAIR).min(), on=PAIR)
+    return {name: fewest[name].to_numpy(float) for name in fewest if name not in PAIR}
 
 
 def _role_fit(found: pd.DataFrame, facts: pd.DataFrame, end: str) -> np.ndarray:

@@ -160,7 +160,7 @@ class Extractor(Model):
         candidates = pooled(numbered)
         needed = np.union1d(candidates[PAIR], self._graph.exemplars[PAIR])
         vectors = self._vectors(pd.concat([self.entities["name"], values.to_series()]), needed)
-        return self._graph.added_to(candidates, vectors), ids, vectors
+        return self._graph.added_to(candidates, numbered, vectors), ids, vectors
 
     def _scores(self, candidates: pd.DataFrame) -> np.ndarray:
         trees = [self.get_buffer(f"trees_{fold}").numpy().tobytes() for fold in range(FOLDS)]

@@ -19,7 +19,7 @@ NOT_FEATURES = (*TRIPLE, "fold", "covered_by")
 # Unconstrained trees learn that a fact which other folds' readers trained on raises its competitors' scores.
 # That finds training facts, and no others.
 RISING = re.compile(r".*(probability|related|share|name_match_|_ratio|_lead|similarity|_fit|_step).*")
-FALLING = re.compile(r".*_others|indirect_.*|(entities|gap|sentences)_min")
+FALLING = re.compile(r".*_others|indirect_.*|document_.*facts|(entities|gap|sentences)_min")
 MIN_POSITIVES = 20
 """With fewer training facts among the candidates, the reader's own probability ranks them."""
 

@@ -51,12 +51,13 @@ def test_a_candidates_features_are_the_same_whether_or_not_it_is_a_fact():
     facts = pd.DataFrame({"head": rng.integers(30, size=150), "relation": rng.integers(3, size=150)})
     facts = facts.assign(tail=rng.integers(30, 60, size=150)).drop_duplicates(ignore_index=True)
     entities, relations = rng.normal(size=(60, 4)), rng.normal(size=(3, 4))
+    readings = facts[["head", "tail"]].drop_duplicates().assign(document=0)
     for row in range(2):
         candidate = facts.iloc[[row]].assign(probability=0.5)
         with_it, without = (GraphFeatures(known, relations) for known in (facts, facts.drop(row)))
         without.rules = with_it.rules
-        found = with_it.added_to(candidate, entities)
-        pd.testing.assert_frame_equal(found, without.added_to(candidate, entities))
+        found = with_it.added_to(candidate, readings, entities)
+        pd.testing.assert_frame_equal(found, without.added_to(candidate, readings, entities))
         assert found["head_as_head"].item() > 0
 
 
