@@ -15,6 +15,9 @@ from kgmodels.errors import BadInput
 from tasks.core.workspace import DEFAULT_WORKSPACE, Workspace
 
 DEFAULT_EXTRACTOR = "extractor"
+ColumnsOption = Annotated[
+    str | None, typer.Option(help="For a table of documents, such as text=summary,id=key.")
+]
 
 log = logging.getLogger("kgloom")
 
@@ -30,6 +33,7 @@ def link(
     file: Annotated[
         str | None, typer.Option(metavar="PATH", help="In place of TEXT: a file or a folder of documents.")
     ] = None,
+    columns: ColumnsOption = None,
     out: TableOption = None,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -50,7 +54,7 @@ def link(
         from tasks.inference.extracted_facts import linked_mentions
 
         with redirect_stdout(sys.stderr):
-            documents = NewDocuments(space, record, file)
+            documents = NewDocuments(space, record, file, columns)
             outputs = [documents.output(step) for step in (documents.links, documents.parse, documents.split)]
         deliver(linked_mentions(*outputs), out, as_json)
         return
@@ -83,6 +87,7 @@ def extract(
     model: Annotated[
         str, typer.Option(metavar="M", help="The extractor's name in the run.")
     ] = DEFAULT_EXTRACTOR,
+    columns: ColumnsOption = None,
     out: TableOption = None,
     run: RunOption = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -97,6 +102,8 @@ def extract(
     _check_out(out, space, path)
     record = choose_run_with_stage(space, run, "extract", model)
     step = next((step for step in record.stages if (step.stage, step.model) == ("extract", model)), None)
+    if not step and record.status == "running":
+        raise BadInput(f"Run {record.run} is still going, and has extracted no facts yet. Wait for it.")
     if not step:
         raise BadInput(
             f"Run {record.run} has extracted no facts with a model '{model}'. Train one with "
@@ -107,7 +114,7 @@ def extract(
         from flows.execution.new_documents import NewDocuments
 
         with redirect_stdout(sys.stderr):
-            extraction = NewDocuments(space, record, path).extraction(extraction)
+            extraction = NewDocuments(space, record, path, columns).extraction(extraction)
     fitted = extraction.manifest.facts["confidence"]
     if not fitted["validation_share"]:
         log.warning("The documents state too few validation facts to fit `confidence`. Read it as an order.")

@@ -1,17 +1,34 @@
 """Links new documents and extracts their facts with what a finished run has learned. Nothing is trained."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from flows.execution.console import ConsoleLines
 from flows.execution.dask_cluster import open_cluster
 from flows.execution.runner import Runner, StepResult
 from flows.recipes.schema import Recipe
+from kgmodels.errors import BadInput
+from tasks.core.settings import checked
 from tasks.core.step import Output, Step
 from tasks.core.workspace import Workspace
 from tasks.extract.new_documents import new_links_step
 from tasks.extract.step import extract_step
+from tasks.parse.documents.columns import CorpusColumns
 from tasks.parse.step import parse_step
 from tasks.runs.records import RunRecord, StepRecord
+
+
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    """Reword the corpus reader's errors, which name a recipe's settings, for a command that has none."""
+    try:
+        yield
+    except BadInput as error:
+        message = re.sub(r"(?:--set )?('?)corpus\.columns\.", r"--columns \1", str(error))
+        raise BadInput(message.removeprefix("corpus.path: ")) from error
 
 
 @dataclass
@@ -21,12 +38,18 @@ class NewDocuments:
     workspace: Workspace
     record: RunRecord
     path: str
+    columns: str | None = None
+    """A table's columns, such as `text=summary,id=key`. By default the run's."""
     results: dict[Step, StepResult] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.recipe = recipe = Recipe.from_stored(self.record.settings)
-        corpus = recipe.corpus.model_copy(update={"path": self.path, "limit": None})
-        self.parse = parse_step(corpus, self.workspace, recipe.fetch)
+        changed: dict[str, Any] = {"path": self.path, "limit": None}
+        if self.columns:
+            pairs = (pair.partition("=") for pair in self.columns.split(","))
+            changed["columns"] = checked(CorpusColumns, {key: name for key, _, name in pairs}, "--columns ")
+        with _naming_flags():
+            self.parse = parse_step(recipe.corpus.model_copy(update=changed), self.workspace, recipe.fetch)
         link, self.split = (self._finished(self._step_of(stage)) for stage in ("link", "split"))
         run_parse = self.record.output_of("parse", self.workspace)
         self.links = new_links_step(self.workspace, self.parse, link, self.split, run_parse)
@@ -44,7 +67,7 @@ class NewDocuments:
     def output(self, step: Step) -> Output:
         """Run a step, and those that it needs."""
         resources = self.recipe.resources
-        with open_cluster(resources, self.workspace) as cluster:
+        with _naming_flags(), open_cluster(resources, self.workspace) as cluster:
             runner = Runner(
                 self.workspace, resources, [ConsoleLines()], cluster=cluster, results=self.results
             )

@@ -28,9 +28,14 @@ def write_extractor_examples(
     """Write the tables that the extractor trains on.
 
     Raises:
-        BadInput: No document mentions both entities of a training fact.
+        BadInput: There is no training fact, or no document mentions both entities of one.
     """
     _write_graph(context, database)
+    if not row_count(context.out / FACTS):
+        raise BadInput(
+            "The graph has no training facts, from which the extractor learns its relations. Name a file of "
+            "facts with --set graph.path=PATH, or only link the documents, with --until link."
+        )
     cutter = PassageCutter(request, EncoderTokenizer.of(context.inputs["encoder"]), context.out / VALUES)
     shards = text_shards(database.stream("examples_extractor/documents", among="documents"), SHARD_CHARACTERS)
     total = context.inputs["parse"].manifest.rows["documents"]

@@ -191,6 +191,16 @@ def test_link_reads_a_file_and_hints_at_the_flag(kgloom, caplog):
     assert "put --file before it" in caplog.text
 
 
+def test_the_remedy_for_a_table_with_odd_columns_works(kgloom):
+    Path("odd.csv").write_text(f"key,summary\nk1,{NAMES[0]} works in Oslo.\n")
+    with pytest.raises(BadInput, match="--columns text=NAME"):
+        kgloom("link", "--file", "odd.csv")
+    found = kgloom("link", "--file", "odd.csv", "--columns", "text=summary,id=key")
+    assert [(row["document"], row["entity"]) for row in found] == [("k1", NAMES[0]), ("k1", "Oslo")]
+    with pytest.raises(BadInput, match=r"^nowhere does not exist"):
+        kgloom("extract", "nowhere")
+
+
 def test_the_report_marks_the_evidence_and_keeps_it_text(kgloom, world):
     page, first = (
         world.record.report(world.space).read_text(encoding="utf-8"),
