@@ -16,8 +16,7 @@ from tasks.core.step import Output, Step
 from tasks.core.workspace import Workspace
 from tasks.extract.new_documents import new_links_step
 from tasks.extract.step import extract_step
-from tasks.parse.documents.columns import CorpusColumns
-from tasks.parse.step import parse_step
+from tasks.parse.step import CorpusSettings, parse_step
 from tasks.runs.records import RunRecord, StepRecord
 
 
@@ -46,8 +45,7 @@ class NewDocuments:
         self.recipe = recipe = Recipe.from_stored(self.record.settings)
         changed: dict[str, Any] = {"path": self.path, "limit": None}
         if self.columns:
-            pairs = (pair.partition("=") for pair in self.columns.split(","))
-            changed["columns"] = checked(CorpusColumns, {key: name for key, _, name in pairs}, "--columns ")
+            changed["columns"] = checked(CorpusSettings, {"columns": self.columns}, "--").columns
         with _naming_flags():
             self.parse = parse_step(recipe.corpus.model_copy(update=changed), self.workspace, recipe.fetch)
         link, self.split = (self._finished(self._step_of(stage)) for stage in ("link", "split"))
