@@ -85,7 +85,8 @@ class PassageCutter:
         room = min(self.request.max_length, self.tokens.positions) - 2
         starts, stops = np.array(tokenised.offsets, np.int64).reshape(-1, 2).T
         # A sentence too long for a passage counts as several.
-        cuts = np.unique([0, *stops.searchsorted(document["sentence_starts"], "right"), len(starts)])
+        opening = stops.searchsorted(np.array(document["sentence_starts"]), "right")
+        cuts = np.unique(np.r_[0, opening, len(starts)])
         cuts = np.array([*(at for a, b in pairwise(cuts) for at in range(a, b, room)), len(starts)])
         firsts = stops.searchsorted([mention["start"] for mention in mentions], "right")
         lasts = starts.searchsorted([mention["stop"] for mention in mentions])
