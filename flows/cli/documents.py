@@ -54,8 +54,7 @@ def link(
         from tasks.inference.extracted_facts import linked_mentions
 
         with redirect_stdout(sys.stderr):
-            documents = NewDocuments(space, record, file, columns)
-            outputs = [documents.output(step) for step in (documents.links, documents.parse, documents.split)]
+            outputs = NewDocuments(space, record, file, columns).linked()
         deliver(linked_mentions(*outputs), out, as_json)
         return
     from flows.cli.output import show_table

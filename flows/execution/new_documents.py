@@ -62,7 +62,7 @@ class NewDocuments:
         self.results[step] = StepResult(done, done.output(self.workspace))
         return step
 
-    def output(self, step: Step) -> Output:
+    def _output(self, step: Step) -> Output:
         """Run a step, and those that it needs."""
         resources = self.recipe.resources
         with _naming_flags(), open_cluster(resources, self.workspace) as cluster:
@@ -70,6 +70,11 @@ class NewDocuments:
                 self.workspace, resources, [ConsoleLines()], cluster=cluster, results=self.results
             )
             return runner.output(step)
+
+    def linked(self) -> list[Output]:
+        """Link the documents. Return that output, the parsed documents' and the run's split."""
+        self._output(self.links)
+        return [self.results[step].output for step in (self.links, self.parse, self.split)]
 
     def extraction(self, of_run: Output) -> Output:
         """Extract facts with the models that made the run's own extraction."""
@@ -79,4 +84,4 @@ class NewDocuments:
             if role not in inputs:
                 inputs[role] = self._finished(by_digest[source["digest"]])
         fitted = of_run.manifest.facts["confidence"]
-        return self.output(extract_step(self.workspace, inputs, fitted))
+        return self._output(extract_step(self.workspace, inputs, fitted))

@@ -57,12 +57,16 @@ class PassageCutter:
 
     def cut(self, shard: pa.Table, drops: Drops) -> pa.Table:
         """Return the passages in which two entities are near enough to be related."""
-        rows = [row for document in shard.to_pylist() for row in self._passages(document, drops)]
+        values = _values(self.values, parts(self.values)[0].stat().st_mtime_ns)
+        rows = [
+            row
+            for document in shard.to_pylist()
+            for row in self._passages(document, self._mentions(document, *values), drops)
+        ]
         return pa.Table.from_pylist(rows, SCHEMA)
 
-    def _mentions(self, document: Row) -> list[Row]:
+    def _mentions(self, document: Row, entities: dict[str, list[str]], kinds: set[str]) -> list[Row]:
         """Return the linked mentions, and the numbers and dates outside them, in order."""
-        entities, kinds = _values(self.values, parts(self.values)[0].stat().st_mtime_ns)
         mentions = [mention | {"value_kind": 0} for mention in document["mentions"]]
         taken = bytearray(len(document["text"]))
         for mention in mentions:
@@ -77,8 +81,8 @@ class PassageCutter:
                 )
         return sorted(mentions, key=lambda mention: mention["start"])
 
-    def _passages(self, document: Row, drops: Drops) -> Iterator[Row]:
-        if len(mentions := self._mentions(document)) < 2:
+    def _passages(self, document: Row, mentions: list[Row], drops: Drops) -> Iterator[Row]:
+        if len(mentions) < 2:
             drops.add("document with no two entities", document["id"])
             return
         tokenised = self.tokens.encode(document["text"])

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from kgmodels.data import graph
 from kgmodels.models.extractor.rules import PAIR, mine_rules, rule_scores
 
-TRIPLE = ["head", "relation", "tail"]
+TRIPLE = list(graph.TRIPLE)
+"""As a list, since pandas takes a tuple for one column's name."""
 MIN_PROBABILITY = 0.002
 LIKELY = 0.1
 """From this probability, a candidate is a premise of rules."""
