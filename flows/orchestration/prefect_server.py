@@ -47,13 +47,13 @@ def prefect_server(workspace: Workspace, port: int = 0) -> Iterator[str | None]:
         with (home / USERS).open("w") as users:
             fcntl.flock(users, fcntl.LOCK_SH)
             with workspace.lock("prefect"):
-                if not _is_running(home):
+                if not (server := _running_server(home)):
                     check_store(prefect_store(workspace))
                     server = _start(home, port)
                 url = _api_url(home)
             yield url
     finally:
-        # It stays up if another run is using it.
+        # The last run to leave waits for it, whichever run started it.
         if server and not _is_in_use(home):
             with suppress(psutil.TimeoutExpired):
                 server.wait(STOP_SECONDS)
@@ -120,12 +120,12 @@ def _api_url(home: Path) -> str | None:
     return None
 
 
-def _is_running(home: Path) -> bool:
+def _running_server(home: Path) -> psutil.Process | None:
     with suppress(OSError, ValueError, KeyError, TypeError, psutil.Error):
         server = psutil.Process(read_json(home / SERVER_FILE)["pid"])
         # After a reboot, or in a copied workspace, that id may be any other process's.
-        return server.cmdline()[-3:-1] == [MODULE, str(home)]
-    return False
+        return server if server.cmdline()[-3:-1] == [MODULE, str(home)] else None
+    return None
 
 
 def _is_in_use(home: Path) -> bool:
