@@ -26,7 +26,12 @@ from kgmodels.text.word_vectors import WordTable
 
 FORMAT_VERSION = 1
 
-ADDED_SETTINGS: dict[str, dict[str, Any]] = {}
+ADDED_SETTINGS: dict[str, dict[str, Any]] = {
+    "bagat": {"reflexive": "all"},
+    "dkrl": {"reflexive": "all"},
+    "kepler": {"reflexive": "all"},
+    "transe": {"reflexive": "all"},
+}
 """For each model, the settings that its oldest folders lack, with the values that those were trained under.
 
 Add every new setting here. A later change of its default then cannot change an old model.

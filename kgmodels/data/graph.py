@@ -15,6 +15,8 @@ ENTITIES, RELATIONS, TRIPLES = "entity_texts", "relation_texts", "numbered_tripl
 UNSEEN = "unseen_"
 """The prefix of the tables of the nodes that only held-out triples have."""
 TRIPLE = ("head", "relation", "tail")
+REFLEXIVE_SHARE = 0.1
+"""Below this share of self-loops, a translation loses more by answering with its query than it gains."""
 
 
 def triple_array(rows: pa.Table) -> np.ndarray:
@@ -80,3 +82,14 @@ class Graph:
     def filter_index(self) -> FilterIndex:
         """The true answers that the training triples give."""
         return FilterIndex(self.triples)
+
+    @cached_property
+    def reflexive(self) -> np.ndarray:
+        """Whether each relation [R] joins enough of its heads to themselves in the training triples."""
+        heads, relations, tails = self.triples.T
+        keys = relations << 32 | heads
+        loops, used = (
+            np.bincount(np.unique(chosen) >> 32, minlength=len(self.relations))
+            for chosen in (keys[heads == tails], keys)
+        )
+        return loops >= REFLEXIVE_SHARE * used.clip(min=1)

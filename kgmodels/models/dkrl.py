@@ -128,7 +128,8 @@ class Dkrl(WordModel):
         )
         # An unseen entity's description stands in for its missing graph vector.
         structural = torch.cat([normalize(self.entities), textual[len(self.entities) :]])
-        return TranslationScorer(graph, [structural, textual], self.relations, self.settings.power)
+        scorer = TranslationScorer(graph, [structural, textual], self.relations, self.settings.power)
+        return scorer.constrained(graph, self.settings)
 
 
 def _word_batch(text: Segment) -> Arrays:

@@ -185,8 +185,9 @@ class Kepler(GraphModel):
         else:
             relations = self._relation_table()
         if self.settings.variant == "cond":
-            return ConditionedScorer(self, graph, [entities], relations)
-        return TranslationScorer(graph, [entities], relations, self.settings.power)
+            return ConditionedScorer(self, graph, [entities], relations).constrained(graph, self.settings)
+        scorer = TranslationScorer(graph, [entities], relations, self.settings.power)
+        return scorer.constrained(graph, self.settings)
 
 
 class ConditionedScorer(TranslationScorer):

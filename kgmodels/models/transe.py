@@ -63,4 +63,5 @@ class Transe(GraphModel):
         return normalize(self.entities)
 
     def scorer(self, graph: Graph) -> Scorer:
-        return TranslationScorer(graph, [normalize(self.entities)], self.relations, self.settings.power)
+        scorer = TranslationScorer(graph, [normalize(self.entities)], self.relations, self.settings.power)
+        return scorer.constrained(graph, self.settings)

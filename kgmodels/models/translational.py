@@ -16,16 +16,18 @@ from kgmodels.base.settings import setting
 from kgmodels.data.graph import Graph
 from kgmodels.data.negative_sampling import per_query_negatives, random_pool, usable_in_pool
 from kgmodels.data.queries import Queries
+from kgmodels.scoring.irreflexive import IrreflexiveScorer
 from kgmodels.scoring.scorer import CandidateScorer, Scorer, distances_to, with_zero_rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class TranslationSettings:
-    """The norm and the negative sampling of a translational model."""
+    """The norm, the negative sampling and the self-loops of a translational model."""
 
     norm: Literal["l1", "l2"] = "l1"
     negatives: int = setting(1, ge=1)
     negative_source: Literal["own", "shared", "in_batch"] = "own"
+    reflexive: Literal["learned", "all"] = "learned"
 
     @property
     def power(self) -> int:
@@ -39,7 +41,8 @@ def corrupted_batch(
     """Turn B triples into 2B queries with n negatives each.
 
     Entities are given as indices into the batch's distinct `entities`. `negatives` is [2B, n], or [n] where
-    the queries share them. `usable` [2B, n] is false at true answers.
+    the queries share them. `usable` [2B, n] is false at true answers, and at the self-loops that the scorer
+    rules out by itself.
     """
     queries, answers = Queries.of(triples)
     if settings.negative_source == "own":
@@ -48,6 +51,8 @@ def corrupted_batch(
         source = np.unique(answers) if settings.negative_source == "in_batch" else len(graph.entities)
         negatives = random_pool(source, settings.negatives, rng)
         usable = usable_in_pool(graph, queries, answers, negatives)
+    if settings.reflexive == "learned":
+        usable &= (negatives != queries.anchor[:, None]) | graph.reflexive[queries.relation, None]
     entities, indices = np.unique(np.concatenate([answers, negatives.ravel()]), return_inverse=True)
     answer_indices = indices[: len(answers)]
     return {
@@ -98,6 +103,11 @@ def hinge(positive: Tensor, negative: Tensor, usable: Tensor, margin: float) -> 
     return (losses.sum(dim=1) / usable.sum(dim=1).clamp(min=1)).sum() / 2
 
 
+def diameter_bound(vectors: Tensor, power: int) -> float:
+    """Return an upper bound on the distance between any two of the vectors [N, D]."""
+    return 2 * float(torch.cdist(vectors.mean(dim=0, keepdim=True), vectors, power).max())
+
+
 class TranslationScorer(Scorer):
     """Scores a triple by minus the sum of its energies over all pairs of views [E, D].
 
@@ -109,6 +119,15 @@ class TranslationScorer(Scorer):
         self.views = [with_zero_rows(view, len(graph.entities)) for view in views]
         self.relation_embeddings = with_zero_rows(relations, len(graph.relations))
         self.power = power
+
+    def constrained(self, graph: Graph, settings: TranslationSettings) -> Scorer:
+        """Return the scorer that puts the self-loops of irreflexive relations after all training entities."""
+        if settings.reflexive == "all":
+            return self
+        # By the triangle inequality, no energy exceeds a self-loop's by more than the entities' diameter.
+        trained = int(graph.triples[:, [0, 2]].max(initial=0)) + 1
+        diameters = [diameter_bound(view[:trained], self.power) for view in self.views]
+        return IrreflexiveScorer(self, graph.reflexive, len(self.views) * sum(diameters))
 
     def query_embeddings(self, queries: Queries) -> list[Tensor]:
         """Return each view's anchors [Q, D], translated by the relation."""

@@ -102,8 +102,8 @@ class LinkQueries:
     def ranks_by_component(
         self, scorer: Scorer, advance: Advance
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Return the model's ranks [Q], and those of each of its components alone."""
-        if not scorer.components:
+        """Return the model's ranks [Q], and of each component alone if all candidates fit in one chunk."""
+        if not scorer.components or len(self.candidates) > scorer.candidate_batch_size:
             return self.ranks(scorer, advance), {}
         ranks = np.zeros((1 + len(scorer.components), len(self.answers)))
         for rows, by_component, gold, known in self._scored(

@@ -96,6 +96,9 @@ DETAILS = {
     "text_mrr": Term("text alone", "The MRR of fusion's text component by itself."),
     "rules_mrr": Term("rules alone", "The MRR of fusion's path rules by themselves."),
     "embedding_mrr": Term("embedding alone", "The MRR of fusion's graph embedding by itself."),
+    "unconstrained_mrr": Term(
+        "unconstrained", "The MRR if a query may be answered with its own entity, as in the papers."
+    ),
     "shortlist_mrr": Term("shortlist alone", "The MRR before the shortlist was reordered."),
     "shortlist_recall": Term("shortlist recall", "The share of queries whose answer is on the shortlist."),
     "lookup_mrr": Term(

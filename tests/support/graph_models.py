@@ -78,9 +78,9 @@ def on_cpu(name, **values):
 
 
 def build_model(name, folder, encoder=None, triples=TRAIN, texts=TEXTS, **values):
-    """Return an untrained model in evaluation mode."""
+    """Return an untrained model in evaluation mode. A translation scores self-loops as its paper does."""
     kind, examples = model_class(name), write_examples(folder / "examples", triples, texts=texts)
-    settings = kind.Settings(**on_cpu(name) | values)
+    settings = kind.Settings(**on_cpu(name, reflexive="all") | values)
     model = kind(settings, open_encoder(kind.encoder_kind(settings), encoder or examples), examples)
     model.initialise({"examples": examples, "encoder": encoder, "start": examples})
     return model.eval()

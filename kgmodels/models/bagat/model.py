@@ -173,4 +173,5 @@ class Bagat(GraphModel):
             described = self.text_vectors(torch.cat([self.descriptions, *added]))
             # An unseen entity's description stands in for its missing graph vector.
             views = [*(torch.cat([view, described[seen:]]) for view in views), described]
-        return TranslationScorer(graph, views, self.relation_vectors(), self.settings.power)
+        scorer = TranslationScorer(graph, views, self.relation_vectors(), self.settings.power)
+        return scorer.constrained(graph, self.settings)
