@@ -26,11 +26,27 @@ from kgmodels.text.word_vectors import WordTable
 
 FORMAT_VERSION = 1
 
+_PLAIN_PRETRAINING: dict[str, Any] = {
+    "windows": "passages",
+    "value_mask_rate": 0.0,
+    "word_learning_rate": None,
+    "replay": 0.0,
+    "replay_weight": 10.0,
+}
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "bagat": {"reflexive": "all"},
+    "colake": {"windows": "passages"},
     "dkrl": {"reflexive": "all"},
     "kepler": {"reflexive": "all"},
+    "kgbert": {
+        "relation_negatives": 0,
+        "negatives_from": None,
+        "hard_negatives": 2,
+        "hard_negative_pool": 50,
+    },
+    "mlm": _PLAIN_PRETRAINING | {"replicas": 1},
     "transe": {"reflexive": "all"},
+    "wklm": _PLAIN_PRETRAINING,
 }
 """For each model, the settings that its oldest folders lack, with the values that those were trained under.
 

@@ -73,9 +73,9 @@ SELECT head, relation, tail FROM reverse_leaks WHERE split = $split;
 -- name: relation_counts
 -- reads: relations, triples
 -- makes: rows for Python
-SELECT count(head) AS count
+SELECT id, count(head) AS count
 FROM relations LEFT JOIN triples ON relation = id AND split = 'train'
-GROUP BY number
+GROUP BY id, number
 ORDER BY number;
 
 -- name: wk_queries
@@ -193,3 +193,23 @@ FROM queries
 LEFT JOIN (FROM asked SEMI JOIN met USING (entity, other)) USING (document, passage, pair, replaced)
 GROUP BY document, passage, pair, replaced
 ORDER BY document, passage, pair, replaced;
+
+-- name: wk_candidates
+-- reads: entity_vocabulary
+-- makes: rows for Python
+SELECT id FROM entity_vocabulary ORDER BY number;
+
+-- name: wk_tails
+-- reads: graph_entities, relations, triples
+-- makes: rows for Python
+-- The triples whose tail is a candidate. A head that is none has a number that no query has.
+SELECT
+    CASE WHEN heads.number < 0 THEN 2147483647 ELSE heads.number END AS head,
+    relations.number AS relation,
+    tails.number AS tail,
+    split = 'train' AS is_training
+FROM triples
+JOIN graph_entities AS heads ON heads.id = head
+JOIN graph_entities AS tails ON tails.id = tail
+JOIN relations ON relations.id = relation
+WHERE list_contains($splits, split) AND tails.number >= 0;

@@ -32,3 +32,45 @@ LEFT JOIN cut USING (document)
 LEFT JOIN linked USING (document)
 LEFT JOIN held USING (document)
 ORDER BY draw($seed, ['order', id]), id;
+
+-- name: stating_mentions
+-- reads: chosen, $held, $mentions, mentions, sentences, triples
+-- makes: stating_mentions
+-- The mentions of the documents that state training facts. A fact's value lists its subject, and the replicas
+-- that this sentence serves. The sentences in which the two stand nearest take turns.
+WITH placed AS (
+    SELECT found.document, found.start, found.stop, entity, sentences.start AS sentence
+    FROM (FROM mentions SEMI JOIN chosen USING (document)) AS found
+    ASOF JOIN sentences ON sentences.document = found.document AND found.start >= sentences.start
+),
+kept AS (
+    SELECT placed.*
+    FROM placed ANTI JOIN query_table($held) AS held ON held.document = placed.document AND held.start = sentence
+),
+-- Joined to the triples first, a common value's mentions would each meet all of its subjects.
+together AS MATERIALIZED (
+    SELECT
+        s.entity AS head, v.entity AS tail, document, v.start,
+        min(greatest(s.stop, v.stop) - least(s.start, v.start)) AS width
+    FROM kept AS s JOIN kept AS v USING (document, sentence)
+    WHERE s.entity <> v.entity
+    GROUP BY ALL
+),
+ranked AS (
+    SELECT
+        *,
+        row_number() OVER (
+            PARTITION BY head, tail ORDER BY width, draw($seed, ['window', document, start::VARCHAR]), document, start
+        ) - 1 AS turn
+    FROM together SEMI JOIN (FROM triples WHERE split = 'train') USING (head, tail)
+    QUALIFY turn < $replicas AND (turn = 0 OR width <= $characters)
+),
+shared AS (SELECT *, range(turn, $replicas, count(*) OVER (PARTITION BY head, tail)) AS replicas FROM ranked),
+stated AS (
+    SELECT document, start, list_sort(list({'entity': head, 'replicas': replicas})) AS subjects
+    FROM shared
+    GROUP BY document, start
+)
+SELECT given.document, struct_insert(mention, subjects := subjects) AS mention
+FROM (FROM query_table($mentions) SEMI JOIN stated USING (document)) AS given
+LEFT JOIN stated ON stated.document = given.document AND stated.start = mention.start;

@@ -9,7 +9,7 @@ from pathlib import Path
 from flows.planning.probes import ProbePlanner
 from flows.recipes.schema import LINKER, RERANKED, ModelChoice, Recipe
 from kgmodels.base.graph_model import GraphModel
-from kgmodels.data.example_specs import LinkedPassages, Triples
+from kgmodels.data.example_specs import WK_TASKS, LinkedPassages, Triples
 from kgmodels.errors import BadInput, nearest
 from kgmodels.persistence import encoder_folder
 from kgmodels.runtime.devices import choose_device
@@ -134,6 +134,7 @@ def make_plan(
     if last < STAGES.index("examples"):
         choices, untrained = {}, []
     needs_corpus = any(not issubclass(choice.kind, GraphModel) for choice in untrained)
+    needs_corpus |= any(task in WK_TASKS for name in choices for task in recipe.tasks_of(name))
     plan, probes, seed = Plan(recipe.evaluate), ProbePlanner(recipe, workspace), recipe.seed
     sources = _add_data(plan, recipe, needs_corpus, probes) if needs_data else {}
     planner = ModelPlanner(plan, recipe, sources, workspace, last >= STAGES.index("train"))
@@ -208,7 +209,9 @@ class ModelPlanner:
         # What the run's data holds says nothing of a model that was trained on other data.
         sources = {} if choice.folder and choice.is_only_probed else self.sources
         for probe in probed:
-            self._add(probes.step(probe, model, sources, self._text_encoders), name, seed)
+            self._add(
+                probes.step(probe, model, sources, self._text_encoders, self.sources.get("parse")), name, seed
+            )
         extraction = self._extraction(name, model, seed)
         for task in tasks:
             inputs = {"split": self.sources["split"], "model": model}
@@ -216,6 +219,8 @@ class ModelPlanner:
                 inputs["extraction"] = extraction
             elif not issubclass(kind, GraphModel):
                 inputs |= self.examples[name].inputs
+            elif task in WK_TASKS:
+                inputs |= {role: self.sources[role] for role in ("parse", "link")}
             work = [(name, task)]
             if task == RERANKED:
                 first = str(recipe.evaluate.rerank[name])
@@ -223,7 +228,7 @@ class ModelPlanner:
                 work.append((first, "link_prediction"))
             step = evaluate_step(task, recipe.evaluate, kind.examples(settings), recipe.seed, inputs)
             self._add(step, name, seed)
-            if issubclass(kind, GraphModel):
+            if issubclass(kind, GraphModel) and task not in WK_TASKS:
                 self.plan.evaluations[step] = [self._evaluation(*part) for part in work]
 
     def _extraction(self, name: str, model: Step, seed: int) -> Step | None:
@@ -267,6 +272,8 @@ class ModelPlanner:
         others = {"words": examples.inputs["encoder"]} if examples and choice.encoder_kind == "words" else {}
         if choice.kind.starts_from:
             others["start"] = self.train(choice.settings.start, seed)
+        if shortlister := getattr(choice.settings, "negatives_from", None):
+            others["start"] = self.train(shortlister, seed)
         return train_step(choice.model, choice.settings, seed, self._encoder(choice), examples, **others)
 
     def _add(self, step: Step, name: str, seed: int) -> Step:

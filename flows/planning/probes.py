@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from flows.recipes.schema import Recipe
+from kgmodels.errors import BadInput
 from tasks.core.step import Step
 from tasks.core.workspace import Workspace
 from tasks.fetch.local import local_step
@@ -30,9 +31,17 @@ class ProbePlanner:
         return self._once("facts", path, lambda: facts_step(path, setting, self.workspace))
 
     def step(
-        self, probe: Probe, model: Step, sources: dict[str, Step], encoders: Callable[[], list[Step]]
+        self,
+        probe: Probe,
+        model: Step,
+        sources: dict[str, Step],
+        encoders: Callable[[], list[Step]],
+        corpus: Step | None,
     ) -> Step:
-        """Return a probe's step. `sources` are the run's data, and `encoders` those of all text models."""
+        """Return a probe's step.
+
+        `sources` are the model's training data, `encoders` those of all text models, and `corpus` the run's.
+        """
         inputs, files = {"model": model}, list[Path]()
         if probe.task in FACT_TASKS:
             facts = inputs["facts"] = self.facts(probe.path, f"probes.{probe.name}.path")
@@ -46,6 +55,13 @@ class ProbePlanner:
         if probe.task == "relation_classification" and sources:
             stated = self._once("facts", probe.path, lambda: related_facts_step(files, self.workspace))
             inputs["exposure"] = self._once("exposure", probe.path, lambda: exposure_step(stated, sources))
+        if probe.task == "open_domain_qa" and probe.settings.paragraphs == "corpus":
+            if not corpus:
+                raise BadInput(
+                    f"probes.{probe.name} searches the run's corpus, and there is none. Set corpus.path, or "
+                    f"set probes.{probe.name}.paragraphs to pooled, to search the questions' own paragraphs."
+                )
+            inputs["corpus"] = corpus
         if probe.task == "lama":
             inputs |= {f"encoder {number}": step for number, step in enumerate(encoders())}
         return probe_step(probe, files, self.recipe.evaluate.split, self.recipe.seed, inputs, self.workspace)

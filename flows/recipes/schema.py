@@ -132,6 +132,14 @@ class Recipe(Section):
                     raise BadInput(
                         f"models.{name}.start: '{start}' is not a {wanted} model. Name one that is."
                     )
+            if (other := getattr(choice.settings, "negatives_from", None)) and not choice.folder:
+                self._require_model(other, f"models.{name}.negatives_from")
+                source = self.choice(other)
+                if "link_prediction" not in source.kind.tasks or source.model == choice.model:
+                    raise BadInput(
+                        f"models.{name}.negatives_from: '{other}' cannot make shortlists. Name a quick model "
+                        "that ranks entities, such as transe."
+                    )
             if other := getattr(choice.settings, "graph_model", None):
                 self._require_model(other, f"models.{name}.graph_model")
                 if "triple_classification" not in self.choice(other).kind.tasks:

@@ -7,11 +7,15 @@ WORD, ENTITY, RELATION = 0, 1, 2
 MASKED = -1
 """In a WK graph, the id of a node that is hidden or unknown. It is read as its type's mask token."""
 
+REPLAY_TABLE = "replayed_passages"
+WK_TASKS = ("wk_completion", "wk_completion_inductive", "wk_entity_completion")
+
 VALUE_KINDS = ("date", "year", "number")
 """In linked passages, a mention's `value_kind` counts these from 1. It is 0 for a name."""
 
 EntityText = Literal["both", "name", "description"]
 Substitutes = Literal["aliases", "matched", "mentions"]
+Windows = Literal["passages", "facts"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Replacements(Examples):
     replicas: int
     replace_probability: float
     substitutes: Substitutes
+    windows: Windows = "passages"
+    value_mask_rate: float = 0.0
+    replay: bool = False
+    """Whether plain passages are stored too, in REPLAY_TABLE."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class WkGraphs(Examples):
     min_tokens: int
     neighbour_probability: float
     max_neighbours: int
+    windows: Windows = "passages"
 
 
 @dataclass(frozen=True)

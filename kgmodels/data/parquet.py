@@ -36,3 +36,8 @@ def padded(column: pa.ChunkedArray, fill: int) -> tuple[np.ndarray, np.ndarray]:
 def row_count(folder: Path) -> int:
     """Return a table's number of rows, from its files' metadata."""
     return sum(pq.ParquetFile(part).metadata.num_rows for part in parts(folder))
+
+
+def indices_in(values: pa.ChunkedArray, column: pa.ChunkedArray) -> np.ndarray:
+    """Return each value's row in a column, or -1 if it has none."""
+    return pc.index_in(values, column.combine_chunks()).fill_null(-1).to_numpy().astype(np.int64)

@@ -25,6 +25,10 @@ class SpannedText(NamedTuple):
         rows, starts = flat(table["token_starts"])
         return cls(*padded(table["token_ids"], padding), rows, starts, flat(table["token_stops"])[1])
 
+    def only(self, chosen: np.ndarray) -> "SpannedText":
+        """Return the batch with only the `chosen` mentions [mentions]."""
+        return self._replace(rows=self.rows[chosen], starts=self.starts[chosen], stops=self.stops[chosen])
+
     def inside_mentions(self) -> np.ndarray:
         """Return which tokens [B, N] belong to a mention."""
         edges = np.zeros(self.attention_mask.shape, dtype=np.int64)

@@ -13,10 +13,12 @@ import pyarrow.parquet as pq
 import torch
 
 from kgmodels.jobs.job_file import JOB_FILE, read_job
+from kgmodels.models.colake import Colake
 from kgmodels.persistence import load_model
 from kgmodels.probes import cloze, settings
 from kgmodels.probes.base import FineTuningHead, LabelledExamples
 from kgmodels.probes.classifiers import Classifier, MentionClassifier, Prototypes, RelationClassifier
+from kgmodels.probes.entity_cloze import EntityCloze
 from kgmodels.probes.question_answering import ExtractiveQaHead
 from kgmodels.runtime import distributed
 from kgmodels.runtime.devices import choose_device, training_attention
@@ -30,6 +32,7 @@ FINE_TUNING_TASKS: dict[str, tuple[type[FineTuningHead], type[Any]]] = {
     "relation_classification": (RelationClassifier, settings.MentionSettings),
     "few_shot": (Prototypes, settings.FewShotSettings),
     "question_answering": (ExtractiveQaHead, settings.QuestionSettings),
+    "open_domain_qa": (ExtractiveQaHead, settings.OpenDomainSettings),
 }
 
 
@@ -56,13 +59,15 @@ def probe(folder: Path, report: Report) -> None:
 
 @torch.inference_mode()
 def _run_cloze(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndarray]:
-    """Score the cloze prompts. WORDS has each relation's candidates or, for LAMA, one list for all."""
+    """Score the cloze prompts. WORDS has each relation's candidates (`names`, `ids`), or LAMA's words."""
     rows, words = pq.ParquetFile(folder / "asked.parquet").read(), json.loads((folder / WORDS).read_bytes())
     model = load_model(Path(job.model))
-    encoder, _ = model.as_text_encoder()
+    asks_entities = isinstance(model, Colake) and job.task != "lama"
+    encoder = model.encoder if asks_entities else model.as_text_encoder()[0]
     model.to_device(choose_device(job.settings["device"]))
     report({"event": "start", "total": rows.num_rows, "done": 0, "unit": "queries"})
     outputs, tokenizer, tokens = {}, plain_tokenizer(encoder.tokenizer), dict[str, list[int]]()
+    nodes = EntityCloze(model, tokenizer) if asks_entities and isinstance(model, Colake) else None
     for relation in distributed.shard(pc.unique(rows["relation"]).to_pylist()):
         relation_rows = rows.filter(pc.field("relation") == relation)
         prompts = cloze.ClozePrompts(encoder, tokenizer, relation_rows)
@@ -72,10 +77,11 @@ def _run_cloze(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndar
             outputs[f"best {relation}"], outputs[f"ranks {relation}"] = cloze.best_words(
                 prompts, tokens[prompts.space], relation_rows["answer"].to_pylist()
             )
-        elif model.has_mention_head:
-            outputs[f"scores {relation}"] = cloze.mention_head_scores(model, prompts, words[relation])
+        elif nodes:
+            outputs[f"scores {relation}"] = nodes.scores(relation_rows, **words[relation])
         else:
-            outputs[f"scores {relation}"] = cloze.masked_scores(prompts, words[relation])
+            found = cloze.text_scores(model, prompts, words[relation]["names"])
+            outputs |= {f"{kind} {relation}": scores for kind, scores in found.items()}
         report({"event": "advance", "amount": relation_rows.num_rows * distributed.world_size()})
     return {
         name: array for of_process in distributed.all_gather(outputs) for name, array in of_process.items()

@@ -17,11 +17,13 @@ from kgmodels.base.model import Model
 from kgmodels.data.parquet import parts, row_count
 from kgmodels.data.validation_set import Validation
 from kgmodels.jobs.job_file import JOB_FILE, read_job
+from kgmodels.models.kgbert.triple import Kgbert
 from kgmodels.persistence import load_model, open_encoder, save_model, stored_settings
 from kgmodels.registry import model_class
 from kgmodels.runtime import distributed
 from kgmodels.runtime.devices import scoring_device, training_attention
 from kgmodels.scoring.calibration import calibrate
+from kgmodels.scoring.scorer import Scorer
 from kgmodels.training.trainer import Report, Trainer
 
 CURVES = "curves.json"
@@ -99,6 +101,8 @@ def train(folder: Path, report: Report) -> None:
         )
     model = kind(settings, encoder, examples)
     model.initialise({"examples": examples, "encoder": folder / job.encoder, "start": folder / job.start})
+    if isinstance(model, Kgbert) and settings.negatives_from:
+        model.draw_negatives_from(_training_graph_scorer(folder / job.start))
     training = JobTraining(folder, examples, job.seed, job.checkpoint_seconds, report)
     statistics = model.fit(training)
     card = {"model": job.model, "seed": job.seed, "encoder_revision": job.revision, "training": statistics}
@@ -108,6 +112,14 @@ def train(folder: Path, report: Report) -> None:
     if distributed.is_main_process():
         save_model(model, folder / job.out, examples, card)
         (folder / job.out / CURVES).write_text(json.dumps(training.curves), encoding="utf-8")
+
+
+@torch.no_grad()
+def _training_graph_scorer(folder: Path) -> Scorer:
+    model = load_model(folder)
+    assert isinstance(model, GraphModel)
+    model.to_device(scoring_device(model.settings))
+    return model.scorer(model.graph)
 
 
 @torch.no_grad()

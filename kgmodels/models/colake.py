@@ -3,7 +3,7 @@
 Sun et al., "CoLAKE: Contextualized Language and Knowledge Embedding", COLING 2020 (arXiv 2010.00309).
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from kgmodels.base.model import Arrays, Batch, EntityVectors, Model
 from kgmodels.base.settings import TextSettings, setting
-from kgmodels.data.example_specs import ENTITY, MASKED, RELATION, WORD, WkGraphs
-from kgmodels.data.parquet import read_table
+from kgmodels.data.example_specs import ENTITY, MASKED, RELATION, WK_TASKS, WORD, Windows, WkGraphs
+from kgmodels.data.parquet import padded, read_table
 from kgmodels.data.wk_graph_batch import GRAPH_COLUMNS, GraphBatch
 from kgmodels.text.mlm_masking import corrupt
 from kgmodels.text.transformer import Encoder
@@ -45,6 +45,7 @@ class ColakeSettings(TextSettings):
     entity_negatives: int = setting(200, ge=1)
     entity_candidates: Literal["paper", "code"] = "paper"
     entities_on_cpu: bool = False
+    windows: Windows = "passages"
 
 
 def _head(width: int) -> nn.Module:
@@ -56,7 +57,7 @@ class Colake(Model):
 
     Settings = ColakeSettings
     encoder: Encoder
-    tasks = ("wk_completion", "wk_completion_inductive")
+    tasks = WK_TASKS
     columns = GRAPH_COLUMNS
     data_tables = ("entity_vocabulary", "relation_vocabulary")
 
@@ -69,7 +70,8 @@ class Colake(Model):
         self.sizes = {WORD: encoder.words.num_embeddings, ENTITY: len(entities), RELATION: len(relations)}
         # The row after the last entity, and after the last relation, is that type's mask token.
         self.mask_ids = self.sizes | {WORD: encoder.tokenizer.mask_token_id}
-        self.cumulative_noise = np.cumsum(entities["frequency"].to_numpy() ** 0.75)
+        self.noise = entities["frequency"].to_numpy() ** 0.75
+        self.cumulative_noise = np.cumsum(self.noise)
 
         self.entities = nn.Embedding(len(entities) + 1, encoder.width, sparse=True)
         self.relations = nn.Embedding(len(relations) + 1, encoder.width)
@@ -85,6 +87,7 @@ class Colake(Model):
             settings.min_tokens,
             settings.neighbour_probability,
             settings.max_neighbours,
+            settings.windows,
         )
 
     @torch.no_grad()
@@ -166,6 +169,35 @@ class Colake(Model):
         graphs, hidden = self._read_graphs(rows)
         batch = self.tensors(graphs._asdict() | {"masked_relation": hidden & (graphs.types == RELATION)})
         return self._relation_logits(self.encode(batch)[batch["masked_relation"]])
+
+    def entity_queries(self, rows: pa.Table, nodes: np.ndarray) -> Tensor:
+        """Return the entity head's output [B, H] at one node [B] of each graph."""
+        batch = self.tensors(self._read_graphs(rows)[0]._asdict())
+        return self.entity_head(self.encode(batch)[np.arange(len(nodes)), nodes.astype(np.int64)])
+
+    def score_tails(self, rows: pa.Table) -> Tensor:
+        """Return the logits [B, entities] of the masked tail of each graph's first triple."""
+        queries = self.entity_queries(rows, padded(rows["tail_nodes"], 0)[0][:, 0])
+        table = self.embeddings()
+        # A sampled softmax learns each entity's odds against its rate as a negative, so that is put back.
+        return queries.to(table.device) @ table.T + table.new_tensor(np.log(self.noise))
+
+    def candidate_keys(self, rows: Sequence[int | None], names: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Return some entities' vectors [C, H] and the offsets [C] of their logits, as in `score_tails`.
+
+        An entity without a row gets the vector that training would have started from.
+        """
+        words = self.encoder.words.weight
+        spelt = self.encoder.tokenizer([f" {name}" for name in names], add_special_tokens=False)["input_ids"]
+        keys = [
+            words[ids or [self.mask_ids[WORD]]].mean(dim=0)
+            if row is None
+            else self.entities.weight[row].to(words.device)
+            for row, ids in zip(rows, spelt, strict=True)
+        ]
+        return torch.stack(keys), words.new_tensor(
+            [0.0 if row is None else np.log(self.noise[row]) for row in rows]
+        )
 
     def encode(self, batch: Batch) -> Tensor:
         """Return the last hidden states [B, N, H] for the fields of a GraphBatch."""

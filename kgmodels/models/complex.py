@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import EmbeddingSettings, setting
+from kgmodels.data.example_specs import WK_TASKS
 from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.negative_sampling import random_pool
 from kgmodels.data.queries import Queries
@@ -58,6 +59,7 @@ class Complex(GraphModel):
     """Scores a triple by Re(<h, r, conj(t)>), and is trained by a softmax over entities."""
 
     Settings = ComplexSettings
+    other_tasks = (*GraphModel.other_tasks, *WK_TASKS)
     optimiser = "adagrad"
 
     def __init__(self, settings: ComplexSettings, encoder: None, data_folder: Path) -> None:

@@ -14,6 +14,7 @@ from kgmodels.base.graph_model import L1_FLOPS, Cost, EncoderSize, encode_all
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
+from kgmodels.data.example_specs import WK_TASKS
 from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.queries import Queries
 from kgmodels.data.token_lists import Segment
@@ -51,6 +52,7 @@ class Dkrl(WordModel):
     """Trains structural and description embeddings together, with one margin loss for each pairing."""
 
     Settings = DkrlSettings
+    other_tasks = (*WordModel.other_tasks, *WK_TASKS)
 
     def __init__(self, settings: DkrlSettings, encoder: WordTable, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)

@@ -7,42 +7,57 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from kgmodels.base.model import Arrays, Batch, Model
-from kgmodels.base.settings import TextSettings, setting
-from kgmodels.data.example_specs import Passages
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import setting
+from kgmodels.data.example_specs import Passages, Replacements
 from kgmodels.data.parquet import padded
-from kgmodels.data.span_batch import SpannedText
-from kgmodels.text.mlm_masking import inner_tokens, mask_words
+from kgmodels.data.span_batch import SPAN_COLUMNS, SpannedText
+from kgmodels.models.pretraining import ContinuedPretraining, PretrainingSettings
+from kgmodels.text.mlm_masking import inner_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
-class MlmSettings(TextSettings):
+class MlmSettings(PretrainingSettings):
     """The control's settings."""
 
     mask_rate: float = setting(0.15, gt=0, le=1)
+    replicas: int = setting(1, ge=1)
 
 
-class Mlm(Model):
+class Mlm(ContinuedPretraining):
     """Continues an encoder's MLM training on a corpus's passages."""
 
     Settings = MlmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
-    columns = ("token_ids",)
+    columns = (*SPAN_COLUMNS, "masked_start")
 
     @classmethod
-    def examples(cls, settings: MlmSettings) -> Passages:
-        return Passages(settings.max_length)
+    def examples(cls, settings: MlmSettings) -> Passages | Replacements:
+        as_wklm = Replacements(
+            settings.max_length,
+            settings.replicas,
+            0.0,
+            "mentions",
+            settings.windows,
+            settings.value_mask_rate,
+            settings.replay > 0,
+        )
+        is_plain = as_wklm == Replacements(settings.max_length, 1, 0.0, "mentions")
+        return Passages(settings.max_length) if is_plain else as_wklm
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        token_ids, attention_mask = padded(rows["token_ids"], self.encoder.tokenizer.pad_token_id)
-        words = mask_words(
-            self.encoder, token_ids, inner_tokens(attention_mask), self.settings.mask_rate, rng
-        )
+        padding = self.encoder.tokenizer.pad_token_id
+        token_ids, attention_mask = padded(rows["token_ids"], padding)
+        allowed, whole = inner_tokens(attention_mask), np.zeros_like(attention_mask)
+        if self.settings.value_mask_rate:
+            text = SpannedText.read(rows, padding)
+            allowed &= ~text.inside_mentions()
+            whole = text.only(self.masked_values(rows, text)).inside_mentions()
+        words = self.mask(token_ids, allowed, whole, rng)
         return {"token_ids": token_ids, "attention_mask": attention_mask} | words
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        vectors = self.encoder.read(batch["token_ids"], batch["attention_mask"])
-        return {"word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])}
+        return self.text_losses(self.encoder.read(batch["token_ids"], batch["attention_mask"]), batch)
 
     def score(self, rows: pa.Table) -> Tensor:
         """Return the mean log-probability [B] of the tokens of each row's one mention, all masked at once."""

@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from kgmodels.base.graph_model import L1_FLOPS, Cost, EncoderSize, GraphModel
 from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import EmbeddingSettings, setting
+from kgmodels.data.example_specs import WK_TASKS
 from kgmodels.data.graph import Graph, triple_array
 from kgmodels.models.translational import (
     TranslationScorer,
@@ -41,6 +42,7 @@ class Transe(GraphModel):
     """Scores a triple by -|h + r - t|, with entity embeddings of unit length."""
 
     Settings = TranseSettings
+    other_tasks = (*GraphModel.other_tasks, *WK_TASKS)
 
     def __init__(self, settings: TranseSettings, encoder: None, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)

@@ -12,17 +12,18 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from kgmodels.base.model import Arrays, Batch, Model
-from kgmodels.base.settings import TextSettings, setting
+from kgmodels.base.model import Arrays, Batch
+from kgmodels.base.settings import setting
 from kgmodels.data.example_specs import Replacements, Substitutes
 from kgmodels.data.parquet import flat
 from kgmodels.data.span_batch import SPAN_COLUMNS, SpannedText
-from kgmodels.text.mlm_masking import inner_tokens, mask_words
+from kgmodels.models.pretraining import ContinuedPretraining, PretrainingSettings
+from kgmodels.text.mlm_masking import inner_tokens
 from kgmodels.text.transformer import Encoder
 
 
 @dataclass(frozen=True, kw_only=True)
-class WklmSettings(TextSettings):
+class WklmSettings(PretrainingSettings):
     """WKLM's settings. The defaults are the paper's."""
 
     replicas: int = setting(10, ge=1)
@@ -32,13 +33,13 @@ class WklmSettings(TextSettings):
     mask_rate: float = setting(0.05, ge=0, le=1)
 
 
-class Wklm(Model):
+class Wklm(ContinuedPretraining):
     """An encoder with a head that classifies each mention as original or replaced, plus an MLM loss."""
 
     Settings = WklmSettings
     tasks = ("replacement_detection", "replacement_detection_matched")
     has_mention_head = True
-    columns = (*SPAN_COLUMNS, "is_original", "is_replaceable")
+    columns = (*SPAN_COLUMNS, "is_original", "is_replaceable", "masked_start")
 
     def __init__(self, settings: WklmSettings, encoder: Encoder, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)
@@ -50,28 +51,32 @@ class Wklm(Model):
     @classmethod
     def examples(cls, settings: WklmSettings) -> Replacements:
         return Replacements(
-            settings.max_length, settings.replicas, settings.replace_probability, settings.substitutes
+            settings.max_length,
+            settings.replicas,
+            settings.replace_probability,
+            settings.substitutes,
+            settings.windows,
+            settings.value_mask_rate,
+            settings.replay > 0,
         )
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
         text = SpannedText.read(rows, self.encoder.tokenizer.pad_token_id)
         allowed = inner_tokens(text.attention_mask) & ~text.inside_mentions()
-        words = mask_words(self.encoder, text.token_ids, allowed, self.settings.mask_rate, rng)
+        is_masked = self.masked_values(rows, text)
+        words = self.mask(text.token_ids, allowed, text.only(is_masked).inside_mentions(), rng)
+        kept = ~is_masked
+        if self.settings.classify == "replaceable":
+            kept &= flat(rows["is_replaceable"])[1] > 0
         labels = flat(rows["is_original"])[1].astype(np.float32)
-        kept = flat(rows["is_replaceable"])[1] > 0 if self.settings.classify == "replaceable" else slice(None)
-        text = text._replace(rows=text.rows[kept], starts=text.starts[kept], stops=text.stops[kept])
-        return text._asdict() | words | {"replacement_labels": labels[kept]}
+        return text.only(kept)._asdict() | words | {"replacement_labels": labels[kept]}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         vectors = self.encoder.read(batch["token_ids"], batch["attention_mask"])
-        losses = {
-            "replacement": nn.functional.binary_cross_entropy_with_logits(
-                self._logits(vectors, batch), batch["replacement_labels"], reduction="sum"
-            )
-        }
-        if self.settings.mask_rate:
-            losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
-        return losses
+        replacement = nn.functional.binary_cross_entropy_with_logits(
+            self._logits(vectors, batch), batch["replacement_labels"], reduction="sum"
+        )
+        return {"replacement": replacement} | self.text_losses(vectors, batch)
 
     def score(self, rows: pa.Table) -> Tensor:
         """Return the log-odds [mentions] that each mention is the original."""

@@ -88,6 +88,17 @@ def mention_head_scores(model: Model, prompts: ClozePrompts, candidates: Sequenc
     return scores
 
 
+def text_scores(model: Model, prompts: ClozePrompts, candidates: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return the candidates' `scores`. Where two heads learned mentions, that is their sum, beside each."""
+    if not model.has_mention_head:
+        return {"scores": masked_scores(prompts, candidates)}
+    mentions = mention_head_scores(model, prompts, candidates)
+    if not model.settings.value_mask_rate:
+        return {"scores": mentions}
+    words = masked_scores(prompts, candidates)
+    return {"scores": words + mentions, "word_head": words, "replacement_head": mentions}
+
+
 def best_words(
     prompts: ClozePrompts, words: Sequence[int], gold: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:

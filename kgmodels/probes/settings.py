@@ -51,3 +51,12 @@ class QuestionSettings(FineTuningSettings):
     stride: int = setting(128, ge=1)
     max_answer_tokens: int = setting(30, ge=1)
     distractors: int = setting(0, ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenDomainSettings(QuestionSettings):
+    """The settings of question answering over retrieved paragraphs."""
+
+    paragraphs: Literal["corpus", "pooled"] = "corpus"
+    retrieved: int = setting(10, ge=1, le=1000)
+    distractors: int = setting(2, ge=1)

@@ -54,11 +54,15 @@ def auc(positives: np.ndarray, negatives: np.ndarray) -> float:
     return float(beaten.mean() / (2 * len(negatives)))
 
 
+def bootstrap(statistic: Callable[[np.ndarray], float], queries: int, seed: int) -> list[float]:
+    """Return a statistic of resampled query indices. A seed gives the same samples, so models pair up."""
+    rng = np.random.default_rng(seed)
+    return [statistic(rng.integers(queries, size=queries)) for _ in range(RESAMPLES)]
+
+
 def bootstrap_interval(
     statistic: Callable[[np.ndarray], float], queries: int, seed: int
 ) -> tuple[float, float]:
     """Return the 95% percentile interval of a statistic, which takes the indices of resampled queries."""
-    rng = np.random.default_rng(seed)
-    values = [statistic(rng.integers(queries, size=queries)) for _ in range(RESAMPLES)]
-    low, high = np.percentile(values, [2.5, 97.5])
+    low, high = np.percentile(bootstrap(statistic, queries, seed), [2.5, 97.5])
     return float(low), float(high)

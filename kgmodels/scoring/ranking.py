@@ -11,6 +11,7 @@ from kgmodels.data.sorted_index import SortedIndex, find_sorted
 from kgmodels.runtime import distributed
 from kgmodels.scoring.metrics import NO_CELLS, competitors_ahead, filtered_ranks
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
+from kgmodels.scoring.shortlists import Shortlists
 
 SCORE_BATCH_SIZE = 1 << 22
 QUERY_BATCH_SIZE = 256
@@ -113,39 +114,33 @@ class LinkQueries:
         overall, *components = _sum_over_processes(ranks)
         return overall, dict(zip(scorer.components, components, strict=True))
 
-    def reranked(
-        self, first: Scorer, second: Scorer, length: int, advance: Advance
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rerank the `length` best candidates of `first` by `second`.
+    def shortlists(self, first: Scorer, second: Scorer, length: int, advance: Advance) -> Shortlists:
+        """List the `length` best candidates of `first`, and score them by `second` too.
 
         The shortlist is chosen without knowing the gold answer. One that `first` leaves out keeps its rank
         below the list.
-
-        Returns:
-            The ranks after and before reranking, and whether each gold answer was on the shortlist.
         """
-        before, after = np.empty(len(self.answers)), np.empty(len(self.answers))
-        listed = np.empty(len(self.answers), dtype=bool)
-        length = min(length, len(self.candidates))
+        shape = len(self.answers), (length := min(length, len(self.candidates)))
+        lists = Shortlists(
+            *(np.empty(shape, kind) for kind in (np.float32, np.float32, bool, bool)),
+            *np.empty((2, shape[0])),
+        )
         for rows, scores, gold, known in self._scored(first.for_candidates(self.candidates), advance):
-            before[rows] = filtered_ranks(scores, gold, known)
+            lists.before[rows] = filtered_ranks(scores, gold, known)
             indices = np.arange(len(rows))
             is_other = np.zeros(scores.shape, dtype=bool)
             is_other[known] = True
             is_other[indices, gold] = False
             # NaN sorts last, after -inf too.
             best = np.argpartition(np.where(is_other, np.nan, -scores), length - 1, axis=1)[:, :length]
-            is_gold, is_filler = best == gold[:, None], np.take_along_axis(is_other, best, axis=1)
-            listed[rows] = is_gold.any(axis=1)
-
+            lists.is_gold[rows] = best == gold[:, None]
+            lists.is_filler[rows] = np.take_along_axis(is_other, best, axis=1)
+            lists.first[rows] = np.take_along_axis(scores, best, axis=1)
             triples = self.queries.take(rows.repeat(length)).to_triples(self.candidates[best].ravel())
-            within = filtered_ranks(
-                second.triples(triples).reshape(best.shape), is_gold.argmax(axis=1), is_filler.nonzero()
-            )
+            lists.second[rows] = second.triples(triples).reshape(best.shape)
             is_other[indices[:, None], best] = True
-            below = length + filtered_ranks(scores, gold, is_other.nonzero())
-            after[rows] = np.where(listed[rows], within, below)
-        return after, before, listed
+            lists.below[rows] = length + filtered_ranks(scores, gold, is_other.nonzero())
+        return lists
 
     def ranks_among_targets(
         self, scorer: Scorer, training: np.ndarray, advance: Advance = lambda _: None

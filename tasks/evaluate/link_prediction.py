@@ -7,10 +7,13 @@ import numpy as np
 
 from kgmodels.jobs.rank import RankingJob
 from kgmodels.scoring.ranking import LinkQueries
+from kgmodels.scoring.scorer import Scorer
 from tasks.core.job_runner import run_job
 from tasks.core.progress import progress
 from tasks.evaluate.context import EvaluationContext
 from tasks.evaluate.summary import no_ranks, summarise_ranks
+
+WEIGHT_TRIPLES = 500
 
 
 def _link_queries(evaluation: EvaluationContext) -> LinkQueries:
@@ -69,23 +72,35 @@ def predict_links(evaluation: EvaluationContext) -> dict[str, Any]:
 
 
 def rerank_links(evaluation: EvaluationContext) -> dict[str, Any]:
-    """Reorder another model's shortlist for each query, and rank the answer in the new order."""
+    """Reorder another model's shortlist for each query, by both models' scores, and rank the answer."""
     asked = _link_queries(evaluation)
     if not len(asked.answers):
         return no_ranks(evaluation)
     length = min(evaluation.settings.shortlist, len(asked.candidates))
+    scorers = evaluation.scorer("shortlist"), evaluation.scorer()
+    weight = _reranker_weight(evaluation, scorers, length)
     with progress("reranking", len(asked.answers), "queries") as advance:
-        ranks, before, listed = asked.reranked(
-            evaluation.scorer("shortlist"), evaluation.scorer(), length, advance
-        )
+        lists = asked.shortlists(*scorers, length, advance)
     shortlist = {
         "shortlist": length,
-        "shortlist_recall": float(listed.mean()),
-        "shortlist_mrr": float(np.mean(1 / before)),
+        "shortlist_recall": float(lists.listed.mean()),
+        "shortlist_mrr": float(np.mean(1 / lists.before)),
+        "reranker_mrr": float(np.mean(1 / lists.ranks())),
+        "reranker_weight": weight if np.isfinite(weight) else None,
+        "candidates": len(asked.candidates),
     }
-    return _summarise(
-        evaluation, asked, ranks, _baselines(evaluation, asked), candidates=len(asked.candidates), **shortlist
-    )
+    return _summarise(evaluation, asked, lists.ranks(weight), _baselines(evaluation, asked), **shortlist)
+
+
+def _reranker_weight(evaluation: EvaluationContext, scorers: tuple[Scorer, Scorer], length: int) -> float:
+    """Choose the reranker's weight on a sample of validation triples. Without any, it decides alone."""
+    splits = evaluation.splits.as_seen_from("valid")
+    triples = np.random.default_rng(evaluation.seed).permutation(splits.triples)[:WEIGHT_TRIPLES]
+    if not len(triples):
+        return np.inf
+    asked = LinkQueries.of(triples, splits.candidates("valid"), splits.all_triples)
+    with progress("weighting", len(asked.answers), "queries") as advance:
+        return asked.shortlists(*scorers, length, advance).best_weight()
 
 
 def predict_among_targets(evaluation: EvaluationContext) -> dict[str, Any]:

@@ -9,9 +9,11 @@ import pyarrow as pa
 from pydantic import Field
 
 from kgmodels.jobs.train import ScoringJob
+from kgmodels.scoring.metrics import bootstrap
 from tasks.core.job_runner import run_job
 from tasks.core.settings import Listed, Section
 from tasks.core.step import StepContext
+from tasks.core.tables import write_table
 
 RANKS = pa.schema(
     dict.fromkeys(["head", "relation", "tail", "side"], pa.string())
@@ -38,6 +40,22 @@ def model_scores(context: StepContext, queries: Path) -> np.ndarray:
     scores = context.scratch / "scores.npy"
     run_job(context, ScoringJob(str(context.inputs["model"].path), str(queries), str(scores)), "scoring")
     return np.load(scores, allow_pickle=False)
+
+
+def resampled_interval(
+    context: StepContext, query_scores: np.ndarray, seed: int, slices: Mapping[str, np.ndarray] | None = None
+) -> tuple[float, float]:
+    """Return the interval of the queries' mean score, and write `resamples`, from which gains are paired."""
+    parts = {"all": query_scores} | {name: query_scores[mask] for name, mask in (slices or {}).items()}
+    rows = [_resampled(name, scores, seed) for name, scores in parts.items() if len(scores)]
+    write_table(context.out / "resamples", pa.Table.from_pylist(rows))
+    low, high = np.percentile(rows[0]["draws"], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _resampled(name: str, scores: np.ndarray, seed: int) -> dict[str, Any]:
+    draws = bootstrap(lambda sample: float(scores[sample].mean()), len(scores), seed)
+    return {"slice": name, "queries": len(scores), "repeats": [float(scores.mean())], "draws": draws}
 
 
 def slice_metrics(

@@ -14,6 +14,7 @@ from tasks.evaluate.replacement_detection import detect_replacements
 from tasks.evaluate.results import EvaluateSettings
 from tasks.evaluate.triple_classification import classify_triples
 from tasks.evaluate.wk_completion import complete_wk_graphs
+from tasks.evaluate.wk_entity_completion import predict_entities
 
 CorpusTask = Callable[[EvaluateSettings, Any, int, StepContext], None]
 """A task that takes the settings, the model's example spec and the seed, and stores its `result`."""
@@ -22,6 +23,7 @@ CORPUS_TASKS: dict[str, CorpusTask] = {
     "fact_extraction": evaluate_extraction,
     "wk_completion": partial(complete_wk_graphs, False),
     "wk_completion_inductive": partial(complete_wk_graphs, True),
+    "wk_entity_completion": predict_entities,
     "replacement_detection": partial(detect_replacements, "aliases"),
     "replacement_detection_matched": partial(detect_replacements, "matched"),
 }
@@ -40,13 +42,13 @@ def evaluate_step(
 ) -> Step:
     """Return the step that evaluates one model on one task.
 
-    `inputs` are the steps `model` and `split`. A corpus task also takes `parse`, `link` and `encoder`, and a
-    reranking takes the model `shortlist`. `fact_extraction` takes the step `extraction`.
+    `inputs` are the steps `model` and `split`. A corpus task also takes `parse`, `link` and any `encoder`.
+    A reranking takes the model `shortlist`. `fact_extraction` takes the step `extraction`.
     """
     keyed: dict[str, Any] = {"split": settings.split, "seed": seed}
     if task in CORPUS_TASKS:
         keyed["max_documents"] = settings.max_documents
-        version = 2 if task.startswith("wk_completion") else 1
+        version = 3 if task.startswith("wk_") else 1
         return Step(
             "evaluate", task, version, keyed, inputs, partial(CORPUS_TASKS[task], settings, request, seed)
         )
@@ -54,4 +56,4 @@ def evaluate_step(
     if "shortlist" in inputs:
         keyed["shortlist"] = settings.shortlist
     function = partial(run_graph_task, GRAPH_TASKS[task], settings, inductive, seed)
-    return Step("evaluate", task, 2, keyed, inputs, function)
+    return Step("evaluate", task, 3, keyed, inputs, function)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgmodels.scoring.metrics import bootstrap_interval, rank_metrics
+from kgmodels.scoring.metrics import rank_metrics
 from tasks.core.tables import write_table
 from tasks.evaluate.context import EvaluationContext
-from tasks.evaluate.results import RANK_METRICS, RANKS, empty_result, result
+from tasks.evaluate.results import RANK_METRICS, RANKS, empty_result, resampled_interval, result
 
 SLICES = pa.schema(
     {"kind": pa.string(), "slice": pa.string(), "queries": pa.int64()}
@@ -50,9 +50,8 @@ def summarise(
                 names = {"queries": "queries", main: main, "baseline": f"baseline_{main}"}
                 metrics |= {f"{name}_{names[key]}": value for key, value in row.items() if key in names}
     write_table(evaluation.step.out / "slices", pa.Table.from_pylist(rows, SLICES))
-    interval = bootstrap_interval(
-        lambda sample: float(query_scores[sample].mean()), len(query_scores), evaluation.seed
-    )
+    paired = {name: mask for name, mask in slices.get("entities", {}).items() if name == "open_world"}
+    interval = resampled_interval(evaluation.step, query_scores, evaluation.seed, paired)
     return result(main, metrics, interval, scores)
 
 

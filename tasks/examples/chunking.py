@@ -53,14 +53,19 @@ def run_documents(
 
     `mentions` names the table of their mentions.
     """
-    held = "held_sentences" if "held_out" in context.inputs else "no_sentences"
-    database.empty("no_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
+    held = held_table(context, database)
     total = database.rows("examples_passages/count_chosen")[0]["count"]
     shards = text_shards(
         database.stream("examples_passages/documents", mentions=mentions, held=held, seed=seed),
         SHARD_CHARACTERS,
     )
     return run_shards(context, name, work, shards, total, "documents") / "rows"
+
+
+def held_table(context: StepContext, database: Database) -> str:
+    """Return the name of the table of held-out sentences, which may be empty."""
+    database.empty("no_sentences", {"document": pa.string(), "start": pa.int32(), "stop": pa.int32()})
+    return "held_sentences" if "held_out" in context.inputs else "no_sentences"
 
 
 def choose_documents(database: Database, split: str, seed: int, limit: int | None = None) -> None:

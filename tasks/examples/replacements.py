@@ -11,7 +11,8 @@ from tasks.core.database import Database
 from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.step import StepContext
-from tasks.examples.chunking import Passage, choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.chunking import Passage, choose_documents, shard_result, token_spans
+from tasks.examples.fact_windows import cut_replicas, run_replicas
 from tasks.examples.substitutes import Pool, Substitute, model_columns, open_pool, substituted
 from tasks.examples.tokenization import EncoderTokenizer
 
@@ -42,6 +43,7 @@ SCHEMA = pa.schema(
         "replica": pa.int32(),
         "text": pa.string(),
         "mentions": pa.list_(MENTION),
+        "masked_start": pa.int32(),
     }
     | MODEL_COLUMNS
 )
@@ -55,7 +57,8 @@ def make_replacements(
     pool = open_pool(context, database, request.substitutes, seed, split)
     replicas = request.replicas if split == "train" else 1
     work = partial(_replicate, request, replicas, EncoderTokenizer.of(context.inputs["encoder"]), pool, seed)
-    return run_documents(context, database, "pooled_mentions", f"{split} replacements", work, seed)
+    name = f"{split} replacements"
+    return run_replicas(context, database, "pooled_mentions", name, work, request, replicas, seed)
 
 
 def choose_substitutes(
@@ -73,21 +76,33 @@ def choose_substitutes(
     return substitutes
 
 
+def _masked_start(passage: Passage, request: Replacements, seed: str) -> int:
+    """Return the first token of the replaceable mention that this copy masks, or 0 if it masks none."""
+    if not request.value_mask_rate:
+        return 0
+    # Apart from the substitutes' generator, so that WKLM and its control mask alike.
+    rng = random.Random(f"{seed} mask {passage.number} {passage.document}")
+    spans = token_spans(passage.tokenised, passage.mentions, request.max_length - 2)
+    starts = [span[0] + 1 for span, one in zip(spans, passage.mentions, strict=True) if span and one["pools"]]
+    return rng.choice(starts) if starts and rng.random() < request.value_mask_rate else 0
+
+
 def _replicate(
     request: Replacements, replicas: int, tokens: EncoderTokenizer, pool: Pool, seed: int, shard: pa.Table
 ) -> ShardResult:
     drops = Drops()
-    passages = list(cut_passages(shard, tokens, request.max_length, request.max_length, drops))
-    rngs = [passage.rng(seed) for passage in passages]
     tables = []
-    for replica in range(replicas):
+    for replica, passages in enumerate(cut_replicas(shard, tokens, request, replicas, seed, drops)):
         rows = []
-        for passage, rng in zip(passages, rngs, strict=True):
-            chosen = choose_substitutes(passage, pool, request.replace_probability, rng, drops)
+        for passage, rng in passages:
+            masked = _masked_start(passage, request, f"{seed} {replica}")
+            chosen = (
+                {} if masked else choose_substitutes(passage, pool, request.replace_probability, rng, drops)
+            )
             copy = substituted(passage, chosen, tokens)
             rows.append(
                 {"document": copy.document, "passage": copy.number, "replica": replica}
-                | {"text": copy.text, "mentions": copy.mentions}
+                | {"text": copy.text, "mentions": copy.mentions, "masked_start": masked}
                 | model_columns(copy.tokenised, copy.mentions, tokens, request.max_length, drops)
             )
         tables.append(pa.Table.from_pylist(rows, SCHEMA))

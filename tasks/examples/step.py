@@ -6,7 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kgmodels.data.example_specs import Examples, LinkedPassages, Passages, Replacements, Triples, WkGraphs
+from kgmodels.data.example_specs import (
+    REPLAY_TABLE,
+    Examples,
+    LinkedPassages,
+    Passages,
+    Replacements,
+    Triples,
+    WkGraphs,
+)
 from kgmodels.data.parquet import row_count
 from kgmodels.errors import BadInput
 from tasks.core.database import Database, open_database
@@ -56,8 +64,16 @@ def _build(request: Examples, seed: int, context: StepContext) -> None:
         make = MAKERS[type(request)]
         publish_parts(make(context, database, request, seed, "train"), context.out / request.table)
         if not row_count(context.out / request.table):
+            if getattr(request, "windows", None) == "facts":
+                raise BadInput(
+                    "No training sentence mentions both entities of a training triple, so there is nothing "
+                    "to train on. Set the model's `windows` to passages."
+                )
             raise BadInput(
                 "No training document mentions an entity, so there is nothing to train on. Give a corpus "
                 "with hyperlinks or `mentions`, or a graph whose names occur in the text."
             )
         publish_parts(make(context, database, request, seed, "valid"), context.out / f"valid_{request.table}")
+        if isinstance(request, Replacements) and request.replay:
+            passages = make_passages(context, database, Passages(request.max_length), seed, "train")
+            publish_parts(passages, context.out / REPLAY_TABLE)

@@ -14,7 +14,8 @@ from tasks.core.drops import Drops
 from tasks.core.shards import ShardResult
 from tasks.core.step import StepContext
 from tasks.core.tables import open_shared, write_shared
-from tasks.examples.chunking import Mention, choose_documents, cut_passages, run_documents, shard_result
+from tasks.examples.chunking import Mention, choose_documents, shard_result
+from tasks.examples.fact_windows import cut_replicas, run_replicas
 from tasks.examples.tokenization import EncoderTokenizer
 from tasks.examples.wk_graph import COLUMNS, Edge, WkGraph
 
@@ -80,19 +81,18 @@ def make_wk_graphs(
         )
     replicas = request.replicas if split == "train" else 1
     work = partial(_graphs, replicas, EncoderTokenizer.of(context.inputs["encoder"]), neighbours, seed)
-    return run_documents(context, database, "anchor_mentions", f"{split} WK graphs", work, seed)
+    name = f"{split} WK graphs"
+    return run_replicas(context, database, "anchor_mentions", name, work, request, replicas, seed)
 
 
 def _graphs(
     replicas: int, tokens: EncoderTokenizer, neighbours: Neighbours, seed: int, shard: pa.Table
 ) -> ShardResult:
     request, drops = neighbours.request, Drops()
-    passages = list(cut_passages(shard, tokens, request.min_tokens, request.max_length, drops))
-    rngs = [passage.rng(seed) for passage in passages]
     tables = []
-    for replica in range(replicas):
+    for replica, passages in enumerate(cut_replicas(shard, tokens, request, replicas, seed, drops)):
         rows = []
-        for passage, rng in zip(passages, rngs, strict=True):
+        for passage, rng in passages:
             graph = WkGraph(
                 passage.text, passage.tokenised, passage.mentions, tokens, request.max_length - 2, drops
             )

@@ -29,6 +29,7 @@ from tasks.probes.records import text_lines
 
 VALID_SHARE = 0.2
 TOP = 10
+HEADS = ("word_head", "replacement_head")
 Fact = dict[str, Any]
 
 
@@ -58,7 +59,8 @@ def _prompts(asked: Sequence[Sequence[Fact]]) -> pa.Table:
     for number, facts in enumerate(asked):
         for fact in facts:
             before, after = (part.replace("[X]", fact["subject"]) for part in fact["template"].split("[Y]"))
-            rows.append({"relation": number, "before": before, "after": after, "answer": fact["object"]})
+            row = {"relation": number, "before": before, "after": after, "answer": fact["object"]}
+            rows.append(row | {name: fact[name] for name in ("template", "subject", "subject_id")})
     return pa.Table.from_pylist(rows)
 
 
@@ -103,66 +105,86 @@ def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
         relation: asked for relation, facts in by_relation.items() if (asked := _queries(evaluation, facts))
     }
     if not queries:
-        return empty_result("hits_at_10", ["strict_hits_at_10"], f"there is no {evaluation.split} fact")
+        others = [
+            "hits_at_10",
+            "strict_hits_at_10",
+            "hits_at_10_low",
+            "hits_at_10_high",
+            "baseline_hits_at_10",
+        ]
+        return empty_result("mrr", others, f"there is no {evaluation.split} fact")
     counts = [Counter(fact["object"] for fact in by_relation[relation]) for relation in queries]
     candidates = [sorted(objects) for objects in counts]
-    write_json(evaluation.step.scratch / WORDS, candidates)
+    ids = [{fact["object"]: fact["object_id"] for fact in by_relation[relation]} for relation in queries]
+    listed = [
+        {"names": names, "ids": list(map(own.get, names))} for names, own in zip(candidates, ids, strict=True)
+    ]
+    write_json(evaluation.step.scratch / WORDS, listed)
     outputs = evaluation.run_model(
         {"asked": _prompts([[facts[0] for facts in asked] for asked in queries.values()])}
     )
 
-    rows, outcomes = [], []
+    heads = [head for head in HEADS if f"{head} 0" in outputs]
+    rows, outcomes = [], defaultdict(list)
     for number, asked in enumerate(queries.values()):
         names = candidates[number]
-        columns, frequency = (
-            {name: column for column, name in enumerate(names)},
-            np.array([counts[number][name] for name in names]),
-        )
-        for facts, scores in zip(asked, outputs[f"scores {number}"], strict=True):
+        columns = {name: column for column, name in enumerate(names)}
+        frequency = np.array([counts[number][name] for name in names])
+        for index, facts in enumerate(asked):
             gold = [columns[fact["object"]] for fact in facts]
-            lenient, strict = _ranks(scores, gold)
+            scores = {kind: outputs[f"{kind} {number}"][index] for kind in ("scores", *heads)}
             # The query's own facts are left out of the counts.
-            counted = _ranks(frequency - np.bincount(gold, minlength=len(names)), gold)[0]
-            is_hit = lenient.min() <= TOP
-            seen = next((name for name in EXPOSURES if any(fact["exposure"] == name for fact in facts)), None)
-            outcomes.append(
-                (
-                    number,
-                    is_hit,
-                    counted.min() <= TOP,
-                    (strict <= TOP).sum(),
-                    (1 / strict).sum(),
-                    len(gold),
-                    seen,
-                )
-            )
+            scores["frequency"] = frequency - np.bincount(gold, minlength=len(names))
+            ranks = {kind: _ranks(values, gold) for kind, values in scores.items()}
+            for kind, (lenient, strict) in ranks.items():
+                outcomes[kind].append((lenient.min() <= TOP, (strict <= TOP).mean(), (1 / strict).mean()))
+            best, is_hit = names[scores["scores"].argmax()], float(outcomes["scores"][-1][0])
             rows += [
-                _answer_row(fact, names[scores.argmax()], float(is_hit), rank)
-                for fact, rank in zip(facts, strict, strict=True)
+                _answer_row(fact, best, is_hit, rank)
+                for fact, rank in zip(facts, ranks["scores"][1], strict=True)
             ]
     evaluation.write_answers(rows)
-
-    groups, hits, counted_hits, strict_hits, reciprocals, sizes, are_seen = map(
-        np.array, zip(*outcomes, strict=True)
-    )
-
-    def per_fact(totals: np.ndarray) -> Metric:
-        return lambda rows: mean_over_groups((totals / sizes), groups)(rows.repeat(sizes[rows]))
-
-    metrics = {
-        "hits_at_10": mean_over_groups(hits, groups),
-        "strict_hits_at_10": per_fact(strict_hits),
-        "mrr": per_fact(reciprocals),
-    }
-    slices = contamination_slices(are_seen.tolist())
-    found = evaluation.summarise(
-        len(groups), [metrics], {"frequency": mean_over_groups(counted_hits, groups)}, slices
-    )
+    found = _summarise_facts(evaluation, queries, outcomes)
     counted_candidates = np.array(list(map(len, candidates)))
     found["metrics"]["candidates"] = float(counted_candidates.mean())
     found["metrics"]["chance_hits_at_10"] = float(np.mean(np.minimum(1, TOP / counted_candidates)))
-    found["metrics"] |= _per_relation(metrics["hits_at_10"], "hits_at_10", list(queries), groups)
     return found
+
+
+def _summarise_facts(
+    evaluation: ProbeContext, queries: dict[str, list[list[Fact]]], outcomes: dict[str, list[Any]]
+) -> dict[str, Any]:
+    """Summarise each method's outcomes: for each query, its lenient hit, strict hits and reciprocal rank."""
+    asked = [facts for own in queries.values() for facts in own]
+    groups = np.arange(len(queries)).repeat(list(map(len, queries.values())))
+    sizes = np.array(list(map(len, asked)))
+    exposures = [{fact["exposure"] for fact in facts} for facts in asked]
+    slices = contamination_slices(
+        [next((name for name in EXPOSURES if name in own), None) for own in exposures]
+    )
+
+    def per_fact(means: np.ndarray) -> Metric:
+        return lambda rows: mean_over_groups(means, groups)(rows.repeat(sizes[rows]))
+
+    methods = {}
+    for kind, values in outcomes.items():
+        hits, strict_hits, reciprocals = np.array(values, dtype=np.float64).T
+        methods[kind] = {
+            "mrr": per_fact(reciprocals),
+            "hits_at_10": mean_over_groups(hits, groups),
+            "strict_hits_at_10": per_fact(strict_hits),
+        }
+    own, counted = methods.pop("scores"), methods.pop("frequency")
+    metrics: dict[str, Any] = {
+        f"{head}_mrr": one["mrr"](np.arange(len(asked))) for head, one in methods.items()
+    }
+    # The paper's metric gets an interval and slices too. The last one is the main metric, which gains use.
+    for main in ("hits_at_10", "mrr"):
+        found = evaluation.summarise(
+            len(asked), [{main: own[main]} | own], {"frequency": counted[main]}, slices
+        )
+        metrics |= found["metrics"] | _per_relation(own[main], main, list(queries), groups)
+    return found | {"metrics": metrics}
 
 
 def shared_words(

@@ -11,29 +11,30 @@ from tasks.core.step import Output
 from tasks.probes.intervals import interval
 
 NOISE = "within noise"
+SAME_QUERIES = {"link_prediction_reranked": "link_prediction"}
 
 
 def gains(evaluations: Iterable[tuple[str, Output]], controls: Sequence[str]) -> list[dict[str, Any]]:
-    """Return each model's gain over each control, from pairs of (model, a probe's output).
+    """Return each model's gain over each control, from pairs of (model, an evaluation's output).
 
-    A control is compared with the controls before it. Seeds are averaged.
+    A control is compared with the controls before it. Seeds are averaged. A reranking is compared as link
+    prediction, whose queries it has.
     """
     found: dict[tuple[str, str, str], dict[str, list[dict[str, Any]]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for model, output in evaluations:
         if "resamples" in output.manifest.rows:
+            name, main = output.manifest.name, output.manifest.facts["result"]["main"]
             for row in read_table(output.path / "resamples").to_pylist():
-                found[output.manifest.name, row["slice"], output.manifest.facts["result"]["main"]][
-                    model
-                ].append(row)
+                found[SAME_QUERIES.get(name, name), row["slice"], main][model].append(row)
     return [
         {"model": model, "control": control, "task": task, "slice": part, "metric": main}
         | _gain(own, models[control])
         for (task, part, main), models in found.items()
         for model, own in models.items()
         for control in (controls[: controls.index(model)] if model in controls else controls)
-        if control in models
+        if control in models and models[control][0]["queries"] == own[0]["queries"]
     ]
 
 

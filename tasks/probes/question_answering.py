@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from tasks.probes.classification import with_counts
-from tasks.probes.context import ProbeContext, mean_of, seeded_uniform
+from tasks.probes.context import Metric, ProbeContext, mean_of, seeded_uniform
 from tasks.probes.datasets import read_squad
 from tasks.probes.metrics import answer_scores
-from tasks.probes.splits import Example, read_splits
+from tasks.probes.splits import DatasetSplits, Example, read_splits
 
 RANKING_WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
@@ -33,7 +33,8 @@ def _with_distractors(rows: Sequence[Example], count: int, seed: int) -> list[Ex
     return extended
 
 
-def _table(rows: Sequence[Example]) -> pa.Table:
+def pair_table(rows: Sequence[Example]) -> pa.Table:
+    """Return a row for each question and each of its paragraphs."""
     pairs = [
         {
             "question": number,
@@ -48,16 +49,20 @@ def _table(rows: Sequence[Example]) -> pa.Table:
     return pa.Table.from_pylist(pairs)
 
 
-def best_answers(pairs: pa.Table, windows: np.ndarray, weight: float) -> list[str]:
+def best_answers(
+    pairs: pa.Table, windows: np.ndarray, weight: float, bonus: np.ndarray | None = None
+) -> list[str]:
     """Return each question's best span, from the model's `windows` [W, 5].
 
-    A paragraph's ranking score is that of its best window, and is added with this `weight`.
+    A paragraph's ranking score is that of its best window, and is added with this `weight`. So is
+    any `bonus` [pairs] of its own.
     """
     rows = windows[:, 0].astype(np.int64)
     relevance = np.full(pairs.num_rows, -np.inf)
     np.maximum.at(relevance, rows, windows[:, 4])
     questions = pairs["question"].to_numpy()[rows]
-    order = np.lexsort((-(windows[:, 3] + weight * relevance[rows]), questions))
+    added = weight * relevance[rows] + (0 if bonus is None else bonus[rows])
+    order = np.lexsort((-(windows[:, 3] + added), questions))
     best = order[np.unique(questions[order], return_index=True)[1]]
     return [
         pairs["other"][row].as_py()[int(start) : int(stop)]
@@ -65,9 +70,25 @@ def best_answers(pairs: pa.Table, windows: np.ndarray, weight: float) -> list[st
     ]
 
 
-def _scores(rows: Sequence[Example], answers: Sequence[str]) -> np.ndarray:
+def question_scores(rows: Sequence[Example], answers: Sequence[str]) -> np.ndarray:
     """Return each question's F1 and exact match, as [2, questions]."""
     return np.array([answer_scores(row.label, answer) for row, answer in zip(rows, answers, strict=True)]).T
+
+
+def answer_rows(
+    rows: Sequence[Example], answers: Sequence[str], f1: np.ndarray, repeat: int
+) -> list[dict[str, Any]]:
+    """Return one repeat's rows of the table `probe_answers`."""
+    return [
+        {"query": row.text, "answer": row.label[0], "predicted": answer, "credit": credit, "repeat": repeat}
+        for row, answer, credit in zip(rows, answers, f1, strict=True)
+    ]
+
+
+def majority_f1(splits: DatasetSplits) -> Metric:
+    """Return the F1 of always giving training's commonest answer."""
+    commonest = Counter(row.label[0] for row in splits.train).most_common(1)[0][0]
+    return mean_of(question_scores(splits.asked, [commonest] * len(splits.asked))[0])
 
 
 def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
@@ -82,7 +103,7 @@ def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
         }
         splits = replace(splits, is_comparable=False)
     has_distractors = any(len(row.other) > 1 for row in examples["asked"])
-    tables = {name: _table(rows) for name, rows in examples.items() if has_distractors or name != "valid"}
+    tables = {name: pair_table(rows) for name, rows in examples.items() if has_distractors or name != "valid"}
     outputs = evaluation.run_model(tables)
 
     def answered(split: str, repeat: int, weight: float) -> list[str]:
@@ -91,30 +112,19 @@ def answer_questions(evaluation: ProbeContext) -> dict[str, Any]:
     repeats, weights, shown = [], [], []
     for repeat in range(settings.repeats):
         tried = {
-            weight: _scores(splits.valid, answered("valid", repeat, weight))[0].mean()
+            weight: question_scores(splits.valid, answered("valid", repeat, weight))[0].mean()
             for weight in RANKING_WEIGHTS
             if has_distractors
         }
         weights.append(weight := max(tried, key=lambda weight: tried[weight], default=0.0))
-        f1, exact = _scores(splits.asked, answers := answered("asked", repeat, weight))
+        f1, exact = question_scores(splits.asked, answers := answered("asked", repeat, weight))
         repeats.append({"f1": mean_of(f1), "exact_match": mean_of(exact)})
         if has_distractors:
             repeats[-1]["f1_without_ranking"] = mean_of(
-                _scores(splits.asked, answered("asked", repeat, 0.0))[0]
+                question_scores(splits.asked, answered("asked", repeat, 0.0))[0]
             )
-        shown += [
-            {
-                "query": row.text,
-                "answer": row.label[0],
-                "predicted": answer,
-                "credit": query_score,
-                "repeat": repeat,
-            }
-            for row, answer, query_score in zip(splits.asked, answers, f1, strict=True)
-        ]
+        shown += answer_rows(splits.asked, answers, f1, repeat)
     evaluation.write_answers(shown)
-    commonest = Counter(row.label[0] for row in splits.train).most_common(1)[0][0]
-    majority = mean_of(_scores(splits.asked, [commonest] * len(splits.asked))[0])
-    found = evaluation.summarise(len(splits.asked), repeats, {"majority": majority})
+    found = evaluation.summarise(len(splits.asked), repeats, {"majority": majority_f1(splits)})
     found["metrics"] |= {"ranking_weight": float(np.mean(weights))} if has_distractors else {}
     return with_counts(found, splits, outputs)

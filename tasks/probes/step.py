@@ -10,7 +10,7 @@ from tasks.core.local_files import LocalFiles
 from tasks.core.step import Step, StepContext
 from tasks.core.workspace import Workspace
 from tasks.fetch.local import list_files
-from tasks.probes import classification, cloze, question_answering
+from tasks.probes import classification, cloze, open_domain_qa, question_answering
 from tasks.probes.context import ProbeContext
 from tasks.probes.datasets import RELATION_FILES, labelled_files
 from tasks.probes.settings import Probe
@@ -25,6 +25,7 @@ TASKS: dict[str, tuple[Callable[[ProbeContext], dict[str, Any]], Sequence[str]]]
     "few_shot": (classification.classify_few_shot, RELATION_FILES),
     "glue": (classification.run_glue, (".tsv",)),
     "question_answering": (question_answering.answer_questions, (".json",)),
+    "open_domain_qa": (open_domain_qa.answer_open_questions, (".json", ".jsonl")),
 }
 
 
@@ -39,7 +40,7 @@ def probe_step(
     """Return the step that runs one model on one probe.
 
     `inputs` has `model`, and either `data` or `facts`. It may have `exposure`, and for LAMA it has each
-    `encoder N`.
+    `encoder N`. Open-domain questions may have a `corpus`.
     """
     keyed: dict[str, Any] = asdict(probe.settings) | {"task": probe.task, "split": split, "seed": seed}
     reads = []
@@ -48,7 +49,7 @@ def probe_step(
             LocalFiles(list_files(keyed["vocabulary"], f"probes.{probe.name}.vocabulary")[:1], workspace)
         ]
         keyed["vocabulary"] = reads[0].listing[0]
-    version = 1 if probe.task in FACT_TASKS else 2
+    version = 1 if probe.task == "lama" else 2
     return Step(
         "evaluate",
         probe.name,

@@ -19,7 +19,8 @@ TASKS = {
     ),
     "link_prediction_reranked": Term(
         "Link prediction, reranked",
-        "A quick model makes a shortlist of answers, and this model reorders it. The score belongs to both.",
+        "A quick model makes a shortlist of answers, and both models' scores reorder it. The result belongs "
+        "to both.",
     ),
     "link_prediction_target_filtered": Term(
         "Link prediction, target-filtered",
@@ -54,6 +55,11 @@ TASKS = {
         "The model ranks the relations between two entities of a sentence's word-knowledge (WK) graph, "
         "where training never saw one of the two.",
     ),
+    "wk_entity_completion": Term(
+        "WK graph completion, entities",
+        "The tail of a held-out triple is hidden in a sentence's word-knowledge (WK) graph. Given the head "
+        "and the relation, the model ranks all entities to find it.",
+    ),
     "replacement_detection": Term(
         "Replacement detection",
         "One mention in a held-out passage is replaced by another entity of its type. The model must score "
@@ -82,6 +88,11 @@ TASKS = {
     "question_answering": Term(
         "Question answering", "A fine-tuned copy of the model finds a question's answer in a paragraph."
     ),
+    "open_domain_qa": Term(
+        "Open-domain question answering",
+        "A keyword search (BM25) finds paragraphs for each question, and a fine-tuned copy of the model "
+        "finds the answer in them.",
+    ),
 }
 
 # The metrics that are shown beside a main one come in this order.
@@ -100,6 +111,7 @@ DETAILS = {
         "unconstrained", "The MRR if a query may be answered with its own entity, as in the papers."
     ),
     "shortlist_mrr": Term("shortlist alone", "The MRR before the shortlist was reordered."),
+    "reranker_mrr": Term("reranker alone", "The MRR if the shortlist's own scores are not used."),
     "shortlist_recall": Term("shortlist recall", "The share of queries whose answer is on the shortlist."),
     "lookup_mrr": Term(
         "lookup MRR",
@@ -119,6 +131,11 @@ DETAILS = {
     "macro_f1": Term("macro-F1", "F1 averaged over classes, or for entity typing over mentions."),
     "exact_match": Term("exact match", "The share of answers that are right word for word."),
     "f1_without_ranking": Term("F1 without ranking", "F1 when the paragraphs' own scores are not used."),
+    "retrieval_recall": Term(
+        "retrieval recall", "The share of questions with an answer in some retrieved paragraph."
+    ),
+    "word_head_mrr": Term("word head alone", "The MRR from predicting the object's masked words."),
+    "replacement_head_mrr": Term("replacement head alone", "The MRR from WKLM's own head."),
     "spearman": Term("Spearman", "The correlation between predicted and true ranks, from -1 to 1."),
     "calibration_error": Term(
         "calibration error",
@@ -151,6 +168,9 @@ METRICS = DETAILS | {
 SLICES = {
     "seen": METRICS["seen"],
     "held_out": METRICS["held_out"],
+    "open_world": Term(
+        "unseen query entity", "The score where the given entity is new and the answer is not."
+    ),
     "unseen": Term("unseen facts", "The score on the facts that the run's data never stated."),
     **{name: METRICS[f"{name}_precision_at_1"] for name in ("trex", "google_re", "unhelpful_names")},
 }

@@ -17,7 +17,7 @@ MAX_RELATIONS = 500
 def sections(steps: Sequence[RunStep], database: Database, gains: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Return the template's variables for the results, the gains and the terms that those use."""
     evaluations = [step for step in steps if "result" in step.manifest.facts]
-    titles = {step.manifest.name: _task_term(step) for step in evaluations}
+    titles = glossary.TASKS | {step.manifest.name: _task_term(step) for step in evaluations}
     tasks, tables = _tasks(evaluations), _gain_tables(gains)
     rows = [row for task in tasks.values() for row in task]
     metrics = [row["metric"] for row in rows] + [name for row in rows for name, _ in row["details"]]

@@ -11,7 +11,7 @@ from tasks.core.workspace import read_json
 from tasks.fetch.encoders import EncoderSource
 
 # Each of these names an input, whose content is in the key.
-NAMES_OF_INPUTS = ("word_vectors", "start", "graph_model")
+NAMES_OF_INPUTS = ("word_vectors", "start", "graph_model", "negatives_from")
 # Raised for one model at a time, so that the other models' trainings stay cached.
 VERSIONS = {"fusion": 3}
 

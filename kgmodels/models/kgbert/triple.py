@@ -21,7 +21,8 @@ from kgmodels.data.negative_sampling import false_answers, hashed
 from kgmodels.data.queries import Queries
 from kgmodels.data.token_lists import Segment
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
-from kgmodels.scoring.scorer import Scorer
+from kgmodels.scoring.ranking import query_blocks
+from kgmodels.scoring.scorer import CandidateScorer, Scorer
 from kgmodels.text.transformer import Encoder
 
 
@@ -34,17 +35,26 @@ class KgbertSettings(CrossEncoderSettings):
     negatives: int = setting(5, ge=1)
     redraw_negatives: bool = False
     rank_by: Literal["paper", "code"] = "paper"
+    relation_negatives: int = setting(0, ge=0)
+    negatives_from: str | None = None
+    hard_negatives: int = setting(2, ge=1)
+    hard_negative_pool: int = setting(50, ge=1)
 
 
 class Kgbert(CrossEncoder):
     """Classifies the texts of head, relation and tail as a true or a false triple."""
 
     Settings = KgbertSettings
-    tasks = ("link_prediction", "triple_classification")
+    tasks = ("link_prediction", "relation_prediction", "triple_classification")
 
     def __init__(self, settings: KgbertSettings, encoder: Encoder, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder, classes=2)
         self.salt = int(torch.randint(1 << 62, ()))
+        self.shortlister: CandidateScorer | None = None
+
+    def draw_negatives_from(self, scorer: Scorer) -> None:
+        """Also train against the false answers that this scorer of the training graph ranks highest."""
+        self.shortlister = scorer.for_candidates(np.arange(len(self.graph.entities)))
 
     @classmethod
     def cost(cls, settings: KgbertSettings, encoder_size: EncoderSize) -> Cost:
@@ -59,7 +69,8 @@ class Kgbert(CrossEncoder):
         # Hashes of the triple give the same negatives in each epoch, without storing them.
         keys = hashed(int(rng.integers(1 << 62)) if self.settings.redraw_negatives else self.salt, *true.T)
         owners, copies = np.divmod(np.arange(len(true) * self.settings.negatives), self.settings.negatives)
-        queries = Queries.of(true)[0].take(2 * owners + keys[owners] % 2)
+        sides = Queries.of(true)[0].take(2 * np.arange(len(true)) + keys % 2)
+        queries = sides.take(owners)
         entities, usable = false_answers(
             queries,
             self.graph.filter_index,
@@ -67,9 +78,40 @@ class Kgbert(CrossEncoder):
                 hashed(keys[owners[rows]], copies[rows], attempt) % len(self.graph.entities)
             ),
         )
-        triples = np.concatenate([true, queries.to_triples(entities)[usable]])
+        false = [queries.to_triples(entities)[usable], self._wrong_relations(true, keys)]
+        if self.shortlister:
+            false.append(self._hard_negatives(self.shortlister, sides, rng))
+        triples = np.concatenate([true, *false])
         labels = (np.arange(len(triples)) < len(true)).astype(np.int64)
         return self.sequences(self.graph, triples)._asdict() | {"triple_labels": labels}
+
+    def _wrong_relations(self, true: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Return copies of the triples with another relation, except those that are training triples."""
+        count, relations = self.settings.relation_negatives, len(self.graph.relations)
+        triples = true.repeat(count, axis=0)
+        draws = hashed(keys.repeat(count), np.tile(np.arange(count), len(true)), -1)
+        shifted = (triples[:, 1] + 1 + draws % max(1, relations - 1)) % relations
+        queries = Queries(triples[:, 0], shifted, np.zeros(len(triples), dtype=bool))
+        is_true = self.graph.filter_index.contains(queries, triples[:, 2]) | (shifted == triples[:, 1])
+        return queries.to_triples(triples[:, 2])[~is_true]
+
+    @torch.no_grad()
+    def _hard_negatives(
+        self, rank: CandidateScorer, queries: Queries, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return false triples that are drawn from each query's best answers, leaving out the true ones."""
+        entities, found = np.arange(len(self.graph.entities)), []
+        length = min(self.settings.hard_negative_pool, len(entities))
+        for rows in query_blocks(np.argsort(queries.relation, kind="stable"), len(entities)):
+            block = queries.take(rows)
+            costs = -rank(block)
+            # NaN sorts last.
+            costs[self.graph.filter_index.true_cells(block, entities)] = np.nan
+            best = np.argpartition(costs, length - 1, axis=1)[:, :length]
+            drawn = rng.permuted(best, axis=1)[:, : self.settings.hard_negatives]
+            owners, columns = (~np.isnan(np.take_along_axis(costs, drawn, axis=1))).nonzero()
+            found.append(block.take(owners).to_triples(drawn[owners, columns]))
+        return np.concatenate(found)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.logits(batch)

@@ -45,8 +45,13 @@ def tail_query(gold, candidates, others=()):
     return LinkQueries(queries.take(slice(1)), answers[:1], np.arange(candidates), FilterIndex(facts))
 
 
+def outcome(asked, first, second, length):
+    lists = asked.shortlists(first, second, length, lambda _: None)
+    return lists.ranks(), lists.before, lists.listed
+
+
 def reranked(asked, first, second, length):
-    return tuple(column.item() for column in asked.reranked(first, second, length, lambda _: None))
+    return tuple(column.item() for column in outcome(asked, first, second, length))
 
 
 @dataclass
@@ -133,7 +138,7 @@ def test_ranks_among_the_relations_own_targets(world, table):
 @given(worlds(), untied, tied, st.integers(1, ENTITIES + 2), blocks)
 def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, length, block):
     with patch.object(ranking, "SCORE_BATCH_SIZE", block):
-        after, before, listed = world.asked.reranked(first, second, length, lambda _: None)
+        after, before, listed = outcome(world.asked, first, second, length)
     assert before.tolist() == world.ranks(first)
     assert listed.tolist() == (before <= length).tolist()
     for rank, earlier, (triple, side) in zip(after, before, world.queries, strict=True):
@@ -148,7 +153,7 @@ def test_reranking_reorders_the_list_and_leaves_the_rest(world, first, second, l
 
 @given(worlds(), tied, tied, st.integers(0, 3))
 def test_a_list_as_long_as_the_candidates_is_a_full_ranking(world, first, second, spare):
-    after, _, listed = world.asked.reranked(first, second, len(world.candidates) + spare, lambda _: None)
+    after, _, listed = outcome(world.asked, first, second, len(world.candidates) + spare)
     assert after.tolist() == world.ranks(second)
     assert listed.all()
 

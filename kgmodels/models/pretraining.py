@@ -1,0 +1,91 @@
+"""What WKLM and its control share, so that both can read the same text under the same masks."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from kgmodels.base.model import Arrays, Batch, Model
+from kgmodels.base.settings import TextSettings, setting
+from kgmodels.data.example_specs import REPLAY_TABLE, Windows
+from kgmodels.data.span_batch import SpannedText
+from kgmodels.text.mlm_masking import mask_words
+from kgmodels.text.replay import Replay
+from kgmodels.text.transformer import Encoder
+
+REPLAY_LENGTH = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainingSettings(TextSettings):
+    """The settings by which a small encoder learns facts. The defaults leave each out, as the paper does."""
+
+    windows: Windows = "passages"
+    value_mask_rate: float = setting(0.0, ge=0, le=1)
+    word_learning_rate: float | None = setting(None, gt=0)
+    replay: float = setting(0.0, ge=0)
+    replay_weight: float = setting(10.0, gt=0)
+
+
+class ContinuedPretraining(Model):
+    """An encoder that goes on with masked language modelling (MLM), perhaps with replay."""
+
+    encoder: Encoder
+
+    def __init__(self, settings: PretrainingSettings, encoder: Encoder, data_folder: Path) -> None:
+        super().__init__(settings, encoder, data_folder)
+        self.replay: Replay | None = None
+
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        if self.settings.replay:
+            self.replay = Replay(self.encoder, inputs["examples"] / REPLAY_TABLE, REPLAY_LENGTH)
+        self.encoder.words.sparse = self.settings.word_learning_rate is not None
+
+    def to_device(self, device: torch.device | str) -> None:
+        self.to(device)
+        if self.replay:
+            self.replay.teacher.to(device)
+
+    def sparse_group(self) -> dict[str, Any] | None:
+        words = self.encoder.words
+        return {"params": [words.weight], "lr": self.settings.word_learning_rate} if words.sparse else None
+
+    def masked_values(self, rows: pa.Table, text: SpannedText) -> np.ndarray:
+        """Return which mentions [mentions] the examples mark for masking."""
+        if not self.settings.value_mask_rate:
+            return np.zeros(len(text.rows), dtype=bool)
+        return rows["masked_start"].to_numpy()[text.rows] == text.starts
+
+    def mask(
+        self, token_ids: np.ndarray, allowed: np.ndarray, whole: np.ndarray, rng: np.random.Generator
+    ) -> Arrays:
+        """Mask some `allowed` tokens [B, N] and all `whole` ones in place. Return the losses' arrays."""
+        true = token_ids.copy()
+        words = mask_words(self.encoder, token_ids, allowed & ~whole, self.settings.mask_rate, rng)
+        targets = words["word_targets"] | whole
+        token_ids[whole] = self.encoder.tokenizer.mask_token_id
+        replayed = (
+            self.replay.collate(math.ceil(self.settings.replay * len(true)), rng) if self.replay else {}
+        )
+        return {"word_targets": targets, "word_labels": true[targets]} | replayed
+
+    def text_losses(self, vectors: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Return the MLM loss of the hidden states [B, N, H], and the replay loss, where they are on."""
+        losses = {}
+        if self.settings.mask_rate or self.settings.value_mask_rate:
+            words = self.encoder.words
+            # Through the tied head, Adam would push every rare word the same way, until all look alike.
+            words.requires_grad_(not words.sparse)
+            try:
+                losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
+            finally:
+                words.requires_grad_(True)
+        if self.replay:
+            losses["replay"] = self.settings.replay_weight * self.replay.loss(self.encoder, batch)
+        return losses
