@@ -75,10 +75,10 @@ def time_steps(model: Model, examples: Path) -> dict[str, float]:
     if training.device == "cpu":
         return found | {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
     found["peak GB"] = torch.cuda.max_memory_allocated() / 1e9
-    losses = []
+    losses, arrays = [], held[0].micro_batches[0].arrays
     for device in (training.device, "cpu"):
         model.eval().to_device(device)
-        losses.append(sum(loss.item() for loss in model(model.tensors(held[0][0].arrays)).values()))
+        losses.append(sum(loss.item() for loss in model(model.tensors(arrays)).values()))
     return found | {"relative gap to the CPU's fp32 loss": abs(losses[0] / losses[1] - 1)}
 
 

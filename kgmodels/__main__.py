@@ -23,6 +23,7 @@ def main() -> None:
     """Run the job. Bad input ends with status 2 and a full disk with status 1, both with no traceback."""
     collect_garbage_rarely()
     from kgmodels.runtime import distributed
+    from kgmodels.runtime.memory import reporting_out_of_memory
 
     parser = argparse.ArgumentParser(prog="python -m kgmodels", description="Runs the job in a folder.")
     parser.add_argument("action", choices=list(MODULES))
@@ -38,7 +39,7 @@ def main() -> None:
             print(json.dumps(event), file=events, flush=True)
 
     try:
-        with distributed.process_group():
+        with reporting_out_of_memory(), distributed.process_group():
             getattr(importlib.import_module(MODULES[arguments.action]), arguments.action)(
                 arguments.folder, report
             )

@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "bagat": {"reflexive": "all"},
     "dkrl": {"reflexive": "all"},
+    "fusion": {"micro_batch_size": 2048},
     "kepler": {"reflexive": "all"},
     "transe": {"reflexive": "all"},
 }
@@ -36,6 +37,8 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
 
 Add every new setting here. A later change of its default then cannot change an old model.
 """
+for _name in ("bagat", "colake", "conmask", "dkrl", "kepler", "kgbert", "kgbert-relation", "mlm", "wklm"):
+    ADDED_SETTINGS.setdefault(_name, {})["gradient_checkpointing"] = False
 
 
 def open_encoder(

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from kgmodels.base.model import Model
 from kgmodels.data.example_specs import Triples
 from kgmodels.data.graph import ENTITIES, RELATIONS, TRIPLE, TRIPLES, UNSEEN, Graph
 from kgmodels.runtime import distributed
+from kgmodels.runtime.memory import Halving
+from kgmodels.runtime.transfers import upload
 from kgmodels.scoring.calibration import Calibration
 from kgmodels.scoring.scorer import Scorer
 
@@ -48,6 +51,8 @@ class Cost:
     bytes_per_entity: float = 0
     scans_entities: bool = False
     """Whether scoring one triple costs as much as ranking all entities for its two queries."""
+    on_cpu: bool = False
+    """Whether the model scores on the CPU, whatever its device."""
 
 
 class GraphModel(Model):
@@ -86,7 +91,7 @@ class GraphModel(Model):
 def encode_all(
     encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray, shared: bool = False
 ) -> Tensor:
-    """Encode many texts, in batches of similar length.
+    """Encode many texts, in batches of similar length. Batches halve if the GPU runs out of memory.
 
     Args:
         encode: Maps a batch of rows [B] to their vectors [B, ...].
@@ -97,13 +102,14 @@ def encode_all(
     Returns:
         The vectors [N, ...], in fp32.
     """
+    encode = Halving(encode, torch.cat)
     order = np.argsort(lengths[rows], kind="stable")
     first, *others = np.split(order, range(TEXT_BATCH_SIZE, len(rows), TEXT_BATCH_SIZE))
     # Every process encodes the first batch, to learn the vectors' shape.
     first_vectors = encode(rows[first]).float()
     vectors = first_vectors.new_zeros(len(rows), *first_vectors.shape[1:])
     for batch in distributed.shard(others) if shared else others:
-        vectors[batch] = encode(rows[batch]).float()
+        vectors[upload(batch, vectors.device)] = encode(rows[batch]).float()
     vectors = distributed.all_reduce(vectors) if shared else vectors
     vectors[first] = first_vectors
     return vectors

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from kgmodels.base.settings import TextSettings, TrainingSettings
 from kgmodels.data.example_specs import Examples
+from kgmodels.runtime.transfers import upload
 
 Arrays = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
@@ -129,4 +130,4 @@ class Model(nn.Module):
     def tensors(self, arrays: Arrays) -> Batch:
         """Convert a batch's arrays to tensors on the model's device."""
         device = next(self.parameters()).device
-        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+        return {name: upload(array, device) for name, array in arrays.items()}

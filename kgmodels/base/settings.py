@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from kgmodels.data.example_specs import EntityText
 
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+GradientCheckpointing = bool | Literal["auto"]
+
 
 def setting(default: Any, **bounds: float) -> Any:
     """Declare a field with bounds (`ge`, `gt`, `le`, `lt`), which are enforced when a recipe is read."""
@@ -28,7 +31,7 @@ class TrainingSettings:
     adam_epsilon: float = setting(1e-8, gt=0)
     max_gradient_norm: float | None = setting(1.0, gt=0)
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Precision = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,7 @@ class TextSettings(TrainingSettings):
     encoder: str = "google-bert/bert-base-uncased"
     max_length: int = setting(512, ge=8)
     dropout: float | None = setting(None, ge=0, lt=1)
+    gradient_checkpointing: GradientCheckpointing = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,8 @@ from kgmodels.jobs.job_file import JOB_FILE, read_job
 from kgmodels.persistence import load_model, open_encoder, save_model, stored_settings
 from kgmodels.registry import model_class
 from kgmodels.runtime import distributed
-from kgmodels.runtime.devices import scoring_device, training_attention
+from kgmodels.runtime.devices import avoid_cudnn_attention, scoring_device, training_attention
+from kgmodels.runtime.memory import Halving
 from kgmodels.scoring.calibration import calibrate
 from kgmodels.training.trainer import Report, Trainer
 
@@ -91,6 +92,7 @@ def train(folder: Path, report: Report) -> None:
     settings = kind.Settings(**known)
     examples = folder / job.examples
     torch.manual_seed(job.seed)
+    avoid_cudnn_attention()  # Some models encode their texts before a trainer exists.
     encoder = None
     if encoder_kind := kind.encoder_kind(settings):
         attention = training_attention(getattr(settings, "device", "cpu"))
@@ -115,7 +117,9 @@ def _calibration(model: GraphModel, examples: Path, seed: int) -> dict[str, Any]
     validation = Validation.read(examples)
     if "triple_classification" not in model.tasks or not len(validation.true):
         return None
-    found = calibrate(model.eval().scorer(validation.graph), validation, seed)
+    # All processes may help to build the scorer, but only the main one saves the model.
+    scorer = model.eval().scorer(validation.graph)
+    found = calibrate(scorer, validation, seed) if distributed.is_main_process() else None
     return asdict(found) if found else None
 
 
@@ -134,9 +138,10 @@ def evaluate(folder: Path, report: Report) -> None:
 @torch.inference_mode()
 def _score(model: Model, queries: pa.Table, report: Report) -> np.ndarray:
     order = np.argsort(queries["length"].to_numpy(), kind="stable")
+    score = Halving(lambda rows: model.score(queries.take(rows)).cpu().numpy(), np.concatenate)
     local = {}
     for first in distributed.shard(range(0, len(order), SCORING_BATCH_SIZE)):
-        local[first] = model.score(queries.take(order[first : first + SCORING_BATCH_SIZE])).cpu().numpy()
+        local[first] = score(order[first : first + SCORING_BATCH_SIZE])
         report({"event": "advance", "amount": len(local[first]) * distributed.world_size()})
     scores = {
         first: found for of_process in distributed.all_gather(local) for first, found in of_process.items()

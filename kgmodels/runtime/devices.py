@@ -4,6 +4,8 @@ import torch
 
 from kgmodels.errors import BadInput
 
+HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
 
 def choose_device(wanted: str) -> str:
     """Resolve `auto` to a device, and raise BadInput for a device that this machine lacks."""
@@ -17,15 +19,25 @@ def choose_device(wanted: str) -> str:
 
 
 def choose_precision(wanted: str, device: str) -> str:
-    """Resolve `auto` to bf16 where the hardware has it. Emulated, it is slower than fp32."""
+    """Resolve `auto` to bf16 where the hardware has it, else to fp16 on a GPU and fp32 on a CPU."""
     if wanted != "auto":
         return wanted
+    # Emulated, bf16 is slower than fp32.
     if device == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        capabilities = torch.cpu.get_capabilities()
-        native = device == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    capabilities = torch.cpu.get_capabilities()
+    native = device == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
     return "bf16" if native else "fp32"
+
+
+def autocast(device: str, precision: str) -> torch.autocast:
+    """Return the context in which a device computes in that precision."""
+    return torch.autocast(device, HALF_TYPES.get(precision), enabled=precision in HALF_TYPES)
+
+
+def avoid_cudnn_attention() -> None:
+    """Keep this process to the other fused kernels. cuDNN's plans anew for each shape, and ours vary."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def training_attention(device: str) -> str:

@@ -69,6 +69,20 @@ def all_gather(value: Item) -> list[Item]:
     return values
 
 
+def unshard(own: Sequence[Item]) -> list[Item]:
+    """Join every process's results for its `shard`, in the items' order. All processes must call it."""
+    shares = all_gather(own)
+    return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
+
+
+def from_main_process(value: Item) -> Item:
+    """Return the main process's value. All processes must call it."""
+    values = [value]
+    if world_size() > 1:
+        distributed.broadcast_object_list(values, src=0)
+    return values[0]
+
+
 def all_reduce(tensor: Tensor) -> Tensor:
     """Sum a tensor over all processes, in place."""
     if world_size() > 1:
@@ -91,6 +105,36 @@ def all_reduce_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Para
         for weight, gradient in zip(used, total.split([weight.numel() for weight in used]), strict=True):
             weight.grad = gradient.view_as(weight)
     for table in sparse:
-        per_process = all_gather(None if table.grad is None else table.grad.coalesce().cpu())
-        if found := [gradient for gradient in per_process if gradient is not None]:
-            table.grad = sum(found[1:], found[0]).to(table.device)
+        if found := _gather_sparse_gradients(table):
+            table.grad = sum(found[1:], found[0])
+
+
+def _gather_sparse_gradients(table: nn.Parameter) -> list[Tensor]:
+    """Return each process's gradient of a table [N, D], if it has one. The rows stay on their device."""
+    own = None if table.grad is None else table.grad.coalesce()
+    count = 0 if own is None else len(own.values())
+    counts = all_reduce(count * (torch.arange(world_size()) == rank())).tolist()
+    if not any(counts):
+        return []
+    # A collective needs the same shape from every process.
+    rows = torch.zeros(max(counts), dtype=torch.long, device=table.device)
+    values = table.new_zeros(max(counts), table.shape[1])
+    if own is not None:
+        rows[:count], values[:count] = own.indices()[0], own.values()
+    return [
+        torch.sparse_coo_tensor(
+            their_rows[None, :size],
+            their_values[:size],
+            table.shape,
+            is_coalesced=True,
+            check_invariants=False,
+        )
+        for their_rows, their_values, size in zip(_gather(rows), _gather(values), counts, strict=True)
+        if size
+    ]
+
+
+def _gather(tensor: Tensor) -> list[Tensor]:
+    tensors = [torch.empty_like(tensor) for _ in range(world_size())]
+    distributed.all_gather(tensors, tensor)
+    return tensors

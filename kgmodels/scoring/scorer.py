@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from kgmodels.data.queries import Queries
+from kgmodels.runtime.memory import Halving
 
 KEY_BATCH_SIZE = 2048
 
@@ -60,9 +61,10 @@ class Scorer:
     def triples(self, triples: np.ndarray) -> np.ndarray:
         """Return the scores [N] of triples [N, 3]."""
         scores = np.empty(len(triples), dtype=np.float32)
+        score = Halving(self._triples, np.concatenate)
         for first in range(0, len(triples), self.triple_batch_size):
             rows = slice(first, first + self.triple_batch_size)
-            scores[rows] = self._triples(triples[rows])
+            scores[rows] = score(triples[rows])
         return scores
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:

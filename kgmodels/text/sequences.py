@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from kgmodels.data.token_lists import Segment
+from kgmodels.runtime.transfers import on_host, upload
 from kgmodels.text.encoder_files import first_position
+from kgmodels.text.recomputation import recomputed
 from kgmodels.text.transformer import Encoder, SentenceEncoder
 from kgmodels.text.word_vectors import masked_mean
 
@@ -61,11 +63,11 @@ def cls_vectors(
     The result equals transformers' own, for less work: rows are bucketed by length, and the last layer is
     computed only at [CLS].
     """
-    order = attention_mask.sum(dim=1).argsort(stable=True)
-    buckets = [
-        (rows, int(attention_mask[rows[-1]].sum()))
-        for rows in order.tensor_split(-(-len(order) // BUCKET_ROWS))
-    ]
+    lengths = on_host(attention_mask).sum(axis=1)
+    count = -(-len(lengths) // BUCKET_ROWS)
+    order = upload(lengths.argsort(kind="stable"), token_ids.device)
+    longest = [int(bucket[-1]) for bucket in np.array_split(np.sort(lengths), count)]
+    buckets = list(zip(order.tensor_split(count), longest, strict=True))
 
     def packed(table: Tensor) -> Tensor:
         return torch.cat([table[rows, :length].flatten() for rows, length in buckets])
@@ -75,8 +77,9 @@ def cls_vectors(
     if second is not None and shift is not None:
         vectors = vectors + packed(second)[:, None] * shift
     chunks = vectors.split([len(rows) * length for rows, length in buckets])
+    recomputes = encoder.recomputes(vectors)
     found = [
-        _forward(encoder, chunk.view(len(rows), length, -1), attention_mask[rows, :length], None)
+        _forward(encoder, chunk.view(len(rows), length, -1), attention_mask[rows, :length], None, recomputes)
         for chunk, (rows, length) in zip(chunks, buckets, strict=True)
     ]
     return torch.cat(found).index_select(0, order.argsort())
@@ -85,7 +88,7 @@ def cls_vectors(
 def pooled_vectors(encoder: Encoder | SentenceEncoder, text: Segment, pooling: str) -> Tensor:
     """Encode texts as vectors [B, H]: the `first` token's, or the `mean` of all, special tokens included."""
     inputs = Sequences.join(encoder, [text])
-    ids, attention_mask, _ = (torch.from_numpy(array).to(encoder.network.device) for array in inputs)
+    ids, attention_mask, _ = (upload(array, encoder.network.device) for array in inputs)
     if pooling == "first" and isinstance(encoder, Encoder):
         return cls_vectors(encoder, ids, attention_mask)
     hidden = encoder.read(ids, attention_mask)
@@ -100,32 +103,42 @@ def attention_weights(encoder: Encoder, vectors: Tensor, attention_mask: Tensor)
 
 
 def _forward(
-    encoder: Encoder, vectors: Tensor, attention_mask: Tensor, weights: list[Tensor] | None
+    encoder: Encoder,
+    vectors: Tensor,
+    attention_mask: Tensor,
+    weights: list[Tensor] | None,
+    recomputes: bool = False,
 ) -> Tensor:
     """Run the layers and return the [CLS] vectors. Attention weights are appended to `weights`."""
-    network = encoder.network.base_model
-    is_distilled = encoder.config.model_type == "distilbert"
     positions = torch.arange(attention_mask.shape[1], device=attention_mask.device)[None] + first_position(
         encoder.config
     )
-    hidden = network.embeddings(input_ids=None, inputs_embeds=vectors, position_ids=positions)
+    embeddings, layers = encoder.network.base_model.embeddings, encoder.layers
+    hidden = embeddings(input_ids=None, inputs_embeds=vectors, position_ids=positions)
     mask = torch.where(attention_mask, 0.0, -torch.inf)[:, None, None]
-    layers = network.transformer.layer if is_distilled else network.encoder.layer
+    run_layer = recomputed(_run_layer) if recomputes else _run_layer
     for layer in layers:
-        queries = hidden[:, :1] if layer is layers[-1] and weights is None else hidden
-        if is_distilled:
-            attention = layer.attention
-            projected = attention.q_lin(queries), attention.k_lin(hidden), attention.v_lin(hidden)
-        else:
-            attention = layer.attention.self
-            projected = attention.query(queries), attention.key(hidden), attention.value(hidden)
-        attended = _attend(projected, encoder.config.num_attention_heads, mask, attention.dropout, weights)
-        if is_distilled:
-            hidden = layer.sa_layer_norm(attention.out_lin(attended) + queries)
-            hidden = layer.output_layer_norm(layer.ffn(hidden) + hidden)
-        else:
-            hidden = layer.feed_forward_chunk(layer.attention.output(attended, queries))
+        only_cls = layer is layers[-1] and weights is None
+        hidden = run_layer(encoder.config, layer, hidden, mask, only_cls, weights)
     return hidden[:, 0]
+
+
+def _run_layer(
+    config: Any, layer: Any, hidden: Tensor, mask: Tensor, only_cls: bool, weights: list[Tensor] | None
+) -> Tensor:
+    """Return a layer's hidden states [B, N, H], or [B, 1, H] for [CLS] alone."""
+    is_distilled, queries = config.model_type == "distilbert", hidden[:, :1] if only_cls else hidden
+    if is_distilled:
+        attention = layer.attention
+        projected = attention.q_lin(queries), attention.k_lin(hidden), attention.v_lin(hidden)
+    else:
+        attention = layer.attention.self
+        projected = attention.query(queries), attention.key(hidden), attention.value(hidden)
+    attended = _attend(projected, config.num_attention_heads, mask, attention.dropout, weights)
+    if is_distilled:
+        hidden = layer.sa_layer_norm(attention.out_lin(attended) + queries)
+        return layer.output_layer_norm(layer.ffn(hidden) + hidden)
+    return layer.feed_forward_chunk(layer.attention.output(attended, queries))
 
 
 def _attend(

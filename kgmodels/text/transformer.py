@@ -3,7 +3,7 @@
 import shutil
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,7 @@ from kgmodels.text.encoder_files import (
     read_tokenizer,
     require_trainable,
 )
+from kgmodels.text.recomputation import is_too_large_to_keep, recomputing
 
 DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
@@ -54,6 +55,22 @@ class Encoder(nn.Module):
         self.network = _load_network(AutoModelForMaskedLM, folder, self.config, attention)
         self.width: int = self.config.hidden_size
         self.positions: int = self.config.max_position_embeddings - first_position(self.config)
+        self.gradient_checkpointing: bool | Literal["auto"] = False
+        """The trainer sets it from the model's setting."""
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        """The transformer's layers."""
+        network = self.network.base_model
+        return network.transformer.layer if self.config.model_type == "distilbert" else network.encoder.layer
+
+    def recomputes(self, vectors: Tensor) -> bool:
+        """Return whether a pass over these input embeddings [..., H] uses gradient checkpointing."""
+        if not (self.training and torch.is_grad_enabled()):
+            return False
+        if self.gradient_checkpointing == "auto":
+            return is_too_large_to_keep(vectors, len(self.layers))
+        return self.gradient_checkpointing
 
     @property
     def words(self) -> nn.Embedding:
@@ -77,9 +94,12 @@ class Encoder(nn.Module):
             positions = torch.arange(length, device=vectors.device)[None]
         # Additive, because transformers would add a boolean mask to the scores under eager attention.
         mask = torch.where(visible, 0.0, -torch.inf).to(vectors.dtype)[:, None].expand(-1, -1, length, -1)
-        return self.network.base_model(
-            inputs_embeds=vectors, attention_mask=mask, position_ids=positions + first_position(self.config)
-        ).last_hidden_state
+        positions = positions + first_position(self.config)
+        with recomputing(list(self.layers) if self.recomputes(vectors) else []):
+            found = self.network.base_model(
+                inputs_embeds=vectors, attention_mask=mask, position_ids=positions
+            )
+        return found.last_hidden_state
 
     def read(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Return the last hidden states [B, N, H] of token ids [B, N]."""

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -24,16 +24,29 @@ class MicroBatch(NamedTuple):
     dropout_seed: int
 
 
-def micro_batches(model: Model, tables: Iterable[pa.Table], *seeds: int) -> list[MicroBatch]:
+class Collated(NamedTuple):
+    """This process's micro-batches of some examples, and what is needed to collate them at another size."""
+
+    micro_batches: list[MicroBatch]
+    tables: Sequence[pa.Table]
+    seeds: Sequence[int]
+    size: int
+
+    @property
+    def largest(self) -> int:
+        """The number of examples in the largest micro-batch of any process."""
+        return min(self.size, max(rows.num_rows for rows in self.tables))
+
+
+def collate(model: Model, tables: Sequence[pa.Table], seeds: Sequence[int], size: int) -> Collated:
     """Collate this process's micro-batches. Their seeds do not depend on the number of processes."""
-    size = model.settings.micro_batch_size
     slices = [rows.slice(first, size) for rows in tables for first in range(0, rows.num_rows, size)]
     batches = []
     for index in distributed.shard(range(len(slices))):
         rng = np.random.default_rng([*seeds, index])
         dropout_seed = int(rng.integers(1 << 62))
         batches.append(MicroBatch(model.collate(slices[index], rng), dropout_seed))
-    return batches
+    return Collated(batches, tables, seeds, size)
 
 
 def count_targets(batches: Iterable[MicroBatch]) -> Counter[str]:

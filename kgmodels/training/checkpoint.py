@@ -5,7 +5,7 @@ import logging
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from kgmodels.runtime.durable import publish
+from kgmodels.training.loss_scaling import LossScale
 
 BATCH_STATISTICS = (".running_mean", ".running_var", ".num_batches_tracked")
 
@@ -30,13 +31,21 @@ class Progress:
     curves: dict[str, list[list[float]]] = field(default_factory=dict)
     recent: list[dict[str, float]] = field(default_factory=list)
     """The losses since the curves' last point."""
+    micro_batch_limit: int | None = None
+    """What the micro-batch was lowered to, if the GPU ran out of memory."""
+    loss_scale: LossScale = field(default_factory=LossScale)
+    """Only fp16 uses it."""
+
+
+def batch_statistics(model: nn.Module) -> dict[str, Tensor]:
+    """Return the buffers that a forward pass changes in training."""
+    return {name: value for name, value in model.named_buffers() if name.endswith(BATCH_STATISTICS)}
 
 
 def _learned(model: nn.Module) -> dict[str, Tensor]:
     # Unlike state_dict, this names tied weights once, as safetensors demands.
     weights = {name: value for name, value in model.named_parameters() if value.requires_grad}
-    statistics = {name: value for name, value in model.named_buffers() if name.endswith(BATCH_STATISTICS)}
-    return {f"model/{name}": value.detach() for name, value in (weights | statistics).items()}
+    return {f"model/{name}": value.detach() for name, value in (weights | batch_statistics(model)).items()}
 
 
 def _checksum(tensors: dict[str, Tensor]) -> str:
@@ -58,7 +67,7 @@ def save_checkpoint(
                 f"{number}/{parameter}/{name}": torch.as_tensor(value) for name, value in state.items()
             }
     tensors = {name: value.cpu() for name, value in tensors.items()}
-    metadata = {"curves": json.dumps(progress.curves), "recent": json.dumps(progress.recent)}
+    metadata = {name: json.dumps(value) for name, value in asdict(progress).items() if name != "step"}
     # One fixed name, so that repeated kills do not pile up half-written checkpoints.
     temporary = path.with_suffix(".partial")
     save_file(tensors, temporary, metadata | {"crc32": _checksum(tensors)})
@@ -99,4 +108,7 @@ def _read(path: Path, learned: dict[str, Tensor]) -> tuple[dict[str, Tensor], Pr
     if any(tensors[name].shape != value.shape for name, value in learned.items()):
         raise ValueError("another model's weights")
     curves, recent = (json.loads(metadata[name]) for name in ("curves", "recent"))
-    return tensors, Progress(int(tensors["step"]), curves, recent)
+    # Format 1 has neither of these.
+    limit = json.loads(metadata.get("micro_batch_limit", "null"))
+    loss_scale = LossScale(**json.loads(metadata.get("loss_scale", "{}")))
+    return tensors, Progress(int(tensors["step"]), curves, recent, limit, loss_scale)

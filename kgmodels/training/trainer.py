@@ -3,8 +3,9 @@
 import itertools
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,18 @@ from kgmodels.base.settings import TrainingSettings
 from kgmodels.data.example_stream import ExampleStream
 from kgmodels.errors import BadInput
 from kgmodels.runtime import distributed
-from kgmodels.runtime.devices import choose_device, choose_precision
-from kgmodels.training.batching import MicroBatch, count_targets, micro_batches, prefetched
-from kgmodels.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from kgmodels.runtime.devices import autocast, avoid_cudnn_attention, choose_device, choose_precision
+from kgmodels.runtime.memory import halved, release_memory
+from kgmodels.text.transformer import Encoder
+from kgmodels.training.batching import Collated, MicroBatch, collate, count_targets, prefetched
+from kgmodels.training.checkpoint import Progress, batch_statistics, load_checkpoint, save_checkpoint
 
 CURVE_POINTS = 200
 VALIDATIONS = 10
 VALIDATION_EXAMPLES = 2048
 
 Report = Callable[[dict[str, Any]], None]
-"""Takes events: `start` (total, done, unit), `advance` (an amount) and `metrics` (with a step)."""
+"""Takes events: `start` (total, done, unit), `advance` (an amount), `metrics` (with a step) and `note`."""
 
 
 def learning_rate_factor(settings: TrainingSettings, step: int, steps: int) -> float:
@@ -54,12 +57,15 @@ class Trainer:
 
         self.device = choose_device(settings.device)
         self.precision = choose_precision(settings.precision, self.device)
-        self.accelerator = Accelerator(
-            cpu=self.device == "cpu", mixed_precision="bf16" if self.precision == "bf16" else "no"
-        )
+        # Accelerate's loss scaling would leave out the sparse tables, so the precision is handled here.
+        self.accelerator = Accelerator(cpu=self.device == "cpu", mixed_precision="no")
+        avoid_cudnn_attention()
         model.to_device(self.accelerator.device)
+        if isinstance(model.encoder, Encoder):
+            model.encoder.gradient_checkpointing = getattr(settings, "gradient_checkpointing", "auto")
         self.progress = Progress()
-        self._validation_batches: list[MicroBatch] | None = None
+        self._validation_batches: Collated | None = None
+        self._batch_statistics = list(batch_statistics(model).values())
         self.optimisers = self._optimisers()
         self.peak_learning_rates = [
             (index, group_index, group["lr"])
@@ -84,6 +90,14 @@ class Trainer:
         )
         # Sparse gradients cannot be clipped, so their optimiser stays outside Accelerate.
         return [dense, torch.optim.SparseAdam([sparse], **adam)] if sparse else [dense]
+
+    @property
+    def micro_batch_size(self) -> int:
+        """The setting, or less: so that each GPU gets a share of the batch, and its memory suffices."""
+        size = self.settings.micro_batch_size
+        if self.device == "cuda":
+            size = min(size, math.ceil(self.settings.batch_size / distributed.world_size()))
+        return min(size, self.progress.micro_batch_limit or size)
 
     def total_steps(self) -> int:
         """Return the number of optimiser steps in the whole training."""
@@ -127,15 +141,21 @@ class Trainer:
             if is_due and distributed.is_main_process():
                 save_checkpoint(checkpoint, progress, self.model, self.optimisers)
                 saved = time.monotonic()
-        statistics = {"steps": steps, "examples": self.training.rows, "device": self.device}
-        return statistics | {"precision": self.precision} | self._validate(steps)
+        statistics: dict[str, Any] = {"steps": steps, "examples": self.training.rows, "device": self.device}
+        statistics |= {"precision": self.precision} | self._validate(steps)
+        limit = progress.micro_batch_limit
+        return statistics | ({"micro_batch_limit": limit} if limit else {})
 
     def _hardware(self) -> str:
         """Describe the device, the precision and the processes, for the progress display."""
         note, count = f"{self.device}, {self.precision}", distributed.world_size()
-        busy = min(count, math.ceil(self.settings.batch_size / self.settings.micro_batch_size))
+        if self.progress.micro_batch_limit:
+            note += f", micro-batches of {self.micro_batch_size:,}"
+        busy = min(count, math.ceil(self.settings.batch_size / self.micro_batch_size))
         if busy < count:
-            return f"{note}, on {busy} of {count} processes: lower micro_batch_size to use all"
+            can_fill = self.settings.batch_size >= count
+            remedy = "lower micro_batch_size" if can_fill else "raise batch_size"
+            return f"{note}, on {busy} of {count} processes: {remedy} to use all"
         return f"{note}, {count} processes" if count > 1 else note
 
     def _report_earlier_metrics(self) -> None:
@@ -153,19 +173,16 @@ class Trainer:
             self.progress.curves.setdefault(name, []).append([step, value])
         self.report({"event": "metrics", "step": step, "metrics": named})
 
-    def prepare(self, rows: pa.Table, step: int) -> list[MicroBatch]:
+    def prepare(self, rows: pa.Table, step: int) -> Collated:
         """Collate a step's examples into this process's micro-batches."""
-        return micro_batches(self.model, [rows], self.seed, step, 2)
+        return collate(self.model, [rows], (self.seed, step, 2), self.micro_batch_size)
 
-    def step(self, batches: list[MicroBatch], step: int, factor: float) -> dict[str, float]:
+    def step(self, batches: Collated, step: int, factor: float) -> dict[str, float]:
         """Take one optimiser step at `factor` times the peak learning rate. Return the mean losses."""
         for index, group_index, peak in self.peak_learning_rates:
             self.optimisers[index].param_groups[group_index]["lr"] = peak * factor
         self.model.train()
-        losses = self._mean_losses(batches, self.accelerator.backward)
-        if not math.isfinite(sum(losses.values())):
-            raise BadInput(f"The loss is no longer finite at step {step}. Lower the model's learning_rate.")
-        distributed.all_reduce_gradients(self.dense, self.sparse)
+        losses = self._gradients(batches, step)
         self.model.clip()
         if self.settings.max_gradient_norm:
             self.accelerator.clip_grad_norm_(self.dense, self.settings.max_gradient_norm)
@@ -173,6 +190,34 @@ class Trainer:
             optimiser.step()
             optimiser.zero_grad()
         return losses
+
+    def _gradients(self, batches: Collated, step: int) -> dict[str, float]:
+        """Compute a step's gradients and return its mean losses.
+
+        An attempt that runs out of memory, or whose gradients overflow fp16, is undone and made again. So
+        no example is skipped.
+        """
+        statistics = [(value, value.clone()) for value in self._batch_statistics]
+        scale = self.progress.loss_scale if self.precision == "fp16" else None
+        remedy = "Lower the model's learning_rate" + (", or set its precision to fp32." if scale else ".")
+
+        def backward(loss: Tensor) -> None:
+            self.accelerator.backward(loss * scale.factor if scale else loss)
+
+        while True:
+            batches = self._at_current_size(batches)
+            if (losses := self._attempt(batches, backward)) is not None:
+                if not math.isfinite(sum(losses.values())):
+                    raise BadInput(f"The loss is no longer finite at step {step}. {remedy}")
+                # Summed first, so that all processes see the same overflow.
+                distributed.all_reduce_gradients(self.dense, self.sparse)
+                if not scale or scale.unscale([*self.dense, *self.sparse]):
+                    return losses
+                if scale.factor < 1:
+                    raise BadInput(f"The gradients overflow fp16 at step {step}. {remedy}")
+            self.model.zero_grad()
+            for value, before in statistics:
+                value.copy_(before)
 
     @torch.no_grad()
     def _validate(self, step: int) -> dict[str, float]:
@@ -182,26 +227,69 @@ class Trainer:
         self.model.eval()
         if self._validation_batches is None:
             count = math.ceil(VALIDATION_EXAMPLES / self.settings.batch_size)
-            tables = itertools.islice(self.validation.batches(epochs=1), count)
-            self._validation_batches = micro_batches(self.model, tables, self.seed)
-        metrics = _loss_metrics("valid", self._mean_losses(self._validation_batches, lambda _: None))
+            tables = list(itertools.islice(self.validation.batches(epochs=1), count))
+            self._validation_batches = collate(self.model, tables, (self.seed,), self.micro_batch_size)
+        losses = None
+        while losses is None:
+            self._validation_batches = self._at_current_size(self._validation_batches)
+            losses = self._attempt(self._validation_batches, lambda _: None)
+        metrics = _loss_metrics("valid", losses)
         self._log(step, metrics)
         return metrics
 
-    def _mean_losses(self, batches: list[MicroBatch], backward: Callable[[Tensor], None]) -> dict[str, float]:
-        """Return each loss term's mean over all targets, accumulated over micro-batches and processes."""
-        targets = count_targets(batches)
+    def _at_current_size(self, batches: Collated) -> Collated:
+        """Collate the examples again if the micro-batch has been lowered since."""
+        if batches.size == self.micro_batch_size:
+            return batches
+        return collate(self.model, batches.tables, batches.seeds, self.micro_batch_size)
+
+    def _attempt(self, batches: Collated, backward: Callable[[Tensor], None]) -> dict[str, float] | None:
+        """Return each loss term's mean over the targets of all micro-batches and processes.
+
+        If any process runs out of memory, all of them halve the micro-batch and return None.
+        """
+        targets, own = count_targets(batches.micro_batches), None
+        with suppress(torch.OutOfMemoryError):
+            own = self._own_losses(batches.micro_batches, targets, backward)
+        found = [losses for losses in distributed.all_gather(own) if losses is not None]
+        if len(found) < distributed.world_size():
+            self._halve_micro_batch(batches.largest)
+            return None
+        return {name: sum(losses.get(name, 0.0) for losses in found) for name in found[0]}
+
+    def _own_losses(
+        self, batches: list[MicroBatch], targets: Counter[str], backward: Callable[[Tensor], None]
+    ) -> dict[str, float]:
+        """Return this process's share of each loss term's mean."""
         totals: dict[str, Tensor] = {}
         for arrays, dropout_seed in batches:
             torch.manual_seed(dropout_seed)
-            with self.accelerator.autocast():
+            with autocast(self.device, self.precision):
                 sums = self.model(self.model.tensors(arrays))
             means = {name: total.float() / max(1, targets[f"{name}_labels"]) for name, total in sums.items()}
             backward(torch.stack(list(means.values())).sum())
             totals = {name: totals.get(name, 0.0) + mean.detach() for name, mean in means.items()}
-        # This is the first point at which the CPU waits for the GPU.
-        found = distributed.all_gather({name: mean.item() for name, mean in totals.items()})
-        return {name: sum(losses.get(name, 0.0) for losses in found) for name in found[0]}
+        # The CPU waits for the GPU here, once all micro-batches are queued.
+        return dict(zip(totals, torch.stack(list(totals.values())).tolist(), strict=True)) if totals else {}
+
+    def _halve_micro_batch(self, size: int) -> None:
+        """Go on with half of a micro-batch that did not fit, and tell the user."""
+        if size == 1:
+            raise BadInput(
+                f"A single example does not fit the GPU's memory beside the model. {self._memory_advice()}"
+            )
+        release_memory()
+        self.progress.micro_batch_limit = limit = halved(size)
+        message = f"out of GPU memory with {size:,} examples at once, so micro-batches now hold {limit:,}"
+        self.report({"event": "note", "message": f"{message}. batch_size stays {self.settings.batch_size:,}"})
+
+    def _memory_advice(self) -> str:
+        encoder = self.model.encoder
+        if not isinstance(encoder, Encoder) or not encoder.words.weight.requires_grad:
+            return "Choose a smaller model, or set its device to cpu."
+        if encoder.gradient_checkpointing is True:
+            return "Lower its max_length, or choose a smaller encoder."
+        return "Set its gradient_checkpointing to true, lower its max_length, or choose a smaller encoder."
 
 
 def _loss_metrics(split: str, losses: dict[str, float]) -> dict[str, float]:

@@ -112,6 +112,8 @@ def run_job(context: StepContext, job: Any, description: str) -> None:
                 advance(event["amount"])
             elif event["event"] == "metrics":
                 context.log_metrics(event["metrics"], event["step"])
+            elif event["event"] == "note":
+                console.print(f"{INDENT}{description}: {event['message']}")
             else:
                 _kill_with_children(child.pid)
                 if event["event"] == "disk_full":

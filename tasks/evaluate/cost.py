@@ -70,9 +70,13 @@ class Evaluation:
             work += sizes["asked_relations"] * sizes["candidates"] * cost.entity_in_relation
         return work + sizes["entities"] * cost.entity
 
-    def remedy(self) -> str:
+    def remedy(self, cost: Cost) -> str:
         """Return advice on how to make this evaluation cheaper."""
-        if self.task == "link_prediction" and self.kind.encoder_kind(self.settings):
+        if (
+            self.task == "link_prediction"
+            and self.kind.encoder_kind(self.settings)
+            and not cost.scans_entities
+        ):
             return f"Rerank a cheap model's shortlist with --set evaluate.rerank.{self.name}=transe"
         if self.task == "link_prediction_reranked":
             return "Lower evaluate.shortlist"
@@ -103,8 +107,8 @@ def refuse_costly(evaluations: Sequence[Evaluation], settings: EvaluateSettings,
 
 
 def _check(evaluation: Evaluation, settings: EvaluateSettings, sizes: dict[str, Any]) -> None:
-    on_gpu = scoring_device(evaluation.settings) == "cuda"
     cost = evaluation.cost(sizes)
+    on_gpu = not cost.on_cpu and scoring_device(evaluation.settings) == "cuda"
     label = f"{evaluation.name} {evaluation.task}"
 
     needed = cost.bytes_per_entity * sizes["entities"]
@@ -120,7 +124,7 @@ def _check(evaluation: Evaluation, settings: EvaluateSettings, sizes: dict[str, 
     if seconds > settings.max_hours * 3600:
         raise BadInput(
             f"{label} would take about {_duration(seconds)} here, for {sizes['triples']:,} triples and "
-            f"{sizes['candidates']:,} candidates, so nothing was trained. {evaluation.remedy()}, "
+            f"{sizes['candidates']:,} candidates, so nothing was trained. {evaluation.remedy(cost)}, "
             f"name other evaluate.tasks, or raise evaluate.max_hours from {settings.max_hours:g}."
         )
     if seconds > MIN_ANNOUNCED_SECONDS:

@@ -12,6 +12,8 @@ from tasks.fetch.encoders import EncoderSource
 
 # Each of these names an input, whose content is in the key.
 NAMES_OF_INPUTS = ("word_vectors", "start", "graph_model")
+# These change no weight.
+UNKEYED = ("gradient_checkpointing",)
 # Raised for one model at a time, so that the other models' trainings stay cached.
 VERSIONS = {"fusion": 3}
 
@@ -23,7 +25,7 @@ def train_step(
 
     The `others` are further inputs: `words`, which replace an encoder, and the model to `start` from.
     """
-    keyed = {name: value for name, value in asdict(settings).items() if name not in NAMES_OF_INPUTS}
+    keyed = {name: value for name, value in asdict(settings).items() if name not in NAMES_OF_INPUTS + UNKEYED}
     if "encoder" in keyed:
         # The revision stands for the encoder, so that a moved folder retrains nothing.
         keyed["encoder"] = encoder.revision if encoder else None

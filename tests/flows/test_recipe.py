@@ -73,7 +73,7 @@ def test_set_converts_values_and_a_free_name_says_its_model():
             "models.wklm.epochs cannot be '0': input should be greater than or equal to 1",
         ),
         ("models.wklm.learning_rate=inf", "models.wklm.learning_rate cannot be 'inf'"),
-        ("models.wklm.precision=fp8", "'auto', 'fp32' or 'bf16'"),
+        ("models.wklm.precision=fp8", "'auto', 'fp32', 'bf16' or 'fp16'"),
         ("models.linker={model: mlm}", "other than 'linker'"),
         ("split.test=0.95", "add up to less than 1"),
         ("corpus=dump.xml", "expected `key: value` settings under it"),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kgmodels.base.settings import TrainingSettings, setting
+from kgmodels.base.settings import Precision, TrainingSettings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,4 +25,4 @@ class ExtractorSettings(TrainingSettings):
     weight_decay: float = setting(0.05, ge=0)
     warmup: float = setting(0.06, ge=0, lt=1)
     schedule: Literal["constant", "linear"] = "linear"
-    precision: Literal["auto", "fp32", "bf16"] = "fp32"
+    precision: Precision = "fp32"

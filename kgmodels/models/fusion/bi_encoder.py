@@ -18,6 +18,7 @@ from kgmodels.data.negative_sampling import random_pool
 from kgmodels.data.queries import Queries
 from kgmodels.models.fusion.paths import RandomWalks
 from kgmodels.models.translational import rows_of
+from kgmodels.runtime.transfers import indices_of
 
 INITIAL_INVERSE_TEMPERATURE = 20.0
 RELATION_SCALE = 10.0
@@ -100,14 +101,14 @@ class BiEncoder(GraphModel):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         entities, anchors, labels = self.vectors[batch["pool"]], batch["anchors"], batch["entity_labels"]
-        neighbours = self.neighbour_sums[batch["pool"]]
-        neighbours.index_add_(0, anchors[batch["is_edge"]], entities[labels[batch["is_edge"]]], alpha=-1)
+        neighbours, edges = self.neighbour_sums[batch["pool"]], indices_of(batch["is_edge"])
+        neighbours.index_add_(0, anchors[edges], entities[labels[edges]], alpha=-1)
         neighbours *= batch["inverse_degrees"]
         queries = self.query_embeddings(
             entities[anchors], neighbours[anchors], rows_of(self.roles, batch["relations"])
         )
         logits = queries @ self.answering(entities, neighbours).T
         # Other true answers are masked behind autograd's back: their softmax is 0, so their gradient is too.
-        logits.data.view(-1)[batch["other_answers"]] = -1e4
+        logits.data.view(-1).index_fill_(0, batch["other_answers"], -1e4)
         with torch.autocast("cpu", enabled=False):
             return {"entity": cross_entropy(logits, labels, reduction="none").float().sum()}

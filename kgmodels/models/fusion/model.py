@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 
 from kgmodels.base.graph_model import Cost, EncoderSize, GraphModel, encode_all
 from kgmodels.base.model import EncoderKind, Training
-from kgmodels.base.settings import setting
+from kgmodels.base.settings import Precision, setting
 from kgmodels.data.example_specs import EntityText
 from kgmodels.data.graph import Graph, Nodes
 from kgmodels.data.queries import FilterIndex, Queries
@@ -23,10 +23,11 @@ from kgmodels.models.complex import Complex, ComplexSettings
 from kgmodels.models.fusion.bi_encoder import BiEncoder, BiEncoderSettings
 from kgmodels.models.fusion.features import FeatureExtractor
 from kgmodels.models.fusion.paths import RandomWalks
-from kgmodels.models.fusion.ranker import ListwiseBatch, Ranker
+from kgmodels.models.fusion.ranker import UNIFORM_NEGATIVES, ListwiseBatch, Ranker
 from kgmodels.models.fusion.rules import mine_rules, rules_as_array, rules_from_array
 from kgmodels.models.fusion.scorer import FusionScorer, batches_by_relation
-from kgmodels.runtime.devices import choose_device, choose_precision
+from kgmodels.runtime import distributed
+from kgmodels.runtime.devices import autocast, choose_device, choose_precision
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.sequences import pooled_vectors
 from kgmodels.text.transformer import FrozenEncoder
@@ -53,9 +54,10 @@ class FusionSettings:
     epochs: int | None = setting(None, ge=1)
     max_steps: int | None = setting(None, ge=0)
     batch_size: int | None = setting(None, ge=1)
+    micro_batch_size: int = setting(2048, ge=1)
     learning_rate: float = setting(2e-3, gt=0)
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Precision = "auto"
 
 
 class Fusion(GraphModel):
@@ -108,6 +110,7 @@ class Fusion(GraphModel):
         return Cost(
             10_000 + 10 * encoder_size.width + 4 * settings.dimension,
             scans_entities=True,
+            on_cpu=True,
             bytes_per_entity=40 * encoder_size.width + 40 * settings.dimension,
         )
 
@@ -121,8 +124,11 @@ class Fusion(GraphModel):
         batch = settings.batch_size or min(1024, max(32, triples // 64))
         epochs = max(min(max_epochs, budget / triples), MIN_STEPS / math.ceil(triples / batch))
         values = {name: getattr(settings, name) for name in ("max_steps", "device", "precision")}
-        values |= {"batch_size": batch, "micro_batch_size": min(batch, 2048), "negatives": NEGATIVES}
-        return values | {"epochs": settings.epochs or math.ceil(epochs)}
+        values |= {"batch_size": batch, "micro_batch_size": min(batch, settings.micro_batch_size)}
+        return values | {"negatives": NEGATIVES, "epochs": settings.epochs or math.ceil(epochs)}
+
+    def to_device(self, device: torch.device | str) -> None:
+        """Stay on the CPU, where fusion scores. Training moves each component by itself."""
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.rules = weights["rules"]
@@ -132,19 +138,21 @@ class Fusion(GraphModel):
         self.load_state_dict(weights, assign=True)
 
     def _encode(
-        self, entities: Nodes, rows: np.ndarray, advance: Callable[[int], None] = lambda _: None
+        self,
+        entities: Nodes,
+        rows: np.ndarray,
+        advance: Callable[[int], None] = lambda _: None,
+        shared: bool = False,
     ) -> Tensor:
-        """Return the frozen encoder's embeddings [len(rows), D] of some entities' texts."""
+        """Return the frozen encoder's embeddings [len(rows), D] of some texts. Processes may share them."""
 
         def encode(batch: np.ndarray) -> Tensor:
-            advance(len(batch))
-            return pooled_vectors(
-                self.encoder.loaded,
-                entities.texts[batch].truncated(self.settings.max_length - 2),
-                self.pooling,
-            )
+            text = entities.texts[batch].truncated(self.settings.max_length - 2)
+            vectors = pooled_vectors(self.encoder.loaded, text, self.pooling)
+            advance(len(batch) * distributed.world_size())
+            return vectors
 
-        return encode_all(encode, rows, entities.texts.lengths).cpu()
+        return encode_all(encode, rows, entities.texts.lengths, shared).cpu()
 
     @torch.no_grad()
     def _encode_entities(self, validation: Validation, training: Training) -> None:
@@ -155,12 +163,10 @@ class Fusion(GraphModel):
         groups = (np.arange(len(entities)) < len(self.graph.entities)) + is_valid.to_numpy().astype(int)
         advance = training.progress("texts", len(entities))
         self.encoder.loaded.to(device)
-        with torch.autocast(
-            device, torch.bfloat16, choose_precision(self.settings.precision, device) == "bf16"
-        ):
+        with autocast(device, choose_precision(self.settings.precision, device)):
             for group in np.unique(groups):
                 rows = np.flatnonzero(groups == group)
-                self.descriptions[rows] = self._encode(entities, rows, advance)
+                self.descriptions[rows] = self._encode(entities, rows, advance, shared=True)
 
     def _text_embeddings(self, entities: Nodes) -> Tensor:
         """Return unit vectors [E, D], centred on the training entities' mean. Only new texts are encoded."""
@@ -201,26 +207,49 @@ class Fusion(GraphModel):
         if not len(triples):
             return {"ranker_triples": 0}
         rng = np.random.default_rng([training.seed, 1])
-        known, candidates = FilterIndex(validation.known_triples), np.arange(len(graph.entities))
+        known = FilterIndex(validation.known_triples)
         with torch.no_grad():
             extractor = self._extractor(graph)
         # The ranker makes mistakes that no component makes. A first round mines those as hard negatives.
         rounds = triples[: math.ceil(FIRST_ROUND_FRACTION * len(triples))], triples
         advance = training.progress("validation queries", 2 * sum(map(len, rounds)))
+        metrics: dict[str, float] = {}
         for round_triples in rounds:
             queries, answers = Queries.of(round_triples)
-            batches, order = [], []
-            with torch.no_grad():
-                for rows, relation in batches_by_relation(queries, len(candidates)):
-                    features, is_true = extractor.features(queries.anchor[rows], relation)
-                    is_true[known.true_cells(queries.take(rows), candidates)] = True
-                    scores = self.ranker.scores(features, relation)
-                    batches.append(ListwiseBatch.of(features, scores, relation, answers[rows], is_true, rng))
-                    order.append(rows)
-                    advance(len(rows))
+            batches, order = self._lists(extractor, queries, answers, known, rng, advance)
             self.ranker = Ranker(2 * len(self.graph.relations))
-            metrics = self.ranker.fit(batches, queries.keys[np.concatenate(order)], rng)
+            if distributed.is_main_process():
+                metrics = self.ranker.fit(batches, queries.keys[order], rng)
+            fitted = self.ranker.state_dict(), metrics, rng.bit_generator.state
+            weights, metrics, rng.bit_generator.state = distributed.from_main_process(fitted)
+            self.ranker.load_state_dict(weights)
         return {"ranker_triples": len(triples)} | metrics
+
+    @torch.no_grad()
+    def _lists(
+        self,
+        extractor: FeatureExtractor,
+        queries: Queries,
+        answers: np.ndarray,
+        known: FilterIndex,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+    ) -> tuple[list[ListwiseBatch], np.ndarray]:
+        """Return the ranker's examples, and the query of each list. The processes divide the work."""
+        candidates = np.arange(extractor.walks.entity_count)
+        # Every process makes every draw, so that the lists do not depend on how many there are.
+        planned = [
+            (rows, relation, rng.integers(len(candidates), size=(len(rows), UNIFORM_NEGATIVES)))
+            for rows, relation in batches_by_relation(queries, len(candidates))
+        ]
+        own = []
+        for rows, relation, uniform in distributed.shard(planned):
+            features, is_true = extractor.features(queries.anchor[rows], relation)
+            is_true[known.true_cells(queries.take(rows), candidates)] = True
+            scores = self.ranker.scores(features, relation)
+            own.append(ListwiseBatch.of(features, scores, relation, answers[rows], is_true, uniform))
+            advance(len(rows) * distributed.world_size())
+        return distributed.unshard(own), np.concatenate([rows for rows, _, _ in planned])
 
     def scorer(self, graph: Graph) -> Scorer:
         return FusionScorer(self._extractor(graph), self.ranker, graph, self.components)

@@ -50,7 +50,7 @@ class ListwiseBatch(NamedTuple):
         relation: int,
         answers: np.ndarray,
         is_true: Tensor,
-        rng: np.random.Generator,
+        drawn: np.ndarray,
     ) -> "ListwiseBatch":
         """Select the lists. Hard negatives are those that the ranker or any one component scores highest.
 
@@ -60,13 +60,13 @@ class ListwiseBatch(NamedTuple):
             relation: The directed relation of all the queries.
             answers: The positives [Q].
             is_true: Which entities [Q, E] are true answers, and so no negatives.
-            rng: Draws the uniform negatives.
+            drawn: Entities [Q, UNIFORM_NEGATIVES] that were drawn uniformly.
         """
         count = features.shape[2]
         rankings = [scores, *(features[FEATURES.index(component)] for component in COMPONENTS)]
         hardness = torch.stack([filtered_log_softmax(one, is_true) for one in rankings]).logsumexp(dim=0)
         hard = hardness.masked_fill_(is_true, -torch.inf).topk(min(HARD_NEGATIVES, count)).indices
-        uniform = torch.from_numpy(rng.integers(count, size=(len(answers), UNIFORM_NEGATIVES)))
+        uniform = torch.from_numpy(drawn)
         columns = torch.cat([torch.from_numpy(answers)[:, None], hard, uniform], dim=1)
         log_weight = torch.zeros(columns.shape).masked_fill_(is_true.gather(1, columns), -torch.inf)
         is_excluded = is_true.scatter(1, hard, True).gather(1, uniform)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kgmodels.data.sorted_index import SortedIndex
 from kgmodels.models.fusion.paths import Body, RandomWalks
+from kgmodels.runtime import distributed
 
 EDGES_SAMPLED = 24
 """At each end of a triple, in the search for the paths between its ends."""
@@ -129,18 +130,26 @@ def _evaluate_bodies(walks: RandomWalks, relation: int, hidden: np.ndarray, bodi
 def mine_rules(
     walks: RandomWalks, steps: int, rng: np.random.Generator, advance: Callable[[int], None]
 ) -> list[Rule]:
-    """Return each directed relation's rules of up to `steps` steps, the most confident first."""
+    """Return each directed relation's rules of up to `steps` steps, the most confident first.
+
+    The processes divide the evaluation of the bodies, which is most of the work. Each makes the whole search,
+    so that the random draws do not depend on their number.
+    """
     max_triples, max_bodies = (
         min(max(total // walks.relation_count, low), high)
         for total, low, high in (TRIPLE_BUDGET, BODY_BUDGET)
     )
     search, rules = _BodySearch(walks, rng), []
+    own = distributed.shard(range(walks.relation_count))
     for relation in range(walks.relation_count):
         sources, targets = walks.edges(relation)
         order = rng.permutation(len(sources))
         # Where there are enough triples, bodies are found on some and evaluated on others.
         searched = order[-max_triples:]
         bodies = search.bodies(relation, sources[searched], targets[searched], steps, max_bodies)
+        advance(1)
+        if relation not in own:
+            continue
         hidden = order[:max_triples]
         folds = [hidden] if len(order) >= FOLDS * max_triples else np.array_split(hidden, FOLDS)
         counts = [_evaluate_bodies(walks, relation, fold, bodies) for fold in folds if len(fold)]
@@ -150,9 +159,8 @@ def mine_rules(
             for body, (support, groundings, correct_mass, total_mass) in zip(bodies, totals, strict=True)
         ]
         found = [rule for rule in found if rule.confidence >= MIN_CONFIDENCE]
-        rules += sorted(found, key=lambda rule: (-rule.confidence, len(rule.body)))
-        advance(1)
-    return rules
+        rules.append(sorted(found, key=lambda rule: (-rule.confidence, len(rule.body))))
+    return [rule for of_relation in distributed.unshard(rules) for rule in of_relation]
 
 
 def apply_rules(walks: RandomWalks, rules: list[Rule], anchors: np.ndarray) -> np.ndarray:
