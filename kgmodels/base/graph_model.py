@@ -13,7 +13,7 @@ from kgmodels.base.model import Model
 from kgmodels.data.example_specs import Triples
 from kgmodels.data.graph import ENTITIES, RELATIONS, TRIPLE, TRIPLES, UNSEEN, Graph
 from kgmodels.runtime import distributed
-from kgmodels.runtime.memory import Halving
+from kgmodels.runtime.memory import Halving, would_crowd
 from kgmodels.runtime.transfers import upload
 from kgmodels.scoring.calibration import Calibration
 from kgmodels.scoring.scorer import Scorer
@@ -53,6 +53,8 @@ class Cost:
     """Whether scoring one triple costs as much as ranking all entities for its two queries."""
     on_cpu: bool = False
     """Whether the model scores on the CPU, whatever its device."""
+    may_offload: bool = False
+    """Whether the entities' vectors stay in the CPU's memory if the GPU's is too small."""
 
 
 class GraphModel(Model):
@@ -89,7 +91,11 @@ class GraphModel(Model):
 
 
 def encode_all(
-    encode: Callable[[np.ndarray], Tensor], rows: np.ndarray, lengths: np.ndarray, shared: bool = False
+    encode: Callable[[np.ndarray], Tensor],
+    rows: np.ndarray,
+    lengths: np.ndarray,
+    shared: bool = False,
+    may_offload: bool = False,
 ) -> Tensor:
     """Encode many texts, in batches of similar length. Batches halve if the GPU runs out of memory.
 
@@ -98,6 +104,7 @@ def encode_all(
         rows: The rows [N] to encode.
         lengths: The length of every row's text.
         shared: Divide the work among the processes, which must then all make this call.
+        may_offload: Gather the vectors on the CPU if they would crowd the GPU.
 
     Returns:
         The vectors [N, ...], in fp32.
@@ -107,9 +114,11 @@ def encode_all(
     first, *others = np.split(order, range(TEXT_BATCH_SIZE, len(rows), TEXT_BATCH_SIZE))
     # Every process encodes the first batch, to learn the vectors' shape.
     first_vectors = encode(rows[first]).float()
+    if may_offload and would_crowd(first_vectors.device, len(rows) * first_vectors[0].nbytes):
+        first_vectors = first_vectors.cpu()
     vectors = first_vectors.new_zeros(len(rows), *first_vectors.shape[1:])
     for batch in distributed.shard(others) if shared else others:
-        vectors[upload(batch, vectors.device)] = encode(rows[batch]).float()
+        vectors[upload(batch, vectors.device)] = encode(rows[batch]).to(vectors)
     vectors = distributed.all_reduce(vectors) if shared else vectors
     vectors[first] = first_vectors
     return vectors

@@ -112,6 +112,7 @@ class TranslationScorer(Scorer):
     """Scores a triple by minus the sum of its energies over all pairs of views [E, D].
 
     The views and `relations` [R, D] may have fewer rows than the graph has nodes. The rest score -inf.
+    The views may be on the CPU. Only the rows in use are then moved to the relations' device.
     """
 
     def __init__(self, graph: Graph, views: Sequence[Tensor], relations: Tensor, power: int) -> None:
@@ -129,18 +130,22 @@ class TranslationScorer(Scorer):
         diameters = [diameter_bound(view[:trained], self.power) for view in self.views]
         return IrreflexiveScorer(self, graph.reflexive, len(self.views) * sum(diameters))
 
+    def rows(self, view: Tensor, entities: np.ndarray) -> Tensor:
+        """Return some entities' vectors [N, D], on the device that scores."""
+        return view[entities].to(self.relation_embeddings.device)
+
     def query_embeddings(self, queries: Queries) -> list[Tensor]:
         """Return each view's anchors [Q, D], translated by the relation."""
         translations = (
             self.relation_embeddings.new_tensor(signs(queries)) * self.relation_embeddings[queries.relation]
         )
-        return [view[queries.anchor] + translations for view in self.views]
+        return [self.rows(view, queries.anchor) + translations for view in self.views]
 
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         heads, relations, tails = triples.T
         query_embeddings = self.query_embeddings(Queries(heads, relations, np.zeros(len(heads), dtype=bool)))
         terms = [
-            (embedding - view[tails]).norm(self.power, dim=-1)
+            (embedding - self.rows(view, tails)).norm(self.power, dim=-1)
             for embedding in query_embeddings
             for view in self.views
         ]
@@ -149,7 +154,7 @@ class TranslationScorer(Scorer):
         )
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
-        measures = [distances_to(view[candidates], self.power) for view in self.views]
+        measures = [distances_to(self.rows(view, candidates), self.power) for view in self.views]
         unknown = np.flatnonzero(candidates >= self.seen_counts[0])
 
         def rank(queries: Queries) -> np.ndarray:

@@ -12,6 +12,17 @@ from kgmodels.errors import BadInput
 
 Result = TypeVar("Result")
 
+SHARE_OF_FREE_MEMORY = 0.5
+"""What one table, or one pass's activations, may take of a GPU. The rest is for all other work."""
+
+
+def would_crowd(device: torch.device, size: float) -> bool:
+    """Return whether the device is a GPU of whose free memory `size` bytes would take too much."""
+    if device.type != "cuda":
+        return False
+    free = torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)
+    return size > SHARE_OF_FREE_MEMORY * free
+
 
 def halved(size: int) -> int:
     """Return half of a batch size, rounded up so that two batches hold the whole."""

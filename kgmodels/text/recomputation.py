@@ -9,19 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from kgmodels.runtime.memory import would_crowd
+
 ACTIVATION_BYTES = 38
 """What a layer keeps for each dimension of each token, in half precision. fp32 takes up to twice as much."""
-SHARE_OF_FREE_MEMORY = 0.5
-"""What one pass may keep. The rest is for a model's other passes, its heads and the gradients."""
 
 
 def is_too_large_to_keep(vectors: Tensor, layers: int) -> bool:
     """Estimate whether the activations of input embeddings [..., H] would crowd their GPU's memory."""
-    if not vectors.is_cuda:
-        return False
-    needed = ACTIVATION_BYTES * layers * vectors.numel() * (1 if torch.is_autocast_enabled("cuda") else 2)
-    total = torch.cuda.get_device_properties(vectors.device).total_memory
-    return needed > SHARE_OF_FREE_MEMORY * (total - torch.cuda.memory_allocated(vectors.device))
+    size = ACTIVATION_BYTES * layers * vectors.numel()
+    return would_crowd(vectors.device, size if torch.is_autocast_enabled("cuda") else 2 * size)
 
 
 def recomputed(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -112,12 +112,13 @@ def _check(evaluation: Evaluation, settings: EvaluateSettings, sizes: dict[str, 
     label = f"{evaluation.name} {evaluation.task}"
 
     needed = cost.bytes_per_entity * sizes["entities"]
-    memory = torch.cuda.get_device_properties().total_memory if on_gpu else psutil.virtual_memory().total
+    memories = {} if on_gpu and not cost.may_offload else {"machine": psutil.virtual_memory().total}
+    memories |= {"GPU": torch.cuda.get_device_properties().total_memory} if on_gpu else {}
+    holder, memory = max(memories.items(), key=lambda item: item[1])
     if needed > memory:
         raise BadInput(
             f"{label} would hold about {needed / 1e9:,.0f} GB for {sizes['entities']:,} entities, and this "
-            f"{'GPU' if on_gpu else 'machine'} has {memory / 1e9:,.0f} GB. "
-            "Choose a smaller dimension or encoder."
+            f"{holder} has {memory / 1e9:,.0f} GB. Choose a smaller dimension or encoder."
         )
     rate = GPU_FLOPS if on_gpu else CORE_FLOPS * torch.get_num_threads()
     seconds = evaluation.flops(cost, sizes, settings.shortlist) / rate

@@ -1,8 +1,9 @@
 # The papers' own encoders and settings, for WN18RR or a graph like it. It takes hours on a GPU.
 #
 #   kgloom run full-size --set graph.path=data/wn18rr --models kgbert
+#   kgloom run full-size --set resources.devices=4      # every training on four GPUs
 #
-# A setting that is not named here is the paper's by default. Lower micro_batch_size if memory runs out.
+# A setting that is not named here is the paper's by default. Micro-batches halve if memory runs out.
 
 seed: 0
 graph:
@@ -21,6 +22,7 @@ models:
     device: cuda
   kepler:
     margin: 1                   # the paper's for WordNet; 9 for Wikidata5M
+    micro_batch_size: 128       # WordNet's texts are short
     device: cuda
   conmask:
     word_vectors:               # the paper's: a file of 200-dimensional GloVe vectors

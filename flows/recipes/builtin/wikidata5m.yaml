@@ -31,4 +31,4 @@ evaluate:
 
 models:                         # at full size, these need a GPU
   frequency:
-  kepler: {variant: cond}
+  kepler: {variant: cond}       # on a small card it recomputes activations, and ranks from the machine's memory
