@@ -1,6 +1,11 @@
 """Running out of memory, and gradient checkpointing."""
 
+import gc
 import itertools
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,18 +13,28 @@ import torch
 
 from kgmodels.base.graph_model import encode_all
 from kgmodels.errors import BadInput
+from kgmodels.jobs.rank import RankingJob
 from kgmodels.models.kepler import KeplerSettings
 from kgmodels.runtime.memory import reporting_out_of_memory
 from kgmodels.text.recomputation import is_too_large_to_keep
 from kgmodels.text.sequences import cls_vectors
 from kgmodels.text.transformer import Encoder
 from kgmodels.training.trainer import Trainer
+from tasks.core import job_runner
+from tasks.core.step import Resources
 from tasks.core.tables import write_table
+from tasks.train.step import train_step
 from tests.support.encoders import FAMILIES, build_encoder
 from tests.support.graph_models import FULL_GRAPH, TRAIN, build_model, table
 from tests.support.pretend_gpu import pretend_gpu
 
 WHOLE = {"batch_size": len(TRAIN), "epochs": 3}
+
+
+@pytest.fixture(autouse=True)
+def no_collections(monkeypatch):
+    """Each would scan all that the test session has imported."""
+    monkeypatch.setattr(gc, "collect", lambda: 0)
 
 
 def train(folder, name, encoder=None, fails=lambda call, batch: False, stop_after=None, **values):
@@ -71,6 +86,15 @@ def test_halving_starts_from_the_real_batch_and_outlasts_a_restart(tmp_path):
     resumed, events = train(tmp_path / "broken", "transe")
     assert events[0]["note"] == "cpu, fp32, micro-batches of 3, resumed at step 1"
     assert_same_weights(resumed, expected)
+
+
+def test_the_run_prints_a_jobs_note_and_goes_on(tmp_path, monkeypatch):
+    event, printed, start = json.dumps({"event": "note", "message": "halved"}), [], subprocess.Popen
+    command = [sys.executable, "-c", f"print({event!r})"]
+    monkeypatch.setattr(subprocess, "Popen", lambda _, **options: start(command, **options))
+    monkeypatch.setattr(job_runner.console, "print", printed.append)
+    job_runner.run_job(SimpleNamespace(scratch=tmp_path, resources=Resources()), RankingJob(""), "kepler")
+    assert [line.strip() for line in printed] == ["kepler: halved"]
 
 
 def test_validation_halves_too(tmp_path):
@@ -128,6 +152,14 @@ def test_checkpointing_keeps_less_and_gives_the_same_gradients_under_dropout(tmp
         (expected, all_kept), (found, kept) = gradients(read, False), gradients(read, True)
         torch.testing.assert_close(found, expected, rtol=0, atol=0)
         assert kept < all_kept / 5
+
+
+def test_checkpointing_retrains_nothing():
+    first, second = (
+        train_step("kepler", KeplerSettings(gradient_checkpointing=value), 0, None, None)
+        for value in (True, False)
+    )
+    assert first.key({}) == second.key({})
 
 
 @pytest.mark.parametrize(("setting", "memory", "runs"), [("auto", 1e9, 1), ("auto", 1e5, 2), (False, 1e5, 1)])
