@@ -147,7 +147,7 @@ class MadeUp:
             write(folder, f"{name}_vocabulary", {"id": names, "name": names, "frequency": np.ones(size)})
         starts = np.tile(np.arange(2, length - 4, MENTION_SPACING), (count, 1))
         made = {"token_ids": self._tokens(count, length), "token_starts": starts, "token_stops": starts + 2}
-        made |= self._wk_graphs(length)
+        made |= {"masked_start": np.zeros(count, np.int32)} | self._wk_graphs(length)
         # Any other column is taken for a flag on each mention.
         made |= {name: self.rng.random(starts.shape) < 0.5 for name in columns if name not in made}
         rows = {name: lists(made[name]) if made[name].ndim > 1 else made[name] for name in columns}
