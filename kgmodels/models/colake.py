@@ -18,6 +18,7 @@ from kgmodels.base.settings import TextSettings, setting
 from kgmodels.data.example_specs import ENTITY, MASKED, RELATION, WORD, WkGraphs
 from kgmodels.data.parquet import read_table
 from kgmodels.data.wk_graph_batch import GRAPH_COLUMNS, GraphBatch
+from kgmodels.runtime.transfers import indices_of
 from kgmodels.text.mlm_masking import corrupt
 from kgmodels.text.transformer import Encoder
 
@@ -145,16 +146,17 @@ class Colake(Model):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         vectors = self.encode(batch)
         entity_logits = (
-            self.entity_head(vectors[batch["entity_targets"]]) @ self._entity_vectors(batch["candidates"]).T
+            self.entity_head(vectors[indices_of(batch["entity_targets"])])
+            @ self._entity_vectors(batch["candidates"]).T
         )
         if "target_candidates" in batch:
             per_target = batch["target_candidates"]
             drew_gold = per_target == per_target[:, :1]
             drew_gold[:, 0] = False
             entity_logits = entity_logits.gather(1, per_target).masked_fill(drew_gold, -torch.inf)
-        relation_logits = self._relation_logits(vectors[batch["relation_targets"]])
+        relation_logits = self._relation_logits(vectors[indices_of(batch["relation_targets"])])
         return {
-            "word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"]),
+            "word": self.encoder.word_loss(vectors[indices_of(batch["word_targets"])], batch["word_labels"]),
             "entity": nn.functional.cross_entropy(entity_logits, batch["gold_candidates"], reduction="sum"),
             "relation": nn.functional.cross_entropy(
                 relation_logits, batch["relation_labels"], reduction="sum"
@@ -172,7 +174,8 @@ class Colake(Model):
         ids, types = batch["ids"], batch["types"]
         vectors = self.encoder.words(ids * (types == WORD))
         for kind, table in ((ENTITY, self._entity_vectors), (RELATION, self.relations)):
-            vectors = vectors.index_put((types == kind,), table(ids[types == kind]))
+            nodes = indices_of(types, kind)
+            vectors = vectors.index_put(nodes, table(ids[nodes]))
         return self.encoder(vectors + self.types(types.clamp(min=0)), batch["visible"], batch["positions"])
 
     def _read_graphs(self, rows: pa.Table) -> tuple[GraphBatch, np.ndarray]:

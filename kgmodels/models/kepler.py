@@ -32,6 +32,7 @@ from kgmodels.models.translational import (
     rows_of,
     signs,
 )
+from kgmodels.runtime.transfers import indices_of
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.mlm_masking import inner_tokens, mask_words
 from kgmodels.text.sequences import Sequences, cls_vectors
@@ -84,8 +85,10 @@ class Kepler(GraphModel):
     def cost(cls, settings: KeplerSettings, encoder_size: EncoderSize) -> Cost:
         text = encoder_size.flops(encoder_size.tokens + 2)
         conditioned = text if settings.variant == "cond" else 0
+        # L2 distances are computed from padded copies of the vectors.
+        memory = (5 if settings.norm == "l1" else 12) * encoder_size.width
         return Cost(
-            L1_FLOPS * encoder_size.width, text, conditioned, bytes_per_entity=12 * encoder_size.width
+            L1_FLOPS * encoder_size.width, text, conditioned, bytes_per_entity=memory, may_offload=True
         )
 
     @property
@@ -166,7 +169,8 @@ class Kepler(GraphModel):
         losses = {"triple": loss / 2 if settings.loss == "code" else loss}
         if "word_labels" in batch:
             vectors = self.encoder.read(batch["masked_ids"], batch["masked_attention_mask"])
-            losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
+            targets = vectors[indices_of(batch["word_targets"])]
+            losses["word"] = self.encoder.word_loss(targets, batch["word_labels"])
         return losses
 
     def _relation_table(self) -> Tensor:
@@ -179,6 +183,7 @@ class Kepler(GraphModel):
             np.arange(len(graph.entities)),
             texts.lengths,
             shared=True,
+            may_offload=True,
         )
         if self.settings.variant == "rel":
             relations = self.encode(self._relation_texts(graph, np.arange(len(graph.relations))))
@@ -206,6 +211,8 @@ class ConditionedScorer(TranslationScorer):
     def _triples(self, triples: np.ndarray) -> np.ndarray:
         queries, answers = Queries.of(triples)
         both = (
-            (self.query_embeddings(queries)[0] - self.views[0][answers]).norm(self.power, dim=-1).view(-1, 2)
+            (self.query_embeddings(queries)[0] - self.rows(self.views[0], answers))
+            .norm(self.power, dim=-1)
+            .view(-1, 2)
         )
         return np.where(triples[:, 1] < self.seen_counts[1], -both.mean(dim=1).cpu().numpy(), -np.inf)

@@ -12,6 +12,7 @@ from kgmodels.base.settings import TextSettings, setting
 from kgmodels.data.example_specs import Passages
 from kgmodels.data.parquet import padded
 from kgmodels.data.span_batch import SpannedText
+from kgmodels.runtime.transfers import indices_of
 from kgmodels.text.mlm_masking import inner_tokens, mask_words
 
 
@@ -42,7 +43,9 @@ class Mlm(Model):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         vectors = self.encoder.read(batch["token_ids"], batch["attention_mask"])
-        return {"word": self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])}
+        return {
+            "word": self.encoder.word_loss(vectors[indices_of(batch["word_targets"])], batch["word_labels"])
+        }
 
     def score(self, rows: pa.Table) -> Tensor:
         """Return the mean log-probability [B] of the tokens of each row's one mention, all masked at once."""

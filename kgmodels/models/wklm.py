@@ -17,6 +17,7 @@ from kgmodels.base.settings import TextSettings, setting
 from kgmodels.data.example_specs import Replacements, Substitutes
 from kgmodels.data.parquet import flat
 from kgmodels.data.span_batch import SPAN_COLUMNS, SpannedText
+from kgmodels.runtime.transfers import indices_of
 from kgmodels.text.mlm_masking import inner_tokens, mask_words
 from kgmodels.text.transformer import Encoder
 
@@ -70,7 +71,9 @@ class Wklm(Model):
             )
         }
         if self.settings.mask_rate:
-            losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
+            losses["word"] = self.encoder.word_loss(
+                vectors[indices_of(batch["word_targets"])], batch["word_labels"]
+            )
         return losses
 
     def score(self, rows: pa.Table) -> Tensor:

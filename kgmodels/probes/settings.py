@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kgmodels.base.settings import TrainingSettings, setting
+from kgmodels.base.settings import GradientCheckpointing, TrainingSettings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,7 @@ class FineTuningSettings(TrainingSettings):
     warmup: float = setting(0.1, ge=0, lt=1)
     max_length: int = setting(128, ge=16)
     dropout: float | None = setting(None, ge=0, lt=1)
+    gradient_checkpointing: GradientCheckpointing = "auto"
     freeze_words: bool = False
     repeats: int = setting(3, ge=1)
     max_examples: int | None = setting(None, ge=1)

@@ -15,6 +15,7 @@ from kgmodels.data.graph import TRIPLE, Graph, Nodes, triple_array
 from kgmodels.data.queries import FilterIndex
 from kgmodels.persistence import encoder_folder, load_model
 from kgmodels.runtime.devices import scoring_device
+from kgmodels.runtime.memory import reporting_out_of_memory
 from kgmodels.scoring.scorer import Scorer
 from kgmodels.text.tokenization import load_tokenizer
 from tasks.core.database import Database, open_database
@@ -185,7 +186,7 @@ def run_graph_task(
     """Run a task and store its result. It runs in this process, and in fp32, since bf16 would make ties."""
     from kgmodels.models.frequency import Frequency  # SciPy is slow to import.
 
-    with open_database(step) as database, torch.inference_mode():
+    with open_database(step) as database, torch.inference_mode(), reporting_out_of_memory():
         splits = EvaluationSplits.read(database, settings.split, inductive)
         evaluation = EvaluationContext(step, database, splits, settings, seed)
         step.facts["result"] = found = task(evaluation)

@@ -8,7 +8,9 @@ import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -141,3 +143,22 @@ def test_fusion_is_costed_on_the_cpu_where_it_scores():
         assert refusal(*models[0]) == fusion and refusal(*models[1]) != transe
     # Fusion scores one triple by ranking every entity, so a shortlist would cost more.
     assert "Rerank" not in fusion
+
+
+def test_wikidata5m_passes_the_cost_check_with_a_16_gb_card_in_a_32_gb_machine(tmp_path, monkeypatch):
+    recipe = load_recipe("wikidata5m")
+    choice = recipe.choice("kepler")
+    (tmp_path / "config.json").write_text('{"hidden_size": 768, "num_hidden_layers": 12}')
+    encoder = SimpleNamespace(folder=tmp_path)
+    evaluation = cost.Evaluation("kepler", "link_prediction", choice.kind, choice.settings, encoder)
+    sizes = dict.fromkeys(["entities", "candidates"], 4_600_000) | {"triples": 5000}
+    sizes |= {"relations": 800, "asked_relations": 200, "name_characters": 20, "description_characters": 500}
+
+    def check(machine):
+        monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=machine))
+        cost._check(evaluation, recipe.evaluate, sizes)
+
+    with pretend_gpu(memory=16e9):
+        check(32e9)
+        with pytest.raises(BadInput, match="this GPU has 16 GB"):
+            check(8e9)

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from kgmodels.base.graph_model import encode_all
+from kgmodels.data.queries import Queries
 from kgmodels.errors import BadInput
 from kgmodels.jobs.rank import RankingJob
 from kgmodels.models.kepler import KeplerSettings
@@ -183,3 +184,19 @@ def test_keplers_default_micro_batch_of_full_texts_is_checkpointed_on_a_24_gb_ca
         assert is_too_large_to_keep(vector.expand(4 * tokens, -1), 12)
         # Texts of WordNet's length are spared the second pass.
         assert not is_too_large_to_keep(vector.expand(4 * settings.micro_batch_size * 30, -1), 12)
+
+
+@pytest.mark.parametrize("variant", ["wiki", "cond"])
+@torch.inference_mode()
+def test_kepler_scores_the_same_from_vectors_that_stay_on_the_cpu(tmp_path, encoders, variant):
+    def scores(memory):
+        with pretend_gpu(memory=memory):
+            model = build_model("kepler", tmp_path, encoders["bert"], variant=variant)
+            model.to_device("cuda")
+            scorer, triples = model.scorer(FULL_GRAPH), np.array(TRAIN)
+            ranked = scorer.for_candidates(np.arange(10))(Queries.of(triples)[0])
+            return scorer.views[0].device.type, np.append(ranked, scorer.triples(triples))
+
+    (roomy, expected), (crowded, found) = scores(1e9), scores(1e3)
+    assert (roomy, crowded) == ("cuda", "cpu")
+    np.testing.assert_array_equal(found, expected)

@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 import torch
 
+from benchmarks.gpu import TINY, MadeUp, build
+from kgmodels.data.parquet import read_table
 from kgmodels.training.trainer import Trainer
 from tests.support.graph_models import TRAIN, build_model, table
 from tests.support.pretend_gpu import pretend_gpu
@@ -54,11 +56,19 @@ def assert_no_wait_for_each_micro_batch(gpu, model, examples, rows):
     assert whole and in_pieces == whole
 
 
-@pytest.mark.parametrize("name", ["transe", "complex", "kgbert", "kgbert-relation"])
+@pytest.mark.parametrize("name", ["transe", "complex", "kgbert", "kgbert-relation", "kepler"])
 def test_a_graph_models_micro_batches_are_queued_without_a_wait(tmp_path, encoders, name):
     with pretend_gpu() as gpu:
         model = build_model(name, tmp_path, encoders["bert"], device="cuda")
         assert_no_wait_for_each_micro_batch(gpu, model, tmp_path / "examples", table(TRAIN))
+
+
+@pytest.mark.parametrize("name", ["wklm", "mlm", "colake"])
+def test_a_corpus_models_micro_batches_are_queued_without_a_wait(tmp_path, name):
+    with pretend_gpu() as gpu:
+        model, examples = build(name, MadeUp(tmp_path, TINY), {"device": "cuda"})
+        rows = read_table(examples / model.examples(model.settings).table)
+        assert_no_wait_for_each_micro_batch(gpu, model, examples, rows)
 
 
 def test_training_keeps_away_from_cudnn_attention(tmp_path):
