@@ -37,6 +37,7 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "bagat": {"reflexive": "all"},
     "colake": {"windows": "passages"},
     "dkrl": {"reflexive": "all"},
+    "fusion": {"micro_batch_size": 2048},
     "kepler": {"reflexive": "all"},
     "kgbert": {
         "relation_negatives": 0,
@@ -52,6 +53,10 @@ ADDED_SETTINGS: dict[str, dict[str, Any]] = {
 
 Add every new setting here. A later change of its default then cannot change an old model.
 """
+for _name in ("bagat", "colake", "conmask", "dkrl", "kepler", "kgbert", "kgbert-relation", "mlm", "wklm"):
+    ADDED_SETTINGS.setdefault(_name, {})["gradient_checkpointing"] = False
+for _name in ("kepler", "kgbert", "kgbert-relation"):
+    ADDED_SETTINGS[_name]["word_learning_rate"] = None
 
 
 def open_encoder(

@@ -15,6 +15,7 @@ from kgmodels.base.model import Arrays, Batch, Model
 from kgmodels.base.settings import TextSettings, setting
 from kgmodels.data.example_specs import REPLAY_TABLE, Windows
 from kgmodels.data.span_batch import SpannedText
+from kgmodels.runtime.transfers import indices_of
 from kgmodels.text.mlm_masking import mask_words
 from kgmodels.text.replay import Replay
 from kgmodels.text.transformer import Encoder
@@ -45,7 +46,6 @@ class ContinuedPretraining(Model):
     def initialise(self, inputs: Mapping[str, Path]) -> None:
         if self.settings.replay:
             self.replay = Replay(self.encoder, inputs["examples"] / REPLAY_TABLE, REPLAY_LENGTH)
-        self.encoder.words.sparse = self.settings.word_learning_rate is not None
 
     def to_device(self, device: torch.device | str) -> None:
         self.to(device)
@@ -53,8 +53,7 @@ class ContinuedPretraining(Model):
             self.replay.teacher.to(device)
 
     def sparse_group(self) -> dict[str, Any] | None:
-        words = self.encoder.words
-        return {"params": [words.weight], "lr": self.settings.word_learning_rate} if words.sparse else None
+        return self.encoder.sparse_words(self.settings.word_learning_rate)
 
     def masked_values(self, rows: pa.Table, text: SpannedText) -> np.ndarray:
         """Return which mentions [mentions] the examples mark for masking."""
@@ -79,13 +78,8 @@ class ContinuedPretraining(Model):
         """Return the MLM loss of the hidden states [B, N, H], and the replay loss, where they are on."""
         losses = {}
         if self.settings.mask_rate or self.settings.value_mask_rate:
-            words = self.encoder.words
-            # Through the tied head, Adam would push every rare word the same way, until all look alike.
-            words.requires_grad_(not words.sparse)
-            try:
-                losses["word"] = self.encoder.word_loss(vectors[batch["word_targets"]], batch["word_labels"])
-            finally:
-                words.requires_grad_(True)
+            targets = vectors[indices_of(batch["word_targets"])]
+            losses["word"] = self.encoder.word_loss(targets, batch["word_labels"])
         if self.replay:
             losses["replay"] = self.settings.replay_weight * self.replay.loss(self.encoder, batch)
         return losses

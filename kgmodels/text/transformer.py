@@ -3,7 +3,7 @@
 import shutil
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,7 @@ from kgmodels.text.encoder_files import (
     read_tokenizer,
     require_trainable,
 )
+from kgmodels.text.recomputation import is_too_large_to_keep, recomputing
 
 DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
@@ -54,11 +55,32 @@ class Encoder(nn.Module):
         self.network = _load_network(AutoModelForMaskedLM, folder, self.config, attention)
         self.width: int = self.config.hidden_size
         self.positions: int = self.config.max_position_embeddings - first_position(self.config)
+        self.gradient_checkpointing: bool | Literal["auto"] = False
+        """The trainer sets it from the model's setting."""
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        """The transformer's layers."""
+        network = self.network.base_model
+        return network.transformer.layer if self.config.model_type == "distilbert" else network.encoder.layer
+
+    def recomputes(self, vectors: Tensor) -> bool:
+        """Return whether a pass over these input embeddings [..., H] uses gradient checkpointing."""
+        if not (self.training and torch.is_grad_enabled()):
+            return False
+        if self.gradient_checkpointing == "auto":
+            return is_too_large_to_keep(vectors, len(self.layers))
+        return self.gradient_checkpointing
 
     @property
     def words(self) -> nn.Embedding:
         """The table of token embeddings."""
         return self.network.get_input_embeddings()
+
+    def sparse_words(self, learning_rate: float | None) -> dict[str, Any] | None:
+        """Given a learning rate, make the token table's gradients sparse, and return its parameter group."""
+        self.words.sparse = learning_rate is not None
+        return {"params": [self.words.weight], "lr": learning_rate} if self.words.sparse else None
 
     def segment_shift(self) -> Tensor | None:
         """Return segment 1's embedding minus segment 0's [H], or None if the encoder has one segment."""
@@ -77,9 +99,12 @@ class Encoder(nn.Module):
             positions = torch.arange(length, device=vectors.device)[None]
         # Additive, because transformers would add a boolean mask to the scores under eager attention.
         mask = torch.where(visible, 0.0, -torch.inf).to(vectors.dtype)[:, None].expand(-1, -1, length, -1)
-        return self.network.base_model(
-            inputs_embeds=vectors, attention_mask=mask, position_ids=positions + first_position(self.config)
-        ).last_hidden_state
+        positions = positions + first_position(self.config)
+        with recomputing(list(self.layers) if self.recomputes(vectors) else []):
+            found = self.network.base_model(
+                inputs_embeds=vectors, attention_mask=mask, position_ids=positions
+            )
+        return found.last_hidden_state
 
     def read(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Return the last hidden states [B, N, H] of token ids [B, N]."""
@@ -95,7 +120,13 @@ class Encoder(nn.Module):
 
     def word_loss(self, vectors: Tensor, labels: Tensor) -> Tensor:
         """Return the MLM loss of hidden states [T, H] and their true ids [T], summed over the targets."""
-        logits = self.word_logits(vectors)
+        table, is_trained = self.words.weight, self.words.weight.requires_grad
+        # A sparse table learns only as input. Through the tied head, Adam pushes all rare words one way.
+        table.requires_grad_(is_trained and not self.words.sparse)
+        try:
+            logits = self.word_logits(vectors)
+        finally:
+            table.requires_grad_(is_trained)
         # On a CPU, autocast's fp32 copy of these logits costs more than a small encoder does.
         with torch.autocast("cpu", enabled=False):
             return nn.functional.cross_entropy(logits, labels, reduction="none").float().sum()

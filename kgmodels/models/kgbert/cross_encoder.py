@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class CrossEncoderSettings(GraphTextSettings):
     learning_rate: float = setting(5e-5, gt=0)
     schedule: Literal["constant", "linear"] = "linear"
     warmup: float = setting(0.1, ge=0, lt=1)
+    word_learning_rate: float | None = setting(None, gt=0)
 
 
 class CrossEncoder(GraphModel):
@@ -56,6 +57,9 @@ class CrossEncoder(GraphModel):
                 for name in weights.keys():  # noqa: SIM118
                     if "pooler.dense." in name:
                         self.pooler.get_parameter(name.rpartition(".")[2]).copy_(weights.get_tensor(name))
+
+    def sparse_group(self) -> dict[str, Any] | None:
+        return self.encoder.sparse_words(self.settings.word_learning_rate)
 
     def segments(self, graph: Graph, triples: np.ndarray) -> Sequence[Segment]:
         """Return the texts that make up each triple's sequence, in order."""
