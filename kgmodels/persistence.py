@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 _PLAIN_PRETRAINING: dict[str, Any] = {
     "windows": "passages",
     "value_mask_rate": 0.0,
+    "layer_learning_rate": None,
     "word_learning_rate": None,
     "replay": 0.0,
     "replay_weight": 10.0,

@@ -111,6 +111,10 @@ class Model(nn.Module):
     def clip(self) -> None:
         """Clip gradients in the model's own way, before an optimiser step."""
 
+    def learning_rates(self) -> dict[nn.Parameter, float]:
+        """Return the dense weights that have a learning rate of their own."""
+        return {}
+
     def sparse_group(self) -> dict[str, Any] | None:
         """Return the tables that have sparse gradients, as an optimiser's parameter group."""
         return None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kgmodels.base.model import Arrays, Batch, Model
 from kgmodels.base.settings import TextSettings, setting
@@ -29,6 +29,7 @@ class PretrainingSettings(TextSettings):
 
     windows: Windows = "passages"
     value_mask_rate: float = setting(0.0, ge=0, le=1)
+    layer_learning_rate: float | None = setting(None, gt=0)
     word_learning_rate: float | None = setting(None, gt=0)
     replay: float = setting(0.0, ge=0)
     replay_weight: float = setting(10.0, gt=0)
@@ -51,6 +52,10 @@ class ContinuedPretraining(Model):
         self.to(device)
         if self.replay:
             self.replay.teacher.to(device)
+
+    def learning_rates(self) -> dict[nn.Parameter, float]:
+        rate = self.settings.layer_learning_rate
+        return dict.fromkeys(self.encoder.network.base_model.parameters(), rate) if rate else {}
 
     def sparse_group(self) -> dict[str, Any] | None:
         return self.encoder.sparse_words(self.settings.word_learning_rate)

@@ -78,9 +78,15 @@ class Trainer:
         self.sparse = sparse["params"] if sparse else []
         tables = set(self.sparse)
         self.dense = [p for p in self.model.parameters() if p.requires_grad and p not in tables]
+        rates = self.model.learning_rates()
         groups = [
-            {"params": [p for p in self.dense if p.ndim > 1], "weight_decay": settings.weight_decay},
-            {"params": [p for p in self.dense if p.ndim <= 1], "weight_decay": 0.0},
+            {
+                "params": [p for p in self.dense if rates.get(p) == rate and (p.ndim > 1) == decays],
+                "weight_decay": settings.weight_decay * decays,
+                "lr": rate or settings.learning_rate,
+            }
+            for rate in (None, *sorted(set(rates.values())))
+            for decays in (True, False)
         ]
         adam: dict[str, Any] = {"betas": (0.9, settings.adam_beta2), "eps": settings.adam_epsilon}
         dense = self.accelerator.prepare(

@@ -134,7 +134,8 @@ def _graphs(
         graph.attach(query["head"], Edge("?", "?", relation, tail, "", MASKED))
         # A given split may list the asked triple under training too.
         excluded = query["head"], query["relation"], query["tail"]
-        neighbours.attach(graph, mentions, 1.0, random.Random(f"{seed} {triple}"), Drops(), excluded)
+        probability = float(neighbours.request.neighbour_probability > 0)
+        neighbours.attach(graph, mentions, probability, random.Random(f"{seed} {triple}"), Drops(), excluded)
         rows.append(query | graph.row())
     schema = pa.schema([*map(shard.schema.field, CARRIED), *COLUMNS.items()])
     return shard_result(pa.Table.from_pylist(rows, schema), drops)

@@ -22,37 +22,47 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 models:                               # these settings suit a tiny encoder on a CPU
   untouched:
   mlm: &pretraining
-    epochs: 6                         # as many passes over the same passages as WKLM has replicas
+    windows: facts                    # each fact is read equally often, with its subject and value together
+    replicas: 14
+    value_mask_rate: 0.4
     mask_rate: 0.05
-    max_length: 32
-    batch_size: 32
+    replay: 0.03
+    max_length: 48
+    batch_size: 128
     micro_batch_size: 128
-    learning_rate: 3.0e-4
+    learning_rate: 3.0e-3
+    layer_learning_rate: 1.0e-4       # facts go into the words and the heads, and the layers keep their skills
+    word_learning_rate: 4.0e-3
     schedule: linear
     warmup: 0.05
     dropout: 0.0
   wklm:
     <<: *pretraining
-    epochs: 1
-    replicas: 6
     substitutes: mentions
     classify: replaceable
-    replace_probability: 0.7
   colake:
-    <<: *pretraining
-    epochs: 1
-    max_length: 64
-    batch_size: 64
-    mask_rate: 0.15
-    neighbour_probability: 1.0
+    windows: facts
+    replicas: 12
     masking: code
+    mask_rate: 0.05
     entity_negatives: 50
+    max_neighbours: 3
+    max_length: 48
+    batch_size: 128
+    micro_batch_size: 128
+    learning_rate: 1.0e-3
+    entity_learning_rate: 5.0e-3
+    schedule: linear
+    warmup: 0.05
+    dropout: 0.0
   kepler:
-    <<: *pretraining
     epochs: 4
     max_length: 64
     batch_size: 128
-    mask_rate: 0.15
+    micro_batch_size: 128
+    learning_rate: 3.0e-4
+    warmup: 0.05
+    dropout: 0.0
     mlm_texts: 0.5
     negatives: 64
     negative_source: in_batch
