@@ -34,14 +34,15 @@ LEFT JOIN held USING (document)
 ORDER BY draw($seed, ['order', id]), id;
 
 -- name: stating_mentions
--- reads: chosen, $held, $mentions, mentions, sentences, triples
+-- reads: $held, $mentions, sentences, triples
 -- makes: stating_mentions
 -- The mentions of the documents that state training facts. A fact's value lists its subject, and the replicas
 -- that this sentence serves. The sentences in which the two stand nearest take turns.
 WITH placed AS (
-    SELECT found.document, found.start, found.stop, entity, sentences.start AS sentence
-    FROM (FROM mentions SEMI JOIN chosen USING (document)) AS found
+    SELECT found.*, sentences.start AS sentence
+    FROM (SELECT document, mention.start, mention.stop, mention.entity FROM query_table($mentions)) AS found
     ASOF JOIN sentences ON sentences.document = found.document AND found.start >= sentences.start
+    WHERE found.stop <= sentences.stop
 ),
 kept AS (
     SELECT placed.*

@@ -88,7 +88,7 @@ def _windows(
             continue
         sentence = bisect.bisect_right(edges, value["start"])
         first, last = edges[sentence - 1], edges[sentence]
-        near = [mention for mention in mentions if first <= mention["start"] < last]
+        near = [mention for mention in mentions if first <= mention["start"] and mention["stop"] <= last]
         for subject in value["subjects"]:
             pair = (
                 min(

@@ -24,9 +24,8 @@ models:                         # these settings suit a CPU; the defaults are th
     learning_rate: 1.0e-2
     schedule: linear
   kepler:
-    variant: cond               # without it, an entity is its own nearest neighbour
-    max_length: 24
-    epochs: 4
+    max_length: 20
+    epochs: 7
     negatives: 512
     negative_source: in_batch
     adversarial: 1.0

@@ -168,3 +168,33 @@ def test_relations_are_named_by_the_stock_classifier_and_an_unseen_one_comes_las
     assert_close(scores, [[*logits(*pair), -np.inf] for pair in pairs])
     expected = -np.mean([log_softmax(logits(head, tail))[relation] for head, relation, tail in TRAIN])
     assert mean_losses(model, collate(model)) == pytest.approx({"relation": expected}, rel=1e-4)
+
+
+def drawn_triples(model, monkeypatch):
+    """Return the false triples of one batch of many copies of the training triples."""
+    seen, sequences = [], model.sequences
+    monkeypatch.setattr(
+        model, "sequences", lambda graph, triples: seen.append(triples) or sequences(graph, triples)
+    )
+    labels = [collate(model, TRAIN * 20, seed)["triple_labels"] for seed in range(12)]
+    return {tuple(triple) for triple in np.concatenate(seen)[np.concatenate(labels) == 0].tolist()}
+
+
+def test_relation_negatives_are_every_other_relation_that_is_false(tmp_path, encoders, monkeypatch):
+    model = build_model(
+        "kgbert", tmp_path, encoders["bert"], negatives=0, relation_negatives=2, redraw_negatives=True
+    )
+    assert drawn_triples(model, monkeypatch) == {(h, r, t) for h, _, t in TRAIN for r in range(3)} - set(
+        TRAIN
+    )
+
+
+def test_hard_negatives_are_the_shortlists_best_false_answers(tmp_path, encoders, monkeypatch):
+    values = {"negatives": 0, "hard_negatives": 1, "hard_negative_pool": 2, "redraw_negatives": True}
+    model = build_model("kgbert", tmp_path, encoders["bert"], **values)
+    transe = build_model("transe", tmp_path / "transe")
+    scorer = transe.scorer(transe.graph)
+    model.draw_negatives_from(scorer)
+    lists = (false_triples(triple, side) for triple in TRAIN for side in (0, 1))
+    best = {one[n] for one in lists for n in np.argsort(-scorer.triples(np.array(one)))[:2]}
+    assert drawn_triples(model, monkeypatch) == best

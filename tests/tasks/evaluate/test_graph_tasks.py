@@ -7,10 +7,12 @@ from statistics import mean
 
 import numpy as np
 import pytest
+from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
 from kgmodels.models.frequency import Frequency
 from kgmodels.scoring.scorer import Scorer
+from tasks.probes.comparisons import gains
 from tests.support.corpora import write_source
 from tests.support.graph_runs import TRANSE, answer_of, entities_of, random_triples, slow_rank
 from tests.support.stages import drops, rows
@@ -148,9 +150,37 @@ def test_a_reranking_reports_its_shortlist(graphs, score_by):
     before, metrics = ranks(run, LINKS, "transe"), run.metrics(RERANKED)
     assert ("frequency", LINKS) not in run.outputs
     # Even a reranker that knows the truth cannot lift what the list lacks.
-    assert ranks(run, RERANKED) == {query: 1 if rank <= 3 else rank for query, rank in before.items()}
+    assert metrics["reranker_mrr"] == pytest.approx(
+        mean(1 if rank <= 3 else 1 / rank for rank in before.values())
+    )
+    assert metrics["shortlist_mrr"] < metrics["mrr"] <= metrics["reranker_mrr"]
+    assert all(rank <= 3 or rank == before[query] for query, rank in ranks(run, RERANKED).items())
     assert 0 < metrics["shortlist_recall"] == mean(rank <= 3 for rank in before.values()) < 1
     assert (metrics["shortlist"], metrics["shortlist_mrr"]) == (3, run.metrics(LINKS, "transe")["mrr"])
+
+
+def test_a_reranker_that_only_harms_on_validation_triples_leaves_the_shortlist_alone(graphs, score_by):
+    score_by(lambda triple: -1.0 if triple in VALID else float(triple in TRIPLES))
+    source = graphs.source(train=TRAIN, valid=VALID, test=TRIPLES[150:])
+    evaluate = {"tasks": [LINKS], "rerank": {"frequency": "transe"}, "shortlist": 3, "controls": ["transe"]}
+    run = graphs.run(source, models={"frequency": None, "transe": TRANSE}, evaluate=evaluate)
+    metrics = run.metrics(RERANKED)
+    assert (
+        metrics["reranker_weight"] == 0
+        and metrics["mrr"] == metrics["shortlist_mrr"] < metrics["reranker_mrr"]
+    )
+
+
+def test_a_gain_on_a_graph_task_has_scipys_paired_interval(graphs, score_by):
+    score_by(score)
+    source = graphs.source(train=TRAIN, valid=VALID, test=TRIPLES[150:])
+    run = graphs.run(source, f"evaluate.tasks={LINKS}", models={"frequency": None, "transe": TRANSE})
+    [gain] = gains(((model, run.outputs[model, LINKS]) for model in ("frequency", "transe")), ["frequency"])
+    own, control = ranks(run, LINKS, "transe"), ranks(run, LINKS)
+    differences = [1 / own[query] - 1 / control[query] for query in own]
+    expected = bootstrap([differences], np.mean, method="percentile", rng=0).confidence_interval
+    assert (gain["model"], gain["gain"]) == ("transe", pytest.approx(np.mean(differences)))
+    assert (gain["low"], gain["high"]) == pytest.approx(expected, abs=0.015)
 
 
 def test_classification_with_given_negatives_by_hand(graphs, score_by):

@@ -232,6 +232,33 @@ def test_wklm_completes_facts_with_its_head_and_colake_reads_words_as_it_was_tra
     torch.testing.assert_close(encoder(vectors, visible, places), expected)
 
 
+def test_colake_and_wklm_recall_what_only_training_says(probed, tmp_path, encoders):
+    # No word of a name hints at its town. CoLAKE reads such a name as one node, and WKLM as one token.
+    triples = [(letter, "born_in", TOWNS[n % 4]) for n, letter in enumerate("abcdefghijklmnopqrstuvwxyz")]
+    documents = [document(f"{{{head}}} was born in {{{tail}}}.", id=head) for head, _, tail in triples]
+    source = write_source(tmp_path / "source", documents, train=triples)
+    shared = ON_CPU | {"windows": "facts", "replicas": 100, "max_length": 16, "dropout": 0.0}
+    shared |= {"batch_size": 26, "learning_rate": 1e-2}
+    done = probed(
+        corpus={"path": str(source / "corpus.jsonl")},
+        graph={"path": str(source)},
+        link={"find_unlinked": False},
+        split={"valid_documents": 0, "test_documents": 0},
+        encoder=str(encoders["bert"]),
+        models={
+            "wklm": shared
+            | {"value_mask_rate": 0.4, "word_learning_rate": 3e-2, "replay": 0.01, "replay_weight": 0.01},
+            "colake": shared | {"entity_learning_rate": 3e-2, "masking": "code", "entity_negatives": 8},
+        },
+        evaluate={"tasks": ["probes"]},
+        probes={"fact_completion": {"path": write_lama(tmp_path / "lama", triples)}},
+    )
+    wklm, colake = (
+        done[name, "fact_completion"].manifest.facts["result"]["metrics"] for name in ("wklm", "colake")
+    )
+    assert min(wklm["mrr"], wklm["word_head_mrr"], colake["mrr"]) > 0.85 > 0.6 > wklm["baseline_mrr"]
+
+
 def test_a_gain_has_scipys_paired_interval_and_the_report_says_when_it_is_noise(probed, tmp_path, encoders):
     facts = [(f"Agent {n}", "born_in", f"{TOWNS[n % 5]} {n % 7}") for n in range(400)]
     models = {
@@ -246,7 +273,7 @@ def test_a_gain_has_scipys_paired_interval_and_the_report_says_when_it_is_noise(
     same, other = done[None, "report"].manifest.facts["gains"]
     assert (same["gain"], same["low"], same["high"], same["verdict"]) == (0, 0, 0, "within noise")
     credits = [
-        np.array([row["credit"] for row in rows(done[name, "fact_completion"], "probe_answers")])
+        np.array([1 / row["rank"] for row in rows(done[name, "fact_completion"], "probe_answers")])
         for name in "ba"
     ]
     expected = bootstrap([credits[0] - credits[1]], np.mean, method="percentile", rng=0).confidence_interval
