@@ -37,6 +37,7 @@ RELATION_NAMES, RELATION_TEXTS = _token_lists(1, 2, 3, 2), _token_lists(2, 4, 12
 TRAIN = [(0, 0, 1), (0, 0, 2), (0, 1, 3), (1, 1, 2), (2, 2, 4), (3, 0, 4), (4, 1, 5), (5, 2, 4), (6, 2, 6)]
 TRAIN += [(7, 0, 1), (7, 2, 1)]
 WORD_WIDTH = 6
+BASELINES = ["transh", "transr", "transd", "distmult", "conve", "convkb", "rgcn", "kbgat"]
 
 
 def nodes(names, texts):

@@ -15,6 +15,7 @@ from tasks.core.workspace import Workspace
 from tests.support.corpora import TOWNS, write_source
 from tests.support.encoders import build_encoder
 from tests.support.graph_models import (
+    BASELINES,
     FULL_GRAPH,
     assert_close,
     build_model,
@@ -28,7 +29,9 @@ from tests.support.graph_models import (
 from tests.support.stages import rows
 
 TRAINED = ["kgbert", "kgbert-relation", "kepler", "conmask", "bagat", "transe", "complex", "dkrl"]
+TRAINED += BASELINES
 BRIEF = {"epochs": 2, "batch_size": 4, "micro_batch_size": 3, "dimension": 8, "learning_rate": 0.01}
+BRIEF |= {"filters": 4, "decoder_epochs": 1, "decoder_negatives": 2}
 
 
 @pytest.fixture
@@ -83,7 +86,7 @@ def test_held_out_triples_change_neither_the_examples_nor_the_weights(two_graphs
     torch.testing.assert_close(weights_in(model.path), weights_in(other_model.path), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", ["kgbert", "kepler", "conmask", "bagat", "transe", "complex", "dkrl"])
+@pytest.mark.parametrize("name", [name for name in TRAINED if name != "kgbert-relation"])
 def test_where_every_entity_is_a_true_answer_sampling_ends_and_the_loss_is_finite(tmp_path, encoders, name):
     complete = list(itertools.product(range(3), [0], range(3)))
     encoder = None if name in ("conmask", "dkrl") else encoders["bert"]
@@ -98,7 +101,9 @@ def test_where_every_entity_is_a_true_answer_sampling_ends_and_the_loss_is_finit
         # No true triple is pushed down for want of a false one.
         if name == "kgbert":
             assert batch["triple_labels"].tolist() == [1] * 9
-        elif name not in ("kepler", "complex"):
+        elif name in ("transh", "distmult"):
+            assert not losses["triple"]
+        elif name not in ("kepler", "complex", "conve", "convkb", "rgcn"):
             assert not any(losses.values())
 
 
@@ -116,7 +121,8 @@ def scores_of(model, triples):
     ("name", "values"),
     [(name, {}) for name in [*TRAINED, "frequency"]]
     + [("kepler", {"variant": variant}) for variant in ("rel", "cond")]
-    + [("bagat", {"halves": half}) for half in ("graph", "text")],
+    + [("bagat", {"halves": half}) for half in ("graph", "text")]
+    + [("kbgat", {"decoder": False})],
     ids=str,
 )
 def test_a_moved_model_scores_the_same_alone_and_in_a_batch(train, tmp_path, monkeypatch, name, values):
@@ -163,6 +169,21 @@ LEARNING = {
     "transe": {"epochs": 80, "learning_rate": 3e-2, "negatives": 8},
     "complex": {"epochs": 60, "learning_rate": 0.3, "dimension": 4, "penalty": 0.05},
     "dkrl": {"epochs": 40, "learning_rate": 2e-2, "negatives": 8},
+    "transh": {"epochs": 60, "learning_rate": 3e-2, "negatives": 8, "dimension": 4},
+    "transr": {"epochs": 20, "learning_rate": 1e-2, "negatives": 8, "margin": 1.0},
+    "transd": {"epochs": 20, "learning_rate": 1e-2, "negatives": 8},
+    "distmult": {
+        "epochs": 60,
+        "negatives": 8,
+        "dimension": 8,
+        "loss": "softmax",
+        "learning_rate": 0.3,
+        "penalty": 0.01,
+    },
+    "conve": {"epochs": 60, "learning_rate": 3e-2, "filters": 4, "loss": "softmax"},
+    "convkb": {"epochs": 20, "learning_rate": 1e-2, "negatives": 4, "filters": 4},
+    "rgcn": {"epochs": 60, "learning_rate": 3e-2, "negatives": 8},
+    "kbgat": {"epochs": 20, "learning_rate": 1e-2, "negatives": 8, "filters": 4, "decoder_epochs": 10},
 }
 
 
@@ -176,7 +197,8 @@ def test_it_learns_a_persons_country_from_their_town(train, tmp_path, encoders, 
     training = [fact for fact in FACTS if fact not in HELD_OUT]
     examples = write_examples(tmp_path / "examples", training, names, texts)
     common = {"batch_size": 64, "micro_batch_size": 64, "dimension": 16, "dropout": 0.0}
-    start = train("transe", examples, "start", **common | LEARNING["transe"]) if name == "bagat" else None
+    first = model_class(name).starts_from
+    start = train(first, examples, "start", **common | LEARNING[first]) if first else None
     model = load_model(train(name, examples, start=start, **common | LEARNING[name]))
     with torch.inference_mode():
         scorer = model.scorer(model.graph)

@@ -7,11 +7,12 @@ import pytest
 
 from kgmodels.errors import BadInput
 from kgmodels.inference.predictor import Predictor
-from tests.support.graph_models import on_cpu
+from kgmodels.registry import model_class
+from tests.support.graph_models import BASELINES, on_cpu
 
 MODELS = ["fusion", "frequency", "transe", "complex", "dkrl", "conmask", "kepler", "bagat"]
 MODELS += ["kgbert", "kgbert-relation"]
-BRIEF = {"max_steps": 2, "batch_size": 4, "dimension": 4, "max_length": 16}
+BRIEF = {"max_steps": 2, "batch_size": 4, "dimension": 4, "max_length": 16, "filters": 4}
 
 
 def odd_graph(seed):
@@ -49,8 +50,9 @@ def answers(model, head, relation, tail):
 def test_every_graph_model_answers_or_refuses_before_training(graphs, encoders, seed):
     tables = odd_graph(seed)
     source = graphs.source(**tables)
-    for name in MODELS:
-        models = {model: on_cpu(model, **BRIEF) for model in {name, "transe" if name == "bagat" else name}}
+    # To save time, each baseline gets every other graph.
+    for name in MODELS + BASELINES[seed % 2 :: 2]:
+        models = {model: on_cpu(model, **BRIEF) for model in {name, model_class(name).starts_from or name}}
         recipe = {"encoder": str(encoders["bert"]), "models": models}
         try:
             graphs.run(source, stop_at="train", **recipe)

@@ -32,7 +32,9 @@ def test_a_stray_self_loop_does_not_make_a_relation_reflexive():
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("transe", {}), ("dkrl", {}), ("bagat", {}), ("kepler", {}), ("kepler", {"variant": "cond"})],
+    [("transe", {}), ("dkrl", {}), ("bagat", {}), ("kepler", {}), ("kepler", {"variant": "cond"})]
+    + [(name, {"norm": norm}) for name in ("transh", "transr", "transd") for norm in ("l1", "l2")]
+    + [("convkb", {"filters": 4}), ("kbgat", {"decoder": False})],
     ids=str,
 )
 @torch.no_grad()

@@ -1,0 +1,1 @@
+"""The published baselines that the papers of the other models compare with."""
