@@ -9,6 +9,7 @@ graph:
 encoder: google/bert_uncased_L-2_H-128_A-2
 evaluate:
   tasks: [link_prediction]
+  controls: [transe]
   rerank: {kgbert: transe}      # full ranking would take KG-BERT half a day
 
 models:                         # these settings suit a CPU; the defaults are the papers'
@@ -56,6 +57,7 @@ models:                         # these settings suit a CPU; the defaults are th
     max_length: 32
     epochs: 1
     negatives: 1
+    negatives_from: transe      # it also learns from the mistakes that it will have to mend
     redraw_negatives: true
     batch_size: 128
     micro_batch_size: 128

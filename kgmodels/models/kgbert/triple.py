@@ -20,6 +20,7 @@ from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.negative_sampling import false_answers, hashed
 from kgmodels.data.queries import Queries
 from kgmodels.data.token_lists import Segment
+from kgmodels.errors import BadInput
 from kgmodels.models.kgbert.cross_encoder import CrossEncoder, CrossEncoderSettings
 from kgmodels.scoring.ranking import query_blocks
 from kgmodels.scoring.scorer import CandidateScorer, Scorer
@@ -32,13 +33,20 @@ class KgbertSettings(CrossEncoderSettings):
 
     epochs: int = setting(5, ge=1)
     max_length: int = setting(50, ge=8)
-    negatives: int = setting(5, ge=1)
+    negatives: int = setting(5, ge=0)
     redraw_negatives: bool = False
     rank_by: Literal["paper", "code"] = "paper"
     relation_negatives: int = setting(0, ge=0)
     negatives_from: str | None = None
     hard_negatives: int = setting(2, ge=1)
     hard_negative_pool: int = setting(50, ge=1)
+
+    def __post_init__(self) -> None:
+        if not (self.negatives or self.relation_negatives or self.negatives_from):
+            raise BadInput(
+                "kgbert has no false triple to learn from. Set its negatives, relation_negatives or "
+                "negatives_from."
+            )
 
 
 class Kgbert(CrossEncoder):

@@ -190,7 +190,13 @@ def test_relation_negatives_are_every_other_relation_that_is_false(tmp_path, enc
 
 
 def test_hard_negatives_are_the_shortlists_best_false_answers(tmp_path, encoders, monkeypatch):
-    values = {"negatives": 0, "hard_negatives": 1, "hard_negative_pool": 2, "redraw_negatives": True}
+    values = {
+        "negatives": 0,
+        "negatives_from": "transe",
+        "hard_negatives": 1,
+        "hard_negative_pool": 2,
+        "redraw_negatives": True,
+    }
     model = build_model("kgbert", tmp_path, encoders["bert"], **values)
     transe = build_model("transe", tmp_path / "transe")
     scorer = transe.scorer(transe.graph)
