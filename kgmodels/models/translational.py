@@ -97,6 +97,14 @@ def energies(
     return [distances(embedding, view, batch, power) for embedding in query_embeddings for view in views]
 
 
+def total_energy(terms: Sequence[Tensor], text_weight: float) -> Tensor:
+    """Add the energies of all pairs of views. Those after the first involve text, and are weighted."""
+    total = terms[0]
+    for term in terms[1:]:
+        total = total.add(term, alpha=text_weight)
+    return total
+
+
 def hinge(positive: Tensor, negative: Tensor, usable: Tensor, margin: float) -> Tensor:
     """Return the margin ranking loss: the mean over each triple's negatives, summed over the triples."""
     losses = (margin + positive[:, None] - negative).relu() * usable
@@ -115,11 +123,13 @@ class TranslationScorer(Scorer):
     The views may be on the CPU. Only the rows in use are then moved to the relations' device.
     """
 
-    def __init__(self, graph: Graph, views: Sequence[Tensor], relations: Tensor, power: int) -> None:
+    def __init__(
+        self, graph: Graph, views: Sequence[Tensor], relations: Tensor, power: int, text_weight: float = 1
+    ) -> None:
         self.seen_counts = np.array([len(views[0]), len(relations), len(views[0])])
         self.views = [with_zero_rows(view, len(graph.entities)) for view in views]
         self.relation_embeddings = with_zero_rows(relations, len(graph.relations))
-        self.power = power
+        self.power, self.text_weight = power, text_weight
 
     def constrained(self, graph: Graph, settings: TranslationSettings) -> Scorer:
         """Return the scorer that puts the self-loops of irreflexive relations after all training entities."""
@@ -150,7 +160,9 @@ class TranslationScorer(Scorer):
             for view in self.views
         ]
         return np.where(
-            (triples < self.seen_counts).all(axis=1), -sum(terms[1:], terms[0]).cpu().numpy(), -np.inf
+            (triples < self.seen_counts).all(axis=1),
+            -total_energy(terms, self.text_weight).cpu().numpy(),
+            -np.inf,
         )
 
     def for_candidates(self, candidates: np.ndarray) -> CandidateScorer:
@@ -161,7 +173,7 @@ class TranslationScorer(Scorer):
             terms = [
                 measure(embedding) for embedding in self.query_embeddings(queries) for measure in measures
             ]
-            scores = sum(terms[1:], terms[0]).neg_().cpu().numpy()
+            scores = total_energy(terms, self.text_weight).neg_().cpu().numpy()
             scores[:, unknown] = -np.inf
             return scores
 

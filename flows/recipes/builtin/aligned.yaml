@@ -1,4 +1,4 @@
-# CoLAKE and WKLM from a corpus with given mentions and a graph, with a small encoder for a CPU.
+# CoLAKE and WKLM from a corpus with given mentions and a graph, beside graph models, with a small encoder for a CPU.
 #
 #   kgloom run aligned --set corpus.path=sentences.jsonl --set graph.path=my-graph
 
@@ -13,14 +13,18 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   colake:
-    epochs: 2
-    neighbour_probability: 1.0
+    windows: facts
+    replicas: 6
+    neighbour_probability: 0.8
+    max_neighbours: 3
     masking: code               # as in CoLAKE's code: at least one relation of each graph is masked
+    mask_rate: 0.05
     entity_negatives: 50
-    max_length: 128
+    max_length: 64
     batch_size: 128
     micro_batch_size: 128
     learning_rate: 1.0e-3
+    entity_learning_rate: 5.0e-3
     schedule: linear
     warmup: 0.05
     dropout: 0.0
@@ -34,3 +38,10 @@ models:                         # these settings suit a tiny encoder; the defaul
     schedule: linear
     warmup: 0.05
     dropout: 0.0
+  transe: {epochs: 30, margin: 4, negatives: 32, negative_source: shared, learning_rate: 1.0e-2, schedule: linear}
+  complex: {dimension: 64, epochs: 15, negatives: 1000, relation_weight: 1.0}
+  dkrl: {max_length: 16, epochs: 10, negatives: 32, negative_source: in_batch, dimension: 50, learning_rate: 5.0e-3}
+
+evaluate:
+  tasks: [wk_completion, wk_completion_inductive, wk_entity_completion, replacement_detection, replacement_detection_matched]
+  controls: [dkrl]

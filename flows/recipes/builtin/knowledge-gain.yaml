@@ -23,7 +23,7 @@ models:                               # these settings suit a tiny encoder on a 
   untouched:
   mlm: &pretraining
     windows: facts                    # each fact is read equally often, with its subject and value together
-    replicas: 14
+    replicas: 10
     value_mask_rate: 0.4
     mask_rate: 0.05
     replay: 0.03
@@ -31,7 +31,7 @@ models:                               # these settings suit a tiny encoder on a 
     batch_size: 128
     micro_batch_size: 128
     learning_rate: 3.0e-3
-    layer_learning_rate: 1.0e-4       # facts go into the words and the heads, and the layers keep their skills
+    layer_learning_rate: 3.0e-5       # facts go into the words and the heads, and the layers keep their skills
     word_learning_rate: 4.0e-3
     schedule: linear
     warmup: 0.05
@@ -42,7 +42,7 @@ models:                               # these settings suit a tiny encoder on a 
     classify: replaceable
   colake:
     windows: facts
-    replicas: 12
+    replicas: 10
     masking: code
     mask_rate: 0.05
     entity_negatives: 50
@@ -86,3 +86,6 @@ probes:
   rte: {task: glue, path: $KGLOOM_DATA/glue/RTE, epochs: 2}
   stsb: {task: glue, path: $KGLOOM_DATA/glue/STS-B, epochs: 2}
   squad: {task: question_answering, path: $KGLOOM_DATA/squad, epochs: 1, max_length: 160, stride: 96}
+  open_squad:
+    {task: open_domain_qa, path: $KGLOOM_DATA/squad, paragraphs: pooled, retrieved: 5, distractors: 1,
+     epochs: 1, max_length: 160, stride: 96, repeats: 1}

@@ -27,6 +27,7 @@ from kgmodels.models.translational import (
     energies,
     hinge,
     rows_of,
+    total_energy,
 )
 from kgmodels.runtime.devices import choose_device, choose_precision
 from kgmodels.scoring.scorer import Scorer
@@ -49,6 +50,7 @@ class BagatSettings(GraphTextSettings, TranslationSettings):
     dropout: float | None = setting(0.3, ge=0, lt=1)
     start: str = "transe"
     halves: Literal["both", "graph", "text"] = "both"
+    text_weight: float = setting(1.0, gt=0, le=1)
     dimension: int = setting(200, ge=2, multiple_of=HEADS)
     margin: float = setting(1.0, gt=0)
     rho: float = setting(0.5, gt=0, lt=1)
@@ -154,7 +156,9 @@ class Bagat(GraphModel):
         if self.has_text:
             views.append(self.text_vectors(self.descriptions[batch["entities"]]))
         found = energies(views, self.relation_vectors(), batch, self.settings.power)
-        positive, negative = (sum(terms[1:], terms[0]) for terms in zip(*found, strict=True))
+        positive, negative = (
+            total_energy(terms, self.settings.text_weight) for terms in zip(*found, strict=True)
+        )
         return {"triple": hinge(positive, negative, batch["usable"], self.settings.margin)}
 
     def embeddings(self) -> Tensor | None:
@@ -173,5 +177,7 @@ class Bagat(GraphModel):
             described = self.text_vectors(torch.cat([self.descriptions, *added]))
             # An unseen entity's description stands in for its missing graph vector.
             views = [*(torch.cat([view, described[seen:]]) for view in views), described]
-        scorer = TranslationScorer(graph, views, self.relation_vectors(), self.settings.power)
+        scorer = TranslationScorer(
+            graph, views, self.relation_vectors(), self.settings.power, self.settings.text_weight
+        )
         return scorer.constrained(graph, self.settings)

@@ -96,12 +96,13 @@ def energy_of(model, folder):
         if relation >= SEEN_RELATIONS or max(head, tail) >= len(views[0]):
             return np.inf
         gaps = [left[head] + relations[relation] - right[tail] for left in views for right in views]
-        return sum(np.linalg.norm(gap, {"l1": 1, "l2": 2}[settings.norm]) for gap in gaps)
+        *with_text, last = (np.linalg.norm(gap, {"l1": 1, "l2": 2}[settings.norm]) for gap in gaps)
+        return last + settings.text_weight * sum(with_text)
 
     return energy
 
 
-@pytest.mark.parametrize("values", CASES, ids=str)
+@pytest.mark.parametrize("values", [*CASES, {"text_weight": 0.2}], ids=str)
 def test_scores_and_loss_follow_the_equations(bagat, encoders, values):
     model = perturbed(bagat(**values))
     energy = energy_of(model, encoders["bert"])
