@@ -35,7 +35,7 @@ _PLAIN_PRETRAINING: dict[str, Any] = {
     "replay_weight": 10.0,
 }
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
-    "bagat": {"reflexive": "all", "text_weight": 1.0},
+    "bagat": {"reflexive": "all", "text_weight": 1.0, "text_learning_rate": None, "hide_targets": False},
     "colake": {"windows": "passages"},
     "dkrl": {"reflexive": "all"},
     "fusion": {"micro_batch_size": 2048},

@@ -55,6 +55,8 @@ class BagatSettings(GraphTextSettings, TranslationSettings):
     margin: float = setting(1.0, gt=0)
     rho: float = setting(0.5, gt=0, lt=1)
     two_hop: int | None = setting(None, ge=0)
+    text_learning_rate: float | None = setting(None, gt=0)
+    hide_targets: bool = False
     pooling: Literal["first", "mean"] = "first"
 
 
@@ -75,6 +77,7 @@ class Bagat(GraphModel):
         if self.has_graph:
             edges = neighbourhood(self.graph.triples, len(self.graph.entities), settings.two_hop)
             self.edges = nn.Buffer(torch.from_numpy(edges), persistent=False)
+            self.pairs = edges[0] << 32 | edges[3]
 
     @classmethod
     def encoder_kind(cls, settings: BagatSettings) -> EncoderKind:
@@ -90,7 +93,7 @@ class Bagat(GraphModel):
         """Create the layers whose input width is that of TransE's embeddings."""
         settings, input_width = self.settings, relations.shape[1]
         width, dropout = settings.dimension, settings.dropout or 0.0
-        # Both projections start as copies of TransE's dimensions, so that its translations still hold.
+        # The projections start as copies, and the messages as zero, so that TransE's translations still hold.
         copies = (
             torch.eye(input_width).repeat(-(-width // input_width), 1)[:width]
             * min(1, input_width / width) ** 0.5
@@ -105,6 +108,8 @@ class Bagat(GraphModel):
                 nn.ModuleList(AttentionHead(inputs, outputs, settings.rho, dropout) for _ in range(HEADS))
                 for inputs, outputs in ((input_width, width // HEADS), (width, width))
             )
+            for head in self.last:
+                nn.init.zeros_(head.projection.weight)
 
     @torch.no_grad()
     def initialise(self, inputs: Mapping[str, Path]) -> None:
@@ -120,6 +125,10 @@ class Bagat(GraphModel):
     def restore(self, weights: dict[str, Tensor]) -> None:
         self._add_layers(weights["relations"], weights.get("entities"))
         super().restore(weights)
+
+    def learning_rates(self) -> dict[nn.Parameter, float]:
+        rate = self.settings.text_learning_rate
+        return dict.fromkeys(self.text_projection.parameters(), rate) if rate and self.has_text else {}
 
     def _encode_texts(self, graph: Graph, entities: np.ndarray) -> Tensor:
         def encode(rows: np.ndarray) -> Tensor:
@@ -149,10 +158,17 @@ class Bagat(GraphModel):
         return normalize(self.text_projection(descriptions).float())
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        return corrupted_batch(self.graph, triple_array(rows), self.settings, rng)
+        triples = triple_array(rows)
+        batch = corrupted_batch(self.graph, triples, self.settings, rng)
+        if self.has_graph and self.settings.hide_targets:
+            batch["kept_edges"] = np.flatnonzero(~np.isin(self.pairs, triples[:, 0] << 32 | triples[:, 2]))
+        return batch
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        views = [self.graph_vectors(batch["entities"], self.edges)] if self.has_graph else []
+        views = []
+        if self.has_graph:
+            edges = self.edges[:, batch["kept_edges"]] if "kept_edges" in batch else self.edges
+            views.append(self.graph_vectors(batch["entities"], edges))
         if self.has_text:
             views.append(self.text_vectors(self.descriptions[batch["entities"]]))
         found = energies(views, self.relation_vectors(), batch, self.settings.power)
