@@ -71,7 +71,7 @@ class Convkb(GraphModel):
     @classmethod
     def cost(cls, settings: ConvkbSettings, encoder_size: EncoderSize) -> Cost:
         width, filters = settings.dimension, settings.filters
-        return Cost((10 + filters / 8) * width, query=20 * filters * width, bytes_per_entity=48 * width)
+        return Cost((10 + filters / 4) * width, query=20 * filters * width, bytes_per_entity=48 * width)
 
     def initialise(self, inputs: Mapping[str, Path]) -> None:
         self.start_from(*transe_tables(inputs))
@@ -85,7 +85,7 @@ class Convkb(GraphModel):
         heads, between, tails = self.graph.triples[sample].T
         inputs = self.entities[heads], self.relations[between]
         scores = [self.scores(*inputs, self.entities[others]) for others in (tails, np.roll(tails, 1))]
-        self.bias -= torch.cat(scores).mean()
+        self.bias.sub_(torch.cat(scores).mean())
 
     def scores(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
         """Return the scores [N] of triples' embeddings, each [N, D].
@@ -137,7 +137,7 @@ class Convkb(GraphModel):
 
 
 class ConvkbScorer(TableScorer):
-    """Scores with a ConvKB model. A ranking takes little longer with hundreds of filters than with ten."""
+    """Scores with a ConvKB model. It ranks through `ReluSums`, and so applies no filter to a candidate."""
 
     def __init__(self, graph: Graph, model: Convkb) -> None:
         super().__init__(graph, model.entities, model.relations)

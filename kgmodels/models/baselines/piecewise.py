@@ -1,4 +1,4 @@
-"""Exact sums of many ReLUs for all pairs of queries and candidates, at a cost that few ReLUs would have.
+"""Exact sums of many ReLUs for all pairs of queries and candidates, without computing each ReLU.
 
 ConvKB scores a candidate x by the sum, over dimensions d and filters f, of w[d, f] relu(u[d, f] + c[f] x[d]),
 where only u depends on the query. In one dimension that is a piecewise linear function of x[d], with a knot

@@ -116,7 +116,7 @@ class Rgcn(Distmult):
 
     def messages(self) -> Messages:
         """Return the training triples' edges. In training, dropout takes both edges of a triple at once."""
-        edges = self.edges
+        edges: Tensor = self.edges
         if self.training:
             is_kept = torch.rand(len(self.graph.triples), device=edges.device) >= self.settings.edge_dropout
             edges = edges[:, is_kept[edges[3]]]

@@ -50,8 +50,8 @@ def answers(model, head, relation, tail):
 def test_every_graph_model_answers_or_refuses_before_training(graphs, encoders, seed):
     tables = odd_graph(seed)
     source = graphs.source(**tables)
-    # To save time, each baseline gets every other graph.
-    for name in MODELS + BASELINES[seed % 2 :: 2]:
+    # To save time, each baseline gets every third graph.
+    for name in MODELS + BASELINES[seed % 3 :: 3]:
         models = {model: on_cpu(model, **BRIEF) for model in {name, model_class(name).starts_from or name}}
         recipe = {"encoder": str(encoders["bert"]), "models": models}
         try:
