@@ -31,6 +31,8 @@ CASES = {
     "codex-s": ("codex-s", {"graph.path": "codex"}),
     "open-world": ("open-world", {"graph.path": "codex/triples/codex-s"}),
     "inductive": ("inductive", {"graph.path": "wn18rr"}),
+    "baselines-umls": ("baselines", {"graph.path": "umls"}),
+    "baselines-codex-s": ("baselines", {"graph.path": "codex/triples/codex-s"}),
 }
 CASES |= {
     name: (name, {"graph.path": name})
