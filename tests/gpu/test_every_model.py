@@ -21,7 +21,7 @@ from tests.support.pretend_gpu import pretend_gpu
 from tests.support.stages import run_plan
 
 BRIEF = {"max_steps": 2, "batch_size": 6, "micro_batch_size": 3, "max_length": 32}
-BRIEF |= {"replicas": 1, "min_tokens": 1, "ranker_triples": 2, "device": "cuda"}
+BRIEF |= {"replicas": 1, "min_tokens": 1, "ranker_triples": 2, "filters": 4, "device": "cuda"}
 DOCUMENTS, TRIPLES, TYPES = agents(12)
 
 
