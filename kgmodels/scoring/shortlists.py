@@ -24,7 +24,7 @@ class Shortlists:
     @property
     def listed(self) -> np.ndarray:
         """Whether each gold answer is on its list."""
-        return self.is_gold.any(axis=1)
+        return self.is_gold.sum(axis=1) > 0
 
     def ranks(self, weight: float = np.inf) -> np.ndarray:
         """Return the gold answers' ranks [Q] under `first + weight * second`, by default `second` alone."""

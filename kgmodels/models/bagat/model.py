@@ -109,7 +109,7 @@ class Bagat(GraphModel):
                 for inputs, outputs in ((input_width, width // HEADS), (width, width))
             )
             for head in self.last:
-                nn.init.zeros_(head.projection.weight)
+                nn.init.zeros_(head.get_parameter("projection.weight"))
 
     @torch.no_grad()
     def initialise(self, inputs: Mapping[str, Path]) -> None:
