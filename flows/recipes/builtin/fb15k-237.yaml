@@ -8,7 +8,8 @@ graph:
   benchmark: fb15k-237          # downloaded unless there is a path
 encoder: google/bert_uncased_L-2_H-128_A-2
 evaluate:
-  tasks: [link_prediction]
+  tasks: [link_prediction, triple_classification]
+  controls: [transe]
 
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
@@ -44,16 +45,20 @@ models:                         # these settings suit a CPU; the defaults are th
     warmup: 0.05
     dropout: 0.0
   bagat:
+    encoder: sentence-transformers/all-MiniLM-L6-v2   # frozen, so a larger one costs little
     pooling: mean
-    max_length: 48
+    max_length: 32
     dimension: 100
     rho: 0.6
     two_hop: 2
+    hide_targets: true
+    text_weight: 0.15
     epochs: 3
-    margin: 6
-    negatives: 32
+    margin: 3
+    negatives: 16
     negative_source: shared
-    batch_size: 4096
-    learning_rate: 3.0e-3
+    batch_size: 8192
+    learning_rate: 1.0e-3
+    text_learning_rate: 2.0e-2
     schedule: linear
     dropout: 0.0

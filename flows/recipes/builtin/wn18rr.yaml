@@ -42,17 +42,21 @@ models:                         # these settings suit a CPU; the defaults are th
     encoder: sentence-transformers/all-MiniLM-L6-v2   # frozen, so a larger one costs little
     pooling: mean
     max_length: 32
+    dimension: 100
     two_hop: 2
-    epochs: 24
-    margin: 6
-    negatives: 32
+    hide_targets: true
+    text_weight: 0.15
+    epochs: 5
+    margin: 8
+    negatives: 16
     negative_source: shared
     batch_size: 4096
-    learning_rate: 7.0e-3
+    learning_rate: 5.0e-4       # more would blur the TransE vectors that it starts from
+    text_learning_rate: 2.0e-2
     schedule: linear
     dropout: 0.0
-  bagat-graph: {<<: *bagat, model: bagat, halves: graph, margin: 5.5, epochs: 3}
-  bagat-text: {<<: *bagat, model: bagat, halves: text, margin: 4, epochs: 8}
+  bagat-graph: {<<: *bagat, model: bagat, halves: graph, margin: 5.5}
+  bagat-text: {<<: *bagat, model: bagat, halves: text, margin: 3}
   kgbert:
     max_length: 32
     epochs: 1

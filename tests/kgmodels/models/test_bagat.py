@@ -158,3 +158,13 @@ def test_everything_learns_but_the_encoder_which_training_never_runs(bagat):
         learns = parameter.grad is not None and bool(parameter.grad.any())
         assert learns == parameter.requires_grad == (not name.startswith("encoder.")), name
     assert not calls
+
+
+def test_hidden_targets_give_the_loss_of_a_graph_without_the_batchs_triples(bagat):
+    model, asked = perturbed(bagat(halves="graph", two_hop=0, hide_targets=True)), TRAIN[:3]
+    batch = collate(model, asked)
+    hidden = mean_losses(model, batch)
+    del batch["kept_edges"]
+    assert mean_losses(model, batch) != pytest.approx(hidden)
+    model.edges = torch.from_numpy(neighbourhood(np.array(TRAIN[3:]), SEEN, 0))
+    assert mean_losses(model, batch) == pytest.approx(hidden)
