@@ -213,7 +213,7 @@ class Colake(Model):
     def _read_graphs(self, rows: pa.Table) -> tuple[GraphBatch, np.ndarray]:
         """Return the graphs with a mask token for each hidden or unknown node, and those nodes [B, N]."""
         graphs = GraphBatch.read(rows)
-        hidden = graphs.ids == MASKED
+        hidden = (graphs.ids == MASKED) | ((graphs.types == RELATION) & (graphs.ids >= self.sizes[RELATION]))
         for kind in (ENTITY, RELATION):
             graphs.ids[hidden & (graphs.types == kind)] = self.mask_ids[kind]
         return graphs, hidden

@@ -15,12 +15,14 @@ encoder: google/bert_uncased_L-2_H-128_A-2
 
 models:                         # these settings suit a tiny encoder; the defaults are the papers'
   colake:
-    replicas: 2                 # neighbour samples for each sentence
+    replicas: 3                 # neighbour samples for each sentence
     min_tokens: 1               # one sentence in each word-knowledge graph
     max_neighbours: 10
     neighbour_probability: 1.0
     masking: code               # as in CoLAKE's code: at least one relation of each graph is masked
+    mask_rate: 0.05
     entity_negatives: 50
+    entity_learning_rate: 5.0e-3
     max_length: 96
     batch_size: 64
     micro_batch_size: 64
@@ -32,10 +34,13 @@ models:                         # these settings suit a tiny encoder; the defaul
     replicas: 5
     substitutes: matched        # replace with real mentions; the paper uses `aliases`
     classify: replaceable       # only mentions with a type, which are few in a partial wiki
+    value_mask_rate: 0.2
     max_length: 64
     batch_size: 64
     micro_batch_size: 64
     learning_rate: 1.0e-3
+    layer_learning_rate: 5.0e-4
+    word_learning_rate: 4.0e-3
     schedule: linear
     warmup: 0.05
     dropout: 0.0

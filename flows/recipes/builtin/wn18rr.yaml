@@ -26,7 +26,7 @@ models:                         # these settings suit a CPU; the defaults are th
     schedule: linear
   kepler:
     max_length: 20
-    epochs: 7
+    epochs: 10
     negatives: 512
     negative_source: in_batch
     adversarial: 1.0

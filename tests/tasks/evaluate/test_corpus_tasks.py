@@ -115,6 +115,8 @@ def test_types_help_the_lookup_and_an_untrained_relation_ranks_last(evaluate):
     assert result["metrics"]["baseline_tail_counts_mrr"] == pytest.approx((1 / 2 + 1 / 3 + 1) / 3)
     assert result["metrics"]["lookup_mrr"] == pytest.approx((1 + 1 / 3 + 1) / 3)
     assert [row["rank"] for row in rows(output, "ranks") if row["relation"] == "new"] == [3]
+    _, result = evaluate("colake", "wk_entity_completion", *task[2:], train=training, test=test, types=types)
+    assert result["metrics"]["queries"] == 3
 
 
 def test_colake_trains_on_a_graph_without_training_neighbours(evaluate, caplog):
