@@ -30,6 +30,8 @@ CASES = {
     "knowledge-gain": ("knowledge-gain", {}),
     "codex-s": ("codex-s", {"graph.path": "codex"}),
     "open-world": ("open-world", {"graph.path": "codex/triples/codex-s"}),
+    "conmask-open": ("conmask-ablation", {"graph.path": "codex"}),
+    "conmask-closed": ("conmask-ablation", {"graph.path": "codex"}),
     "inductive": ("inductive", {"graph.path": "wn18rr"}),
 }
 CASES |= {
@@ -42,6 +44,8 @@ SUBSETS = {
     "grail-v2": ("grail", "WN18RR_v2"),
     "grail-fb": ("grail", "fb237_v1"),
 }
+# What a case sets besides its paths.
+SETTINGS = {"conmask-closed": {"split.kind": "given"}}
 
 
 def run_case(name: str, split: str, workspace: Path, flags: list[str]) -> None:
@@ -49,6 +53,7 @@ def run_case(name: str, split: str, workspace: Path, flags: list[str]) -> None:
     recipe, paths = CASES[case]
     settings = {key: data_folder() / path for key, path in paths.items()} | {"evaluate.split": split}
     settings |= {"graph.subset": subset} if subset else {}
+    settings |= SETTINGS.get(name, {})
     assignments = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
     kgloom = Path(sys.executable).with_name("kgloom")
     measured = measure([kgloom, "run", recipe, *assignments, *flags, "--workspace", workspace, "--json"])

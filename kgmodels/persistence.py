@@ -28,6 +28,7 @@ FORMAT_VERSION = 1
 
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "bagat": {"reflexive": "all"},
+    "conmask": {"reflexive": "all", "word_dimension": None, "word_deviation": None},
     "dkrl": {"reflexive": "all"},
     "kepler": {"reflexive": "all"},
     "transe": {"reflexive": "all"},

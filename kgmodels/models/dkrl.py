@@ -69,9 +69,9 @@ class Dkrl(WordModel):
 
     def text_vectors(self, ids: Tensor, mask: Tensor) -> Tensor:
         """Encode word ids [B, N] as unit vectors [B, D]."""
-        words = self.encoder(ids, mask)
         if self.settings.reader == "cbow":
-            return normalize(self.projection(masked_mean(words, mask)).float())
+            return normalize(self.projection(self.encoder.mean(ids, mask)).float())
+        words = self.encoder(ids, mask)
         # A convolution of width 2, max pooling, a convolution of width 1, and mean pooling.
         padding = -ids.shape[1] % POOLING_WINDOW
         words, mask = nn.functional.pad(words, (0, 0, 0, padding + 1)), nn.functional.pad(mask, (0, padding))

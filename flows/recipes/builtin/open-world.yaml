@@ -1,4 +1,4 @@
-# Any graph with descriptions, split so that each test triple has one unseen entity: ConMask.
+# Any graph with descriptions, split so that each test triple has one unseen entity: ConMask and DKRL.
 #
 #   kgloom run open-world --set graph.path=data/codex --set graph.subset=codex-s
 
@@ -15,16 +15,29 @@ models:                         # these settings suit a CPU; the defaults are th
   frequency:
   fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
-  conmask:
-    max_length: 32
-    epochs: 14
+  dkrl:
+    max_length: 256
+    reader: cbow
+    epochs: 12
     negatives: 64
-    negative_source: shared
+    negative_source: in_batch
+    corrupt_relations: false
+    margin: 2
+    batch_size: 1024
+    micro_batch_size: 1024
+    learning_rate: 1.0e-2
+    word_learning_rate: 3.0e-3
+    schedule: linear
+  conmask:
+    max_length: 256
+    word_dimension: 64
+    word_deviation: 0.4
+    epochs: 3
+    negatives: 3
+    negative_source: in_batch
+    reflexive: learned
     scale: 10
-    batch_size: 256
-    micro_batch_size: 256
-    learning_rate: 3.0e-3
-    word_learning_rate: 2.0e-2
+    batch_size: 128
     schedule: linear
     warmup: 0.05
     dropout: 0.0

@@ -3,6 +3,7 @@
 Shi and Weninger, "Open-World Knowledge Graph Completion", AAAI 2018 (arXiv 1711.03438).
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -19,10 +20,11 @@ from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
 from kgmodels.data.graph import Graph, triple_array
-from kgmodels.data.negative_sampling import per_query_negatives, random_pool, usable_in_pool
 from kgmodels.data.queries import Queries
+from kgmodels.models.conmask.lists import in_batch_lists, join_pairs, sampled_lists, split_pairs
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.models.translational import rows_of
+from kgmodels.scoring.irreflexive import IrreflexiveScorer
 from kgmodels.scoring.scorer import CandidateScorer, Products, Scorer, products_with
 from kgmodels.text.word_vectors import WordTable, masked_mean
 
@@ -40,8 +42,15 @@ class ConmaskSettings(WordSettings):
     window: int = setting(6, ge=0)
     positives: int = setting(1, ge=1)
     negatives: int = setting(4, ge=1)
-    negative_source: Literal["own", "shared"] = "own"
+    negative_source: Literal["own", "shared", "in_batch"] = "own"
     scale: float = setting(1.0, gt=0)
+    reflexive: Literal["learned", "all"] = "all"
+    word_dimension: int | None = setting(None, ge=1)
+    word_deviation: float | None = setting(None, gt=0)
+
+    def width(self, words: int) -> int:
+        """Return the model's width, given that of the word vectors that it starts from."""
+        return min(words, self.word_dimension or words)
 
 
 class Conmask(WordModel):
@@ -53,18 +62,20 @@ class Conmask(WordModel):
 
     def __init__(self, settings: ConmaskSettings, encoder: WordTable, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)
-        self.fusion = TargetFusion(encoder.width, settings.dropout or 0.0)
+        self.fusion = TargetFusion(settings.width(encoder.width), settings.dropout or 0.0)
         self.weights = nn.Parameter(torch.ones(7))
 
     @classmethod
     def cost(cls, settings: ConmaskSettings, encoder_size: EncoderSize) -> Cost:
-        fused = 24 * (encoder_size.tokens + 4) * encoder_size.width**2
-        return Cost(
-            6 * encoder_size.width,
-            query=fused,
-            entity_in_relation=fused,
-            bytes_per_entity=36 * encoder_size.width,
-        )
+        width = settings.width(encoder_size.width)
+        fused = 24 * (encoder_size.tokens + 4) * width**2
+        return Cost(6 * width, query=fused, entity_in_relation=fused, bytes_per_entity=36 * width)
+
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        if self.settings.word_dimension:
+            self.encoder.reduce(self.settings.width(self.encoder.width))
+        if self.settings.word_deviation:
+            self.encoder.rescale(self.settings.word_deviation)
 
     def clip(self) -> None:
         nn.utils.clip_grad_value_(self.weights, 1.0)
@@ -103,53 +114,39 @@ class Conmask(WordModel):
         return torch.cat(factors, dim=1), (w[5] * relation * name).sum(dim=1, keepdim=True)
 
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        queries, answers = Queries.of(triple_array(rows))
-        chosen = 2 * np.arange(len(rows)) + (rng.random(len(rows)) > 0.5)
-        queries, answers = queries.take(chosen), answers[chosen]
-        # Positives are redrawn among the training answers. A validation triple keeps its own answer.
-        trained = np.flatnonzero(self.graph.filter_index.contains(queries, answers))
-        positives = np.tile(answers[:, None], self.settings.positives)
-        for column in positives.T:
-            column[trained] = self.graph.filter_index.sample(queries.take(trained), rng)
-        negatives, usable = self._negatives(queries, answers, rng)
-
-        entities = np.hstack([queries.anchor[:, None], positives, negatives])
-        pairs, indices = np.unique(queries.relation[:, None] << 32 | entities, return_inverse=True)
-        batch = {
+        settings, triples = self.settings, triple_array(rows)
+        if settings.negative_source == "in_batch":
+            lists = in_batch_lists(self.graph, triples, settings.negatives, rng)
+        else:
+            shared = settings.negative_source == "shared"
+            lists = sampled_lists(self.graph, triples, settings.positives, settings.negatives, shared, rng)
+        anchors, relations, predicts_head = lists.queries
+        usable = lists.usable
+        if settings.reflexive == "learned":
+            # The scorer rules these self-loops out by itself. A true one stays in its list.
+            is_allowed = (lists.entities != anchors[:, None]) | self.graph.reflexive[relations, None]
+            is_allowed[:, : lists.targets.shape[1]] = True
+            usable = usable & is_allowed
+        entities = np.hstack([anchors[:, None], lists.entities])
+        pairs, indices = np.unique(join_pairs(relations[:, None], entities), return_inverse=True)
+        return self.texts(self.graph, *split_pairs(pairs)) | {
             "anchors": indices[:, 0].copy(),
             "list_labels": indices[:, 1:].copy(),
-            "predicts_head": queries.predicts_head,
+            "predicts_head": predicts_head,
+            "usable": usable,
+            "corrections": lists.corrections.astype(np.float32),
+            "targets": lists.targets.astype(np.float32),
         }
-        # An answer that is drawn twice would compete with itself.
-        is_repeat = np.tril(positives[:, :, None] == positives[:, None], -1).any(axis=2)
-        batch["usable"] = np.hstack([~is_repeat, usable])
-        return batch | self.texts(self.graph, pairs & 0xFFFFFFFF, pairs >> 32)
-
-    def _negatives(
-        self, queries: Queries, answers: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        count = self.settings.negatives
-        if self.settings.negative_source == "own":
-            return per_query_negatives(self.graph, queries, count, rng)
-        # Content depends on the relation, so only the queries of one relation can share its encoding.
-        negatives = np.tile(answers[:, None], count)
-        usable = np.zeros(negatives.shape, dtype=bool)
-        for relation in np.unique(queries.relation):
-            rows = np.flatnonzero(queries.relation == relation)
-            pool = random_pool(len(self.graph.entities), min(count, 4 * len(rows)), rng)
-            negatives[rows, : len(pool)] = pool
-            usable[rows, : len(pool)] = usable_in_pool(self.graph, queries.take(rows), answers[rows], pool)
-        return negatives, usable
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         features = self.features(batch)
         factors, offsets = self.query_embeddings(rows_of(features, batch["anchors"]), batch["predicts_head"])
         with torch.autocast(features.device.type, enabled=False):
             scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + offsets
-        log_probabilities = scores.masked_fill(~batch["usable"], -torch.inf).log_softmax(dim=1)
-        is_true = batch["usable"][:, : self.settings.positives]
-        true = log_probabilities[:, : self.settings.positives].where(is_true, 0)
-        return {"list": -(true.sum(dim=1) / is_true.sum(dim=1)).sum()}
+        logits = (scores + batch["corrections"]).masked_fill(~batch["usable"], -torch.inf)
+        targets = batch["targets"]
+        true = logits.log_softmax(dim=1)[:, : targets.shape[1]].where(targets > 0, 0)
+        return {"list": -(targets * true).sum()}
 
     def mask(self, graph: Graph, entity: int, relation: int) -> tuple[list[str], dict[str, np.ndarray]]:
         """Return a description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""
@@ -163,7 +160,12 @@ class Conmask(WordModel):
         return [self.encoder.tokenizer.id_to_token(word) or "" for word in ids], weights
 
     def scorer(self, graph: Graph) -> Scorer:
-        return ConmaskScorer(self, graph)
+        scorer = ConmaskScorer(self, graph)
+        if self.settings.reflexive == "all":
+            return scorer
+        # Each cosine lies between -1 and 1, so no two scores differ by more than this.
+        penalty = 2 * self.settings.scale * float(self.weights.detach().abs().sum())
+        return IrreflexiveScorer(scorer, graph.reflexive, penalty)
 
 
 class ConmaskScorer(Scorer):
@@ -174,11 +176,13 @@ class ConmaskScorer(Scorer):
 
     def _features(self, entities: np.ndarray, relations: np.ndarray) -> Tensor:
         model, graph = self.model, self.graph
-        return encode_all(
-            lambda rows: model.features(model.tensors(model.texts(graph, entities[rows], relations[rows]))),
-            np.arange(len(entities)),
-            graph.entities.texts.lengths[entities],
+        pairs, indices = np.unique(join_pairs(relations, entities), return_inverse=True)
+        features = encode_all(
+            lambda rows: model.features(model.tensors(model.texts(graph, *split_pairs(pairs[rows])))),
+            np.arange(len(pairs)),
+            graph.entities.texts.lengths[split_pairs(pairs)[0]],
         )
+        return features[indices]
 
     def _query_embeddings(self, queries: Queries) -> tuple[Tensor, Tensor]:
         anchors = self._features(queries.anchor, queries.relation)
