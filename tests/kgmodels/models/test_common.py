@@ -88,6 +88,7 @@ def test_where_every_entity_is_a_true_answer_sampling_ends_and_the_loss_is_finit
     complete = list(itertools.product(range(3), [0], range(3)))
     encoder = None if name in ("conmask", "dkrl") else encoders["bert"]
     sources = ("own", "shared") if on_cpu(name, negative_source="own").get("negative_source") else ("own",)
+    sources += ("in_batch",) if name == "conmask" else ()
     for source in sources:
         model = build_model(name, tmp_path, encoder, complete, **on_cpu(name, negative_source=source)).train()
         batch = collate(model, complete)

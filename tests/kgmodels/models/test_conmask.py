@@ -1,13 +1,18 @@
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
 from scipy.special import expit
+from sklearn.decomposition import PCA
 from torch import nn
 
+from kgmodels.data.graph import Graph, Nodes
+from kgmodels.models.conmask.lists import in_batch_lists
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
+from kgmodels.persistence import load_model, save_model
 from tests.support.graph_models import (
     FULL_GRAPH,
     NAMES,
@@ -24,6 +29,7 @@ from tests.support.graph_models import (
     false_triples,
     log_softmax,
     mean_losses,
+    nodes,
     perturbed,
     unit,
 )
@@ -165,6 +171,97 @@ def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path)
     assert positives == pytest.approx({triple: 200, (0, 0, 2): 100, (7, 0, 1): 100}, abs=30)
     negatives = {false for _, triples in lists for false in triples[1:]}
     assert negatives == {*false_triples(triple, 0), *false_triples(triple, 1)}
+
+
+def test_in_a_batch_of_the_whole_graph_the_loss_is_the_full_softmax(tmp_path):
+    model = conmask(tmp_path, negative_source="in_batch", negatives=SEEN)
+    score = score_of(model)
+    losses = [
+        -log_softmax([score(*one) for one in [triple, *false_triples(triple, side)]])[0]
+        for triple in TRAIN
+        for side in (0, 1)
+    ]
+    assert mean_losses(model, collate(model)) == pytest.approx({"list": np.mean(losses)}, rel=1e-4)
+
+
+def test_in_batch_weights_undo_the_preference_for_frequent_entities():
+    rng, count = np.random.default_rng(0), 100
+    columns = [rng.integers(count, size=900), rng.integers(2, size=900), rng.zipf(1.4, 900) % count]
+    triples = np.unique(np.stack(columns, axis=1), axis=0)
+    graph = Graph(*(Nodes(nodes([[1]] * size, [[1]] * size)) for size in (count, 2)), triples)
+    is_frequent = np.bincount(triples[:, 2], minlength=count) > 30
+    is_false = np.ones((count, 2, count), dtype=bool)
+    is_false[tuple(triples.T)] = False
+    shares, estimated, actual = [], np.zeros(2), np.zeros(2)
+    for _ in range(300):
+        lists = in_batch_lists(graph, rng.permutation(triples)[:32], 3, rng)
+        rows = ~lists.queries.predicts_head
+        true, false = lists.entities[rows, 0], lists.entities[rows, 1:]
+        shares.append([np.average(is_frequent[true], weights=w) for w in (lists.targets[rows, 0], None)])
+        stands_for = (np.exp(lists.corrections) * lists.usable)[rows, 1:]
+        estimated += np.bincount(is_frequent[false].ravel(), stands_for.ravel(), 2)
+        wrong = is_false[lists.queries.anchor[rows], lists.queries.relation[rows]]
+        actual += np.bincount(is_frequent, wrong.sum(axis=0))
+    weighted, unweighted = np.mean(shares, axis=0)
+    assert weighted == pytest.approx(is_frequent[triples[:, 2]].mean(), abs=0.03)
+    assert unweighted > weighted + 0.15
+    assert estimated == pytest.approx(actual, rel=0.06)
+
+
+def test_the_loss_takes_the_lists_weights(tmp_path):
+    model = conmask(tmp_path, negative_source="in_batch", negatives=2)
+    score, batch = score_of(model), collate(model, TRAIN[:5])
+    assert batch["targets"].std() > 0
+    assert batch["corrections"].max() > 0
+    losses = [
+        -log_softmax([score(*triple) for triple in triples] + corrections[usable])[0]
+        for (_, triples), corrections, usable in zip(
+            lists_in(batch), batch["corrections"], batch["usable"], strict=True
+        )
+    ]
+    expected = np.average(losses, weights=batch["targets"][:, 0])
+    assert mean_losses(model, batch) == pytest.approx({"list": expected}, rel=1e-4)
+
+
+def test_in_batch_lists_gain_training_triples_only_in_training(tmp_path):
+    model = build_model("conmask", tmp_path, negative_source="in_batch", negatives=1)
+
+    def asked(triples):
+        return {listed[0] for _, listed in lists_in(collate(model, triples))}
+
+    assert {(0, 0, 2), (7, 0, 1), (0, 0, 1)} <= asked([(0, 0, 2), (7, 0, 1)]) <= set(TRAIN)
+    assert asked([(0, 0, 3), (7, 0, 2)]) == {(0, 0, 3), (7, 0, 2)}
+
+
+@pytest.mark.parametrize("source", ["own", "in_batch"])
+def test_a_self_loop_that_is_ruled_out_is_no_negative(tmp_path, source):
+    model = build_model("conmask", tmp_path, negative_source=source, negatives=40, reflexive="learned")
+    lists = [triples for _, triples in lists_in(collate(model))]
+    assert {r for triples in lists for h, r, t in triples[1:] if h == t} == {2}  # TRAIN has (6, 2, 6)
+
+
+@torch.no_grad()
+def test_a_self_loop_that_is_ruled_out_scores_below_every_other_triple(tmp_path):
+    model = conmask(tmp_path, scale=10)
+    triples = np.array([(h, r, t) for h in range(10) for r in range(3) for t in range(10)])
+    plain = model.scorer(FULL_GRAPH).triples(triples)
+    model.settings = replace(model.settings, reflexive="learned")
+    found = model.scorer(FULL_GRAPH).triples(triples)
+    is_ruled_out = (triples[:, 0] == triples[:, 2]) & (triples[:, 1] != 2)
+    assert_close(found[~is_ruled_out], plain[~is_ruled_out])
+    assert found[is_ruled_out].max() < found[~is_ruled_out].min() < plain[is_ruled_out].max()
+
+
+@pytest.mark.parametrize("dimension", [4, 100])
+def test_word_vectors_are_reduced_and_rescaled_once(tmp_path, dimension):
+    words = array(build_model("conmask", tmp_path / "plain").encoder.words.weight)
+    expected = PCA(min(dimension, words.shape[1])).fit_transform(words)
+    model = conmask(tmp_path, word_dimension=dimension, word_deviation=0.4)
+    assert_close(abs(array(model.encoder.words.weight)), abs(0.4 * expected / expected.std()))
+
+    model.encoder.words.weight.data += 1
+    save_model(model, tmp_path / "model", tmp_path / "examples", {"model": "conmask", "calibration": None})
+    check_scorer(load_model(tmp_path / "model"), score_of(model), entities=(0, 7, 9))
 
 
 def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_path):
