@@ -20,7 +20,7 @@ evaluate:
 models:                         # these settings suit a CPU; the defaults are the papers'
   frequency:
   dkrl:
-    max_length: 256
+    max_length: 128
     reader: cbow
     epochs: 12
     negatives: 64
@@ -34,16 +34,16 @@ models:                         # these settings suit a CPU; the defaults are th
     schedule: linear
   conmask: &conmask
     masking: mcrw
-    max_length: 256
+    max_length: 128
     word_dimension: 64
     word_deviation: 0.4
     epochs: 3
-    negatives: 3
+    negatives: 2
     negative_source: in_batch
     reflexive: learned
     scale: 10
     batch_size: 128
     schedule: linear
     warmup: 0.05
-    dropout: 0.0
+    dropout: 0.2
   conmask-mwrw: {<<: *conmask, model: conmask, masking: mwrw}

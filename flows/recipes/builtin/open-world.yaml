@@ -16,7 +16,7 @@ models:                         # these settings suit a CPU; the defaults are th
   fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   dkrl:
-    max_length: 256
+    max_length: 128
     reader: cbow
     epochs: 12
     negatives: 64
@@ -29,15 +29,15 @@ models:                         # these settings suit a CPU; the defaults are th
     word_learning_rate: 3.0e-3
     schedule: linear
   conmask:
-    max_length: 256
+    max_length: 128
     word_dimension: 64
     word_deviation: 0.4
     epochs: 3
-    negatives: 3
+    negatives: 2
     negative_source: in_batch
     reflexive: learned
     scale: 10
     batch_size: 128
     schedule: linear
     warmup: 0.05
-    dropout: 0.0
+    dropout: 0.2

@@ -97,7 +97,7 @@ def in_batch_lists(graph: Graph, triples: np.ndarray, negatives: int, rng: np.ra
     pools = np.stack([random_pool(len(graph.entities), negatives, rng) for _ in relations])
     pairs = np.union1d(join_pairs(triples[:, [1]], triples[:, [0, 2]]), join_pairs(relations[:, None], pools))
     pair_entities, pair_relations = split_pairs(pairs)
-    degrees = _degrees(graph, pair_entities, pair_relations)
+    degrees = _pair_degrees(graph, pair_entities, pair_relations)
 
     def chance(degrees: np.ndarray) -> np.ndarray:
         """Return the probability that a pair with this many triples is in a batch."""
@@ -124,16 +124,58 @@ def in_batch_lists(graph: Graph, triples: np.ndarray, negatives: int, rng: np.ra
     usable[rows[found], (places - starts[rows])[found]] = False
     # A query's own entity is always in its batch.
     corrections = np.where(false == queries.anchor[:, None], 0, -np.log(chance(degrees))[columns])
-    return Lists(
-        queries,
-        np.hstack([answers[:, None], false]),
-        np.pad(usable, [(0, 0), (1, 0)], constant_values=True),
-        np.pad(corrections, [(0, 0), (1, 0)]),
-        (weights / weights.mean()).repeat(2)[:, None],
-    )
+    targets = (weights / weights.mean()).repeat(2)[:, None]
+    return _answer_first(queries, answers, false, usable, corrections, targets)
 
 
-def _degrees(graph: Graph, entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
+def entity_degrees(graph: Graph) -> np.ndarray:
+    """Count the training triples [E] that each entity is in."""
+    heads, _, tails = graph.triples.T
+    return np.bincount(np.concatenate([heads, tails[heads != tails]]), minlength=len(graph.entities))
+
+
+def across_relations(graph: Graph, degrees: np.ndarray, lists: Lists, drawn: int, negatives: int) -> Lists:
+    """Return `in_batch_lists` with every entity of the batch as a false answer, whatever its relation.
+
+    Args:
+        graph: The training graph.
+        degrees: Its `entity_degrees`.
+        lists: What `in_batch_lists` returned.
+        drawn: How many triples it was given.
+        negatives: How many random entities it added to each relation.
+    """
+    answers, pool = lists.entities[:, 0], np.unique(lists.entities)
+    random_share, relations = min(1, negatives / len(graph.entities)), np.unique(lists.queries.relation)
+    missed = (1 - degrees[pool] / len(graph.triples)) ** drawn * (1 - random_share) ** len(relations)
+    corrections = np.where(pool == lists.queries.anchor[:, None], 0, -np.log1p(-missed))
+    false = np.broadcast_to(pool, corrections.shape)
+    usable = usable_in_pool(graph, lists.queries, answers, pool)
+    return _answer_first(lists.queries, answers, false, usable, corrections, lists.targets)
+
+
+def _answer_first(
+    queries: Queries,
+    answers: np.ndarray,
+    false: np.ndarray,
+    usable: np.ndarray,
+    corrections: np.ndarray,
+    targets: np.ndarray,
+) -> Lists:
+    """Return the lists of one true answer each, given the false answers and their other fields."""
+    entities, column = np.hstack([answers[:, None], false]), [(0, 0), (1, 0)]
+    usable = np.pad(usable, column, constant_values=True)
+    return Lists(queries, entities, usable, np.pad(corrections, column), targets)
+
+
+def without_self_loops(graph: Graph, lists: Lists) -> Lists:
+    """Return the lists without a query's own entity as a false answer, unless its relation is reflexive."""
+    anchors, relations, _ = lists.queries
+    is_kept = (lists.entities != anchors[:, None]) | graph.reflexive[relations, None]
+    is_kept[:, : lists.targets.shape[1]] = True
+    return lists._replace(usable=lists.usable & is_kept)
+
+
+def _pair_degrees(graph: Graph, entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
     """Count each entity's training triples in its relation."""
     sides = [Queries(entities, relations, np.full(len(entities), side)) for side in (False, True)]
     spans = [graph.filter_index.index.spans(side.keys) for side in sides]

@@ -5,7 +5,7 @@ Shi and Weninger, "Open-World Knowledge Graph Completion", AAAI 2018 (arXiv 1711
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,16 @@ from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
 from kgmodels.data.graph import Graph, triple_array
 from kgmodels.data.queries import Queries
-from kgmodels.models.conmask.lists import in_batch_lists, join_pairs, sampled_lists, split_pairs
+from kgmodels.models.conmask.lists import (
+    Lists,
+    across_relations,
+    entity_degrees,
+    in_batch_lists,
+    join_pairs,
+    sampled_lists,
+    split_pairs,
+    without_self_loops,
+)
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.models.translational import rows_of
 from kgmodels.scoring.irreflexive import IrreflexiveScorer
@@ -113,40 +122,58 @@ class Conmask(WordModel):
         factors = [w[0] * content + w[2] * name, w[1] * content + w[3] * name + w[4] * relation, w[6] * text]
         return torch.cat(factors, dim=1), (w[5] * relation * name).sum(dim=1, keepdim=True)
 
-    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        settings, triples = self.settings, triple_array(rows)
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        return entity_degrees(self.graph)
+
+    def _lists(self, triples: np.ndarray, rng: np.random.Generator) -> dict[str, Lists]:
+        """Return each loss term's lists. They have the same queries and true answers."""
+        settings, graph, negatives = self.settings, self.graph, self.settings.negatives
         if settings.negative_source == "in_batch":
-            lists = in_batch_lists(self.graph, triples, settings.negatives, rng)
+            lists = in_batch_lists(graph, triples, negatives, rng)
+            unfused = across_relations(graph, self._degrees, lists, len(triples), negatives)
+            terms = {"list": lists, "unfused": unfused}
         else:
             shared = settings.negative_source == "shared"
-            lists = sampled_lists(self.graph, triples, settings.positives, settings.negatives, shared, rng)
-        anchors, relations, predicts_head = lists.queries
-        usable = lists.usable
-        if settings.reflexive == "learned":
-            # The scorer rules these self-loops out by itself. A true one stays in its list.
-            is_allowed = (lists.entities != anchors[:, None]) | self.graph.reflexive[relations, None]
-            is_allowed[:, : lists.targets.shape[1]] = True
-            usable = usable & is_allowed
-        entities = np.hstack([anchors[:, None], lists.entities])
+            terms = {"list": sampled_lists(graph, triples, settings.positives, negatives, shared, rng)}
+        if settings.reflexive == "all":
+            return terms
+        # The scorer rules these self-loops out by itself.
+        return {term: without_self_loops(graph, lists) for term, lists in terms.items()}
+
+    def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
+        terms = self._lists(triple_array(rows), rng)
+        anchors, relations, predicts_head = terms["list"].queries
+        entities = np.hstack([anchors[:, None], terms["list"].entities])
         pairs, indices = np.unique(join_pairs(relations[:, None], entities), return_inverse=True)
-        return self.texts(self.graph, *split_pairs(pairs)) | {
+        batch = self.texts(self.graph, *split_pairs(pairs)) | {
             "anchors": indices[:, 0].copy(),
-            "list_labels": indices[:, 1:].copy(),
             "predicts_head": predicts_head,
-            "usable": usable,
-            "corrections": lists.corrections.astype(np.float32),
-            "targets": lists.targets.astype(np.float32),
+            "targets": terms["list"].targets.astype(np.float32),
+            "list_labels": indices[:, 1:].copy(),
         }
+        if "unfused" in terms:
+            # Names and texts do not depend on the relation, so any pair of the entity will do.
+            distinct, first_pairs = np.unique(split_pairs(pairs)[0], return_index=True)
+            batch["unfused_labels"] = first_pairs[np.searchsorted(distinct, terms["unfused"].entities)]
+        for term, lists in terms.items():
+            corrections = np.where(lists.usable, lists.corrections, -np.inf)
+            batch[f"{term}_corrections"] = corrections.astype(np.float32)
+        return batch
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        features = self.features(batch)
+        features, targets = self.features(batch), batch["targets"]
         factors, offsets = self.query_embeddings(rows_of(features, batch["anchors"]), batch["predicts_head"])
+        width = features.shape[-1]
         with torch.autocast(features.device.type, enabled=False):
-            scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + offsets
-        logits = (scores + batch["corrections"]).masked_fill(~batch["usable"], -torch.inf)
-        targets = batch["targets"]
-        true = logits.log_softmax(dim=1)[:, : targets.shape[1]].where(targets > 0, 0)
-        return {"list": -(targets * true).sum()}
+            unfused = factors[:, width:] @ features[:, 1:3].flatten(1).T + offsets
+            scores = {"list": unfused + factors[:, :width] @ features[:, 0].T, "unfused": unfused}
+
+        def loss(term: str) -> Tensor:
+            logits = scores[term].gather(1, batch[f"{term}_labels"]) + batch[f"{term}_corrections"]
+            return -(targets * logits.log_softmax(dim=1)[:, : targets.shape[1]].where(targets > 0, 0)).sum()
+
+        return {term: loss(term) for term in scores if f"{term}_labels" in batch}
 
     def mask(self, graph: Graph, entity: int, relation: int) -> tuple[list[str], dict[str, np.ndarray]]:
         """Return a description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""

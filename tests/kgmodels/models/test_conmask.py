@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from torch import nn
 
 from kgmodels.data.graph import Graph, Nodes
-from kgmodels.models.conmask.lists import in_batch_lists
+from kgmodels.models.conmask.lists import across_relations, entity_degrees, in_batch_lists
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.persistence import load_model, save_model
 from tests.support.graph_models import (
@@ -89,8 +89,11 @@ def score_of(model):
         weights = word_weights(text, words[RELATION_NAMES[relation]], settings.masking, settings.window)
         return fused(model.fusion, [weights[:, None] * text])[0]
 
-    def score(head, relation, tail):
-        c_h, c_t = content(head, relation), content(tail, relation)
+    def score(head, relation, tail, unfused_side=None):
+        c_h, c_t = (
+            content(head, relation) * (unfused_side != 1),
+            content(tail, relation) * (unfused_side != 0),
+        )
         lists = NAMES[head], NAMES[tail], RELATION_NAMES[relation], TEXTS[head], TEXTS[tail]
         n_h, n_t, n_r, a_h, a_t = (words[ids].mean(axis=0) for ids in lists)
         pairs = (c_h, c_t), (c_h, n_t), (c_t, n_h), (n_h, n_t), (n_r, n_t), (n_r, n_h), (a_h, a_t)
@@ -99,7 +102,7 @@ def score_of(model):
     return score
 
 
-def lists_in(batch):
+def lists_in(batch, term="list"):
     """Each query's side, and the triples of its list. The positives come first."""
     entities, relations = (
         [
@@ -108,9 +111,10 @@ def lists_in(batch):
         ]
         for p, lists in (("text", TEXTS), ("relation", RELATION_NAMES))
     )
-    columns = (batch[name] for name in ("anchors", "predicts_head", "list_labels", "usable"))
-    for anchor, predicts_head, indices, usable in zip(*columns, strict=True):
-        assert {relations[index] for index in indices} == {relations[anchor]}
+    columns = (batch[name] for name in ("anchors", "predicts_head", f"{term}_labels", f"{term}_corrections"))
+    for anchor, predicts_head, indices, corrections in zip(*columns, strict=True):
+        assert term == "unfused" or {relations[index] for index in indices} == {relations[anchor]}
+        usable = np.isfinite(corrections)
         query = entities[anchor], relations[anchor], entities[anchor]
         yield predicts_head, [corrupted(query, entities[index], predicts_head) for index in indices[usable]]
 
@@ -176,15 +180,19 @@ def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path)
 def test_in_a_batch_of_the_whole_graph_the_loss_is_the_full_softmax(tmp_path):
     model = conmask(tmp_path, negative_source="in_batch", negatives=SEEN)
     score = score_of(model)
-    losses = [
-        -log_softmax([score(*one) for one in [triple, *false_triples(triple, side)]])[0]
-        for triple in TRAIN
-        for side in (0, 1)
-    ]
-    assert mean_losses(model, collate(model)) == pytest.approx({"list": np.mean(losses)}, rel=1e-4)
+
+    def loss(triple, side, unfused_side):
+        return -log_softmax([score(*one, unfused_side) for one in [triple, *false_triples(triple, side)]])[0]
+
+    expected = {
+        "list": np.mean([loss(triple, side, None) for triple in TRAIN for side in (0, 1)]),
+        "unfused": np.mean([loss(triple, side, side) for triple in TRAIN for side in (0, 1)]),
+    }
+    assert mean_losses(model, collate(model)) == pytest.approx(expected, rel=1e-4)
 
 
-def test_in_batch_weights_undo_the_preference_for_frequent_entities():
+@pytest.mark.parametrize("term", ["list", "unfused"])
+def test_in_batch_weights_undo_the_preference_for_frequent_entities(term):
     rng, count = np.random.default_rng(0), 100
     columns = [rng.integers(count, size=900), rng.integers(2, size=900), rng.zipf(1.4, 900) % count]
     triples = np.unique(np.stack(columns, axis=1), axis=0)
@@ -195,6 +203,8 @@ def test_in_batch_weights_undo_the_preference_for_frequent_entities():
     shares, estimated, actual = [], np.zeros(2), np.zeros(2)
     for _ in range(300):
         lists = in_batch_lists(graph, rng.permutation(triples)[:32], 3, rng)
+        if term == "unfused":
+            lists = across_relations(graph, entity_degrees(graph), lists, 32, 3)
         rows = ~lists.queries.predicts_head
         true, false = lists.entities[rows, 0], lists.entities[rows, 1:]
         shares.append([np.average(is_frequent[true], weights=w) for w in (lists.targets[rows, 0], None)])
@@ -208,19 +218,17 @@ def test_in_batch_weights_undo_the_preference_for_frequent_entities():
     assert estimated == pytest.approx(actual, rel=0.06)
 
 
-def test_the_loss_takes_the_lists_weights(tmp_path):
+@pytest.mark.parametrize("term", ["list", "unfused"])
+def test_the_loss_takes_the_lists_weights(tmp_path, term):
     model = conmask(tmp_path, negative_source="in_batch", negatives=2)
-    score, batch = score_of(model), collate(model, TRAIN[:5])
+    score, batch, losses = score_of(model), collate(model, TRAIN[:5]), []
     assert batch["targets"].std() > 0
-    assert batch["corrections"].max() > 0
-    losses = [
-        -log_softmax([score(*triple) for triple in triples] + corrections[usable])[0]
-        for (_, triples), corrections, usable in zip(
-            lists_in(batch), batch["corrections"], batch["usable"], strict=True
-        )
-    ]
+    assert batch[f"{term}_corrections"].max() > 0
+    for (side, triples), corrections in zip(lists_in(batch, term), batch[f"{term}_corrections"], strict=True):
+        scores = [score(*triple, side if term == "unfused" else None) for triple in triples]
+        losses.append(-log_softmax(scores + corrections[np.isfinite(corrections)])[0])
     expected = np.average(losses, weights=batch["targets"][:, 0])
-    assert mean_losses(model, batch) == pytest.approx({"list": expected}, rel=1e-4)
+    assert mean_losses(model, batch)[term] == pytest.approx(expected, rel=1e-4)
 
 
 def test_in_batch_lists_gain_training_triples_only_in_training(tmp_path):
@@ -233,10 +241,10 @@ def test_in_batch_lists_gain_training_triples_only_in_training(tmp_path):
     assert asked([(0, 0, 3), (7, 0, 2)]) == {(0, 0, 3), (7, 0, 2)}
 
 
-@pytest.mark.parametrize("source", ["own", "in_batch"])
-def test_a_self_loop_that_is_ruled_out_is_no_negative(tmp_path, source):
+@pytest.mark.parametrize(("source", "term"), [("own", "list"), ("in_batch", "list"), ("in_batch", "unfused")])
+def test_a_self_loop_that_is_ruled_out_is_no_negative(tmp_path, source, term):
     model = build_model("conmask", tmp_path, negative_source=source, negatives=40, reflexive="learned")
-    lists = [triples for _, triples in lists_in(collate(model))]
+    lists = [triples for _, triples in lists_in(collate(model), term)]
     assert {r for triples in lists for h, r, t in triples[1:] if h == t} == {2}  # TRAIN has (6, 2, 6)
 
 
