@@ -1,4 +1,4 @@
-# Does a cue word help to find the words after it? ConMask's MCRW against MWRW, on CoDEx-S's long extracts.
+# ConMask's central claim: its mask MCRW against MWRW, on CoDEx-S's Wikipedia extracts.
 #
 #   kgloom run conmask-ablation --set graph.path=data/codex
 #   kgloom run conmask-ablation --set graph.path=data/codex --set split.kind=given    # the closed world
