@@ -37,6 +37,7 @@ _PLAIN_PRETRAINING: dict[str, Any] = {
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
     "bagat": {"reflexive": "all", "text_weight": 1.0, "text_learning_rate": None, "hide_targets": False},
     "colake": {"windows": "passages"},
+    "conmask": {"reflexive": "all", "word_dimension": None, "word_deviation": None},
     "dkrl": {"reflexive": "all"},
     "fusion": {"micro_batch_size": 2048},
     "kepler": {"reflexive": "all"},

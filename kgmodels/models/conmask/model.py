@@ -3,8 +3,9 @@
 Shi and Weninger, "Open-World Knowledge Graph Completion", AAAI 2018 (arXiv 1711.03438).
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -19,10 +20,20 @@ from kgmodels.base.model import Arrays, Batch
 from kgmodels.base.settings import WordSettings, setting
 from kgmodels.base.word_model import WordModel
 from kgmodels.data.graph import Graph, triple_array
-from kgmodels.data.negative_sampling import per_query_negatives, random_pool, usable_in_pool
 from kgmodels.data.queries import Queries
+from kgmodels.models.conmask.lists import (
+    Lists,
+    across_relations,
+    entity_degrees,
+    in_batch_lists,
+    join_pairs,
+    sampled_lists,
+    split_pairs,
+    without_self_loops,
+)
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
 from kgmodels.models.translational import rows_of
+from kgmodels.scoring.irreflexive import IrreflexiveScorer
 from kgmodels.scoring.scorer import CandidateScorer, Products, Scorer, products_with
 from kgmodels.text.word_vectors import WordTable, masked_mean
 
@@ -40,8 +51,15 @@ class ConmaskSettings(WordSettings):
     window: int = setting(6, ge=0)
     positives: int = setting(1, ge=1)
     negatives: int = setting(4, ge=1)
-    negative_source: Literal["own", "shared"] = "own"
+    negative_source: Literal["own", "shared", "in_batch"] = "own"
     scale: float = setting(1.0, gt=0)
+    reflexive: Literal["learned", "all"] = "all"
+    word_dimension: int | None = setting(None, ge=1)
+    word_deviation: float | None = setting(None, gt=0)
+
+    def width(self, words: int) -> int:
+        """Return the model's width, given that of the word vectors that it starts from."""
+        return min(words, self.word_dimension or words)
 
 
 class Conmask(WordModel):
@@ -53,18 +71,20 @@ class Conmask(WordModel):
 
     def __init__(self, settings: ConmaskSettings, encoder: WordTable, data_folder: Path) -> None:
         super().__init__(settings, encoder, data_folder)
-        self.fusion = TargetFusion(encoder.width, settings.dropout or 0.0)
+        self.fusion = TargetFusion(settings.width(encoder.width), settings.dropout or 0.0)
         self.weights = nn.Parameter(torch.ones(7))
 
     @classmethod
     def cost(cls, settings: ConmaskSettings, encoder_size: EncoderSize) -> Cost:
-        fused = 24 * (encoder_size.tokens + 4) * encoder_size.width**2
-        return Cost(
-            6 * encoder_size.width,
-            query=fused,
-            entity_in_relation=fused,
-            bytes_per_entity=36 * encoder_size.width,
-        )
+        width = settings.width(encoder_size.width)
+        fused = 24 * (encoder_size.tokens + 4) * width**2
+        return Cost(6 * width, query=fused, entity_in_relation=fused, bytes_per_entity=36 * width)
+
+    def initialise(self, inputs: Mapping[str, Path]) -> None:
+        if self.settings.word_dimension:
+            self.encoder.reduce(self.settings.width(self.encoder.width))
+        if self.settings.word_deviation:
+            self.encoder.rescale(self.settings.word_deviation)
 
     def clip(self) -> None:
         nn.utils.clip_grad_value_(self.weights, 1.0)
@@ -102,54 +122,58 @@ class Conmask(WordModel):
         factors = [w[0] * content + w[2] * name, w[1] * content + w[3] * name + w[4] * relation, w[6] * text]
         return torch.cat(factors, dim=1), (w[5] * relation * name).sum(dim=1, keepdim=True)
 
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        return entity_degrees(self.graph)
+
+    def _lists(self, triples: np.ndarray, rng: np.random.Generator) -> dict[str, Lists]:
+        """Return each loss term's lists. They have the same queries and true answers."""
+        settings, graph, negatives = self.settings, self.graph, self.settings.negatives
+        if settings.negative_source == "in_batch":
+            lists = in_batch_lists(graph, triples, negatives, rng)
+            unfused = across_relations(graph, self._degrees, lists, len(triples), negatives)
+            terms = {"list": lists, "unfused": unfused}
+        else:
+            shared = settings.negative_source == "shared"
+            terms = {"list": sampled_lists(graph, triples, settings.positives, negatives, shared, rng)}
+        if settings.reflexive == "all":
+            return terms
+        # The scorer rules these self-loops out by itself.
+        return {term: without_self_loops(graph, lists) for term, lists in terms.items()}
+
     def collate(self, rows: pa.Table, rng: np.random.Generator) -> Arrays:
-        queries, answers = Queries.of(triple_array(rows))
-        chosen = 2 * np.arange(len(rows)) + (rng.random(len(rows)) > 0.5)
-        queries, answers = queries.take(chosen), answers[chosen]
-        # Positives are redrawn among the training answers. A validation triple keeps its own answer.
-        trained = np.flatnonzero(self.graph.filter_index.contains(queries, answers))
-        positives = np.tile(answers[:, None], self.settings.positives)
-        for column in positives.T:
-            column[trained] = self.graph.filter_index.sample(queries.take(trained), rng)
-        negatives, usable = self._negatives(queries, answers, rng)
-
-        entities = np.hstack([queries.anchor[:, None], positives, negatives])
-        pairs, indices = np.unique(queries.relation[:, None] << 32 | entities, return_inverse=True)
-        batch = {
+        terms = self._lists(triple_array(rows), rng)
+        anchors, relations, predicts_head = terms["list"].queries
+        entities = np.hstack([anchors[:, None], terms["list"].entities])
+        pairs, indices = np.unique(join_pairs(relations[:, None], entities), return_inverse=True)
+        batch = self.texts(self.graph, *split_pairs(pairs)) | {
             "anchors": indices[:, 0].copy(),
+            "predicts_head": predicts_head,
+            "targets": terms["list"].targets.astype(np.float32),
             "list_labels": indices[:, 1:].copy(),
-            "predicts_head": queries.predicts_head,
         }
-        # An answer that is drawn twice would compete with itself.
-        is_repeat = np.tril(positives[:, :, None] == positives[:, None], -1).any(axis=2)
-        batch["usable"] = np.hstack([~is_repeat, usable])
-        return batch | self.texts(self.graph, pairs & 0xFFFFFFFF, pairs >> 32)
-
-    def _negatives(
-        self, queries: Queries, answers: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        count = self.settings.negatives
-        if self.settings.negative_source == "own":
-            return per_query_negatives(self.graph, queries, count, rng)
-        # Content depends on the relation, so only the queries of one relation can share its encoding.
-        negatives = np.tile(answers[:, None], count)
-        usable = np.zeros(negatives.shape, dtype=bool)
-        for relation in np.unique(queries.relation):
-            rows = np.flatnonzero(queries.relation == relation)
-            pool = random_pool(len(self.graph.entities), min(count, 4 * len(rows)), rng)
-            negatives[rows, : len(pool)] = pool
-            usable[rows, : len(pool)] = usable_in_pool(self.graph, queries.take(rows), answers[rows], pool)
-        return negatives, usable
+        if "unfused" in terms:
+            # Names and texts do not depend on the relation, so any pair of the entity will do.
+            distinct, first_pairs = np.unique(split_pairs(pairs)[0], return_index=True)
+            batch["unfused_labels"] = first_pairs[np.searchsorted(distinct, terms["unfused"].entities)]
+        for term, lists in terms.items():
+            corrections = np.where(lists.usable, lists.corrections, -np.inf)
+            batch[f"{term}_corrections"] = corrections.astype(np.float32)
+        return batch
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        features = self.features(batch)
+        features, targets = self.features(batch), batch["targets"]
         factors, offsets = self.query_embeddings(rows_of(features, batch["anchors"]), batch["predicts_head"])
+        width = features.shape[-1]
         with torch.autocast(features.device.type, enabled=False):
-            scores = (factors @ features[:, :3].flatten(1).T).gather(1, batch["list_labels"]) + offsets
-        log_probabilities = scores.masked_fill(~batch["usable"], -torch.inf).log_softmax(dim=1)
-        is_true = batch["usable"][:, : self.settings.positives]
-        true = log_probabilities[:, : self.settings.positives].where(is_true, 0)
-        return {"list": -(true.sum(dim=1) / is_true.sum(dim=1)).sum()}
+            unfused = factors[:, width:] @ features[:, 1:3].flatten(1).T + offsets
+            scores = {"list": unfused + factors[:, :width] @ features[:, 0].T, "unfused": unfused}
+
+        def loss(term: str) -> Tensor:
+            logits = scores[term].gather(1, batch[f"{term}_labels"]) + batch[f"{term}_corrections"]
+            return -(targets * logits.log_softmax(dim=1)[:, : targets.shape[1]].where(targets > 0, 0)).sum()
+
+        return {term: loss(term) for term in scores if f"{term}_labels" in batch}
 
     def mask(self, graph: Graph, entity: int, relation: int) -> tuple[list[str], dict[str, np.ndarray]]:
         """Return a description's N words, and their weights [N] under `mwrw`, `mcrw` and `code`."""
@@ -163,7 +187,12 @@ class Conmask(WordModel):
         return [self.encoder.tokenizer.id_to_token(word) or "" for word in ids], weights
 
     def scorer(self, graph: Graph) -> Scorer:
-        return ConmaskScorer(self, graph)
+        scorer = ConmaskScorer(self, graph)
+        if self.settings.reflexive == "all":
+            return scorer
+        # Each cosine lies between -1 and 1, so no two scores differ by more than this.
+        penalty = 2 * self.settings.scale * float(self.weights.detach().abs().sum())
+        return IrreflexiveScorer(scorer, graph.reflexive, penalty)
 
 
 class ConmaskScorer(Scorer):
@@ -174,11 +203,13 @@ class ConmaskScorer(Scorer):
 
     def _features(self, entities: np.ndarray, relations: np.ndarray) -> Tensor:
         model, graph = self.model, self.graph
-        return encode_all(
-            lambda rows: model.features(model.tensors(model.texts(graph, entities[rows], relations[rows]))),
-            np.arange(len(entities)),
-            graph.entities.texts.lengths[entities],
+        pairs, indices = np.unique(join_pairs(relations, entities), return_inverse=True)
+        features = encode_all(
+            lambda rows: model.features(model.tensors(model.texts(graph, *split_pairs(pairs[rows])))),
+            np.arange(len(pairs)),
+            graph.entities.texts.lengths[split_pairs(pairs)[0]],
         )
+        return features[indices]
 
     def _query_embeddings(self, queries: Queries) -> tuple[Tensor, Tensor]:
         anchors = self._features(queries.anchor, queries.relation)

@@ -1,13 +1,18 @@
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
 from scipy.special import expit
+from sklearn.decomposition import PCA
 from torch import nn
 
+from kgmodels.data.graph import Graph, Nodes
+from kgmodels.models.conmask.lists import across_relations, entity_degrees, in_batch_lists
 from kgmodels.models.conmask.masking import TargetFusion, mask_weights
+from kgmodels.persistence import load_model, save_model
 from tests.support.graph_models import (
     FULL_GRAPH,
     NAMES,
@@ -24,6 +29,7 @@ from tests.support.graph_models import (
     false_triples,
     log_softmax,
     mean_losses,
+    nodes,
     perturbed,
     unit,
 )
@@ -83,8 +89,11 @@ def score_of(model):
         weights = word_weights(text, words[RELATION_NAMES[relation]], settings.masking, settings.window)
         return fused(model.fusion, [weights[:, None] * text])[0]
 
-    def score(head, relation, tail):
-        c_h, c_t = content(head, relation), content(tail, relation)
+    def score(head, relation, tail, unfused_side=None):
+        c_h, c_t = (
+            content(head, relation) * (unfused_side != 1),
+            content(tail, relation) * (unfused_side != 0),
+        )
         lists = NAMES[head], NAMES[tail], RELATION_NAMES[relation], TEXTS[head], TEXTS[tail]
         n_h, n_t, n_r, a_h, a_t = (words[ids].mean(axis=0) for ids in lists)
         pairs = (c_h, c_t), (c_h, n_t), (c_t, n_h), (n_h, n_t), (n_r, n_t), (n_r, n_h), (a_h, a_t)
@@ -93,7 +102,7 @@ def score_of(model):
     return score
 
 
-def lists_in(batch):
+def lists_in(batch, term="list"):
     """Each query's side, and the triples of its list. The positives come first."""
     entities, relations = (
         [
@@ -102,9 +111,10 @@ def lists_in(batch):
         ]
         for p, lists in (("text", TEXTS), ("relation", RELATION_NAMES))
     )
-    columns = (batch[name] for name in ("anchors", "predicts_head", "list_labels", "usable"))
-    for anchor, predicts_head, indices, usable in zip(*columns, strict=True):
-        assert {relations[index] for index in indices} == {relations[anchor]}
+    columns = (batch[name] for name in ("anchors", "predicts_head", f"{term}_labels", f"{term}_corrections"))
+    for anchor, predicts_head, indices, corrections in zip(*columns, strict=True):
+        assert term == "unfused" or {relations[index] for index in indices} == {relations[anchor]}
+        usable = np.isfinite(corrections)
         query = entities[anchor], relations[anchor], entities[anchor]
         yield predicts_head, [corrupted(query, entities[index], predicts_head) for index in indices[usable]]
 
@@ -165,6 +175,101 @@ def test_a_list_holds_any_true_answer_and_four_false_training_entities(tmp_path)
     assert positives == pytest.approx({triple: 200, (0, 0, 2): 100, (7, 0, 1): 100}, abs=30)
     negatives = {false for _, triples in lists for false in triples[1:]}
     assert negatives == {*false_triples(triple, 0), *false_triples(triple, 1)}
+
+
+def test_in_a_batch_of_the_whole_graph_the_loss_is_the_full_softmax(tmp_path):
+    model = conmask(tmp_path, negative_source="in_batch", negatives=SEEN)
+    score = score_of(model)
+
+    def loss(triple, side, unfused_side):
+        return -log_softmax([score(*one, unfused_side) for one in [triple, *false_triples(triple, side)]])[0]
+
+    expected = {
+        "list": np.mean([loss(triple, side, None) for triple in TRAIN for side in (0, 1)]),
+        "unfused": np.mean([loss(triple, side, side) for triple in TRAIN for side in (0, 1)]),
+    }
+    assert mean_losses(model, collate(model)) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("term", ["list", "unfused"])
+def test_in_batch_weights_undo_the_preference_for_frequent_entities(term):
+    rng, count = np.random.default_rng(0), 100
+    columns = [rng.integers(count, size=900), rng.integers(2, size=900), rng.zipf(1.4, 900) % count]
+    triples = np.unique(np.stack(columns, axis=1), axis=0)
+    graph = Graph(*(Nodes(nodes([[1]] * size, [[1]] * size)) for size in (count, 2)), triples)
+    is_frequent = np.bincount(triples[:, 2], minlength=count) > 30
+    is_false = np.ones((count, 2, count), dtype=bool)
+    is_false[tuple(triples.T)] = False
+    shares, estimated, actual = [], np.zeros(2), np.zeros(2)
+    for _ in range(300):
+        lists = in_batch_lists(graph, rng.permutation(triples)[:32], 3, rng)
+        if term == "unfused":
+            lists = across_relations(graph, entity_degrees(graph), lists, 32, 3)
+        rows = ~lists.queries.predicts_head
+        true, false = lists.entities[rows, 0], lists.entities[rows, 1:]
+        shares.append([np.average(is_frequent[true], weights=w) for w in (lists.targets[rows, 0], None)])
+        stands_for = (np.exp(lists.corrections) * lists.usable)[rows, 1:]
+        estimated += np.bincount(is_frequent[false].ravel(), stands_for.ravel(), 2)
+        wrong = is_false[lists.queries.anchor[rows], lists.queries.relation[rows]]
+        actual += np.bincount(is_frequent, wrong.sum(axis=0))
+    weighted, unweighted = np.mean(shares, axis=0)
+    assert weighted == pytest.approx(is_frequent[triples[:, 2]].mean(), abs=0.03)
+    assert unweighted > weighted + 0.15
+    assert estimated == pytest.approx(actual, rel=0.06)
+
+
+@pytest.mark.parametrize("term", ["list", "unfused"])
+def test_the_loss_takes_the_lists_weights(tmp_path, term):
+    model = conmask(tmp_path, negative_source="in_batch", negatives=2)
+    score, batch, losses = score_of(model), collate(model, TRAIN[:5]), []
+    assert batch["targets"].std() > 0
+    assert batch[f"{term}_corrections"].max() > 0
+    for (side, triples), corrections in zip(lists_in(batch, term), batch[f"{term}_corrections"], strict=True):
+        scores = [score(*triple, side if term == "unfused" else None) for triple in triples]
+        losses.append(-log_softmax(scores + corrections[np.isfinite(corrections)])[0])
+    expected = np.average(losses, weights=batch["targets"][:, 0])
+    assert mean_losses(model, batch)[term] == pytest.approx(expected, rel=1e-4)
+
+
+def test_in_batch_lists_gain_training_triples_only_in_training(tmp_path):
+    model = build_model("conmask", tmp_path, negative_source="in_batch", negatives=1)
+
+    def asked(triples):
+        return {listed[0] for _, listed in lists_in(collate(model, triples))}
+
+    assert {(0, 0, 2), (7, 0, 1), (0, 0, 1)} <= asked([(0, 0, 2), (7, 0, 1)]) <= set(TRAIN)
+    assert asked([(0, 0, 3), (7, 0, 2)]) == {(0, 0, 3), (7, 0, 2)}
+
+
+@pytest.mark.parametrize(("source", "term"), [("own", "list"), ("in_batch", "list"), ("in_batch", "unfused")])
+def test_a_self_loop_that_is_ruled_out_is_no_negative(tmp_path, source, term):
+    model = build_model("conmask", tmp_path, negative_source=source, negatives=40, reflexive="learned")
+    lists = [triples for _, triples in lists_in(collate(model), term)]
+    assert {r for triples in lists for h, r, t in triples[1:] if h == t} == {2}  # TRAIN has (6, 2, 6)
+
+
+@torch.no_grad()
+def test_a_self_loop_that_is_ruled_out_scores_below_every_other_triple(tmp_path):
+    model = conmask(tmp_path, scale=10)
+    triples = np.array([(h, r, t) for h in range(10) for r in range(3) for t in range(10)])
+    plain = model.scorer(FULL_GRAPH).triples(triples)
+    model.settings = replace(model.settings, reflexive="learned")
+    found = model.scorer(FULL_GRAPH).triples(triples)
+    is_ruled_out = (triples[:, 0] == triples[:, 2]) & (triples[:, 1] != 2)
+    assert_close(found[~is_ruled_out], plain[~is_ruled_out])
+    assert found[is_ruled_out].max() < found[~is_ruled_out].min() < plain[is_ruled_out].max()
+
+
+@pytest.mark.parametrize("dimension", [4, 100])
+def test_word_vectors_are_reduced_and_rescaled_once(tmp_path, dimension):
+    words = array(build_model("conmask", tmp_path / "plain").encoder.words.weight)
+    expected = PCA(min(dimension, words.shape[1])).fit_transform(words)
+    model = conmask(tmp_path, word_dimension=dimension, word_deviation=0.4)
+    assert_close(abs(array(model.encoder.words.weight)), abs(0.4 * expected / expected.std()))
+
+    model.encoder.words.weight.data += 1
+    save_model(model, tmp_path / "model", tmp_path / "examples", {"model": "conmask", "calibration": None})
+    check_scorer(load_model(tmp_path / "model"), score_of(model), entities=(0, 7, 9))
 
 
 def test_the_seven_weights_start_at_1_and_only_their_gradient_is_clipped(tmp_path):
