@@ -75,3 +75,13 @@ stated AS (
 SELECT given.document, struct_insert(mention, subjects := subjects) AS mention
 FROM (FROM query_table($mentions) SEMI JOIN stated USING (document)) AS given
 LEFT JOIN stated ON stated.document = given.document AND stated.start = mention.start;
+
+-- name: unstated_facts
+-- reads: stating_mentions, triples
+-- makes: rows for the manifest's drops
+WITH stated AS (SELECT unnest(mention.subjects).entity AS head, mention.entity AS tail FROM stating_mentions)
+SELECT
+    'training triple without a window: no training sentence mentions both of its entities' AS reason,
+    count(*) AS count,
+    min(head || ' | ' || relation || ' | ' || tail) AS example
+FROM (FROM triples WHERE split = 'train') ANTI JOIN stated USING (head, tail);

@@ -10,6 +10,7 @@ from kgmodels.scoring.metrics import rank_metrics
 from tasks.core.tables import write_table
 from tasks.evaluate.context import EvaluationContext
 from tasks.evaluate.results import RANK_METRICS, RANKS, empty_result, resampled_interval, result
+from tasks.runs.results import ENOUGH_QUERIES
 
 SLICES = pa.schema(
     {"kind": pa.string(), "slice": pa.string(), "queries": pa.int64()}
@@ -50,7 +51,10 @@ def summarise(
                 names = {"queries": "queries", main: main, "baseline": f"baseline_{main}"}
                 metrics |= {f"{name}_{names[key]}": value for key, value in row.items() if key in names}
     write_table(evaluation.step.out / "slices", pa.Table.from_pylist(rows, SLICES))
-    paired = {name: mask for name, mask in slices.get("entities", {}).items() if name == "open_world"}
+    open_world = slices.get("entities", {}).get("open_world")
+    paired = (
+        {"open_world": open_world} if open_world is not None and open_world.sum() >= ENOUGH_QUERIES else {}
+    )
     interval = resampled_interval(evaluation.step, query_scores, evaluation.seed, paired)
     return result(main, metrics, interval, scores)
 

@@ -17,7 +17,7 @@ from kgmodels.data.example_specs import (
 )
 from kgmodels.data.parquet import row_count
 from kgmodels.errors import BadInput
-from tasks.core.database import Database, open_database
+from tasks.core.database import Database, count_drops, open_database
 from tasks.core.shards import publish_parts
 from tasks.core.step import Step, StepContext
 from tasks.examples.extractor import write_extractor_examples
@@ -63,8 +63,11 @@ def _build(request: Examples, seed: int, context: StepContext) -> None:
             return
         make = MAKERS[type(request)]
         publish_parts(make(context, database, request, seed, "train"), context.out / request.table)
+        has_windows = getattr(request, "windows", None) == "facts"
+        if has_windows:
+            count_drops(context, database, "examples_passages/unstated_facts")
         if not row_count(context.out / request.table):
-            if getattr(request, "windows", None) == "facts":
+            if has_windows:
                 raise BadInput(
                     "No training sentence mentions both entities of a training triple, so there is nothing "
                     "to train on. Set the model's `windows` to passages."

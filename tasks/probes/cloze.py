@@ -1,5 +1,6 @@
 """The zero-shot probes: WKLM's fact completion, and LAMA."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -86,6 +87,13 @@ def _ranks(scores: np.ndarray, gold: Sequence[int]) -> tuple[np.ndarray, np.ndar
     return filtered_ranks(copies, columns, NO_CELLS), filtered_ranks(copies, columns, known)
 
 
+def _by_chance(candidates: int, answers: int) -> tuple[float, float, float]:
+    """Return a random order's expected lenient hit, strict hit and reciprocal rank."""
+    top, listed = min(TOP, candidates), candidates - answers + 1
+    missed = math.comb(candidates - answers, top) / math.comb(candidates, top)
+    return 1 - missed, min(1, TOP / listed), float(np.mean(1 / np.arange(1, listed + 1)))
+
+
 def _queries(evaluation: ProbeContext, facts: Sequence[Fact]) -> list[list[Fact]]:
     """Group one relation's facts into queries. A query is a subject with all its objects."""
     by_subject = defaultdict(list)
@@ -138,6 +146,7 @@ def complete_facts(evaluation: ProbeContext) -> dict[str, Any]:
             ranks = {kind: _ranks(values, gold) for kind, values in scores.items()}
             for kind, (lenient, strict) in ranks.items():
                 outcomes[kind].append((lenient.min() <= TOP, (strict <= TOP).mean(), (1 / strict).mean()))
+            outcomes["random"].append(_by_chance(len(names), len(gold)))
             best, is_hit = names[scores["scores"].argmax()], float(outcomes["scores"][-1][0])
             rows += [
                 _answer_row(fact, best, is_hit, rank)
@@ -174,14 +183,14 @@ def _summarise_facts(
             "hits_at_10": mean_over_groups(hits, groups),
             "strict_hits_at_10": per_fact(strict_hits),
         }
-    own, counted = methods.pop("scores"), methods.pop("frequency")
+    own, trivial = methods.pop("scores"), {name: methods.pop(name) for name in ("frequency", "random")}
     metrics: dict[str, Any] = {
         f"{head}_mrr": one["mrr"](np.arange(len(asked))) for head, one in methods.items()
     }
     # The paper's metric gets an interval and slices too. The last one is the main metric, which gains use.
     for main in ("hits_at_10", "mrr"):
         found = evaluation.summarise(
-            len(asked), [{main: own[main]} | own], {"frequency": counted[main]}, slices
+            len(asked), [{main: own[main]} | own], {name: one[main] for name, one in trivial.items()}, slices
         )
         metrics |= found["metrics"] | _per_relation(own[main], main, list(queries), groups)
     return found | {"metrics": metrics}

@@ -131,6 +131,7 @@ DETAILS = {
     "macro_f1": Term("macro-F1", "F1 averaged over classes, or for entity typing over mentions."),
     "exact_match": Term("exact match", "The share of answers that are right word for word."),
     "f1_without_ranking": Term("F1 without ranking", "F1 when the paragraphs' own scores are not used."),
+    "f1_without_bm25": Term("F1 without BM25", "F1 when the keyword search's own scores are not used."),
     "retrieval_recall": Term(
         "retrieval recall", "The share of questions with an answer in some retrieved paragraph."
     ),

@@ -16,12 +16,14 @@ models:                         # these settings suit a CPU; the defaults are th
   fusion:                       # default settings; its own encoder is named to override the recipe's
     encoder: sentence-transformers/all-MiniLM-L6-v2
   transe:
-    epochs: 15
-    margin: 1.5
-    negatives: 32
+    dimension: 100
+    norm: l2
+    epochs: 10
+    margin: 0.3
+    negatives: 128
     negative_source: shared
     batch_size: 2048
-    learning_rate: 1.0e-2
+    learning_rate: 5.0e-3
     schedule: linear
   complex:
     dimension: 128
@@ -54,8 +56,9 @@ models:                         # these settings suit a CPU; the defaults are th
     hide_targets: true
     text_weight: 0.15
     epochs: 3
-    margin: 3
-    negatives: 16
+    norm: l2
+    margin: 0.4
+    negatives: 128
     negative_source: shared
     batch_size: 8192
     learning_rate: 1.0e-3

@@ -33,6 +33,7 @@ def test_each_training_fact_that_a_sentence_states_gets_equally_many_windows(mak
     values = Counter((value_of(row)["original_entity"], row["replica"]) for row in examples)
     assert values == {(town, replica): 1 for town in ("Oslo", "Cairo") for replica in range(200)}
     assert drops(output)["window of a fact whose mentions are over max_length apart"] == 200
+    assert [count for reason, count in drops(output).items() if "without a window" in reason] == [1]
     assert len({row["document"] for row in examples}) == 4
     for row in examples:
         value = value_of(row)

@@ -1,5 +1,6 @@
 """The zero-shot probes and the holding out of their facts, against transformers and plain loops."""
 
+import itertools
 import json
 import re
 
@@ -12,7 +13,7 @@ from scipy.stats import bootstrap, rankdata
 
 from kgmodels.errors import BadInput
 from kgmodels.persistence import load_model
-from tasks.probes.cloze import shared_words
+from tasks.probes.cloze import _by_chance, shared_words
 from tasks.probes.intervals import interval
 from tests.support.corpora import TOWNS, VERBS, agents, document, write_source
 from tests.support.probe_runs import ON_CPU
@@ -93,9 +94,21 @@ def test_fact_completion_ranks_by_masked_tokens_under_both_rules(probed, tmp_pat
     for name, hits in (
         ("hits_at_10", lenient),
         ("strict_hits_at_10", strict),
-        ("baseline_hits_at_10", counted),
+        ("baseline_frequency_hits_at_10", counted),
     ):
         assert metrics[name] == pytest.approx(np.mean([np.mean(list(own.values())) for own in hits.values()]))
+
+
+def test_chance_is_the_mean_over_all_orders():
+    orders = list(itertools.combinations(range(1, 14), 2))
+    # The other answer is filtered out, if it comes first.
+    strict = [rank for first, second in orders for rank in (first, second - 1)]
+    expected = (
+        np.mean([first <= 10 for first, _ in orders]),
+        np.mean(np.less_equal(strict, 10)),
+        np.mean(np.divide(1, strict)),
+    )
+    assert _by_chance(13, 2) == pytest.approx(expected)
 
 
 def test_lama_is_the_fill_mask_pipeline_over_the_words_that_all_encoders_share(
