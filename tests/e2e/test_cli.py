@@ -29,7 +29,7 @@ def test_a_run_goes_through_every_stage_and_leaves_no_process(project, first):
     assert all((Path(stage["path"]) / "manifest.json").is_file() for stage in first["stages"])
     assert {model: list(tasks) for model, tasks in first["metrics"].items()} == {
         "linker": ["entity_linking"],
-        "colake": ["wk_completion", "wk_completion_inductive"],
+        "colake": ["wk_completion", "wk_completion_inductive", "wk_entity_completion"],
         "wklm": ["replacement_detection", "replacement_detection_matched"],
     }
     completion = first["metrics"]["colake"]["wk_completion"]

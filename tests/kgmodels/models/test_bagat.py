@@ -151,7 +151,8 @@ def test_it_starts_from_transes_vectors(bagat, tmp_path):
 
 
 def test_everything_learns_but_the_encoder_which_training_never_runs(bagat):
-    model, calls = bagat().train(), []
+    # At the very first step, the last layer's zeros keep gradients from the layer before.
+    model, calls = perturbed(bagat()).train(), []
     model.encoder.network.base_model.embeddings.register_forward_hook(lambda *call: calls.append(call))
     model(model.tensors(collate(model)))["triple"].backward()
     for name, parameter in model.named_parameters():
