@@ -26,39 +26,34 @@ from kgmodels.text.word_vectors import WordTable
 
 FORMAT_VERSION = 1
 
-_PLAIN_PRETRAINING: dict[str, Any] = {
+_TEXT: dict[str, Any] = {"gradient_checkpointing": False}
+_TRAINED_ENCODER = _TEXT | {"word_learning_rate": None}
+_PRETRAINING = _TRAINED_ENCODER | {
     "windows": "passages",
     "value_mask_rate": 0.0,
     "layer_learning_rate": None,
-    "word_learning_rate": None,
     "replay": 0.0,
     "replay_weight": 10.0,
 }
 ADDED_SETTINGS: dict[str, dict[str, Any]] = {
-    "bagat": {"reflexive": "all", "text_weight": 1.0, "text_learning_rate": None, "hide_targets": False},
-    "colake": {"windows": "passages"},
-    "conmask": {"reflexive": "all", "word_dimension": None, "word_deviation": None},
-    "dkrl": {"reflexive": "all"},
+    "bagat": _TEXT
+    | {"reflexive": "all", "text_weight": 1.0, "text_learning_rate": None, "hide_targets": False},
+    "colake": _TEXT | {"windows": "passages"},
+    "conmask": _TEXT | {"reflexive": "all", "word_dimension": None, "word_deviation": None},
+    "dkrl": _TEXT | {"reflexive": "all"},
     "fusion": {"micro_batch_size": 2048},
-    "kepler": {"reflexive": "all"},
-    "kgbert": {
-        "relation_negatives": 0,
-        "negatives_from": None,
-        "hard_negatives": 2,
-        "hard_negative_pool": 50,
-    },
-    "mlm": _PLAIN_PRETRAINING | {"replicas": 1},
+    "kepler": _TRAINED_ENCODER | {"reflexive": "all"},
+    "kgbert": _TRAINED_ENCODER
+    | {"relation_negatives": 0, "negatives_from": None, "hard_negatives": 2, "hard_negative_pool": 50},
+    "kgbert-relation": _TRAINED_ENCODER,
+    "mlm": _PRETRAINING | {"replicas": 1},
     "transe": {"reflexive": "all"},
-    "wklm": _PLAIN_PRETRAINING,
+    "wklm": _PRETRAINING,
 }
 """For each model, the settings that its oldest folders lack, with the values that those were trained under.
 
 Add every new setting here. A later change of its default then cannot change an old model.
 """
-for _name in ("bagat", "colake", "conmask", "dkrl", "kepler", "kgbert", "kgbert-relation", "mlm", "wklm"):
-    ADDED_SETTINGS.setdefault(_name, {})["gradient_checkpointing"] = False
-for _name in ("kepler", "kgbert", "kgbert-relation"):
-    ADDED_SETTINGS[_name]["word_learning_rate"] = None
 
 
 def open_encoder(

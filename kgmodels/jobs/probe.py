@@ -62,12 +62,12 @@ def _run_cloze(job: ProbeJob, folder: Path, report: Report) -> dict[str, np.ndar
     """Score the cloze prompts. WORDS has each relation's candidates (`names`, `ids`), or LAMA's words."""
     rows, words = pq.ParquetFile(folder / "asked.parquet").read(), json.loads((folder / WORDS).read_bytes())
     model = load_model(Path(job.model))
-    asks_entities = isinstance(model, Colake) and job.task != "lama"
-    encoder = model.encoder if asks_entities else model.as_text_encoder()[0]
+    tokenizer = plain_tokenizer(model.encoder.tokenizer)
+    nodes = EntityCloze(model, tokenizer) if isinstance(model, Colake) and job.task != "lama" else None
+    encoder = model.encoder if nodes else model.as_text_encoder()[0]
     model.to_device(choose_device(job.settings["device"]))
     report({"event": "start", "total": rows.num_rows, "done": 0, "unit": "queries"})
-    outputs, tokenizer, tokens = {}, plain_tokenizer(encoder.tokenizer), dict[str, list[int]]()
-    nodes = EntityCloze(model, tokenizer) if asks_entities and isinstance(model, Colake) else None
+    outputs, tokens = {}, dict[str, list[int]]()
     for relation in distributed.shard(pc.unique(rows["relation"]).to_pylist()):
         relation_rows = rows.filter(pc.field("relation") == relation)
         prompts = cloze.ClozePrompts(encoder, tokenizer, relation_rows)

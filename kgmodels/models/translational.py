@@ -77,6 +77,11 @@ def rows_of(table: Tensor, rows: Tensor) -> Tensor:
     return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
+def repeated_identity(inputs: int, width: int) -> Tensor:
+    """Return a projection [width, inputs] that copies a vector's dimensions in turn, so translations hold."""
+    return torch.eye(inputs)[torch.arange(width) % inputs] * min(1, inputs / width) ** 0.5
+
+
 def distances(queries: Tensor, entities: Tensor, batch: Batch, power: int) -> tuple[Tensor, Tensor]:
     """Return the distances from query embeddings [2B, D] to their answers [2B] and negatives [2B, n]."""
     queries, entities = queries.float(), entities.float()

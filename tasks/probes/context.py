@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from kgmodels.data.parquet import read_table
 from kgmodels.jobs.probe import OUTPUTS, ProbeJob
-from kgmodels.scoring.metrics import RESAMPLES
+from kgmodels.scoring.metrics import bootstrap
 from tasks.core.job_runner import run_job
 from tasks.core.step import StepContext
 from tasks.core.tables import write_table
@@ -103,9 +103,11 @@ class ProbeContext:
 
     def _resampled(self, name: str, repeats: Sequence[Metric], chosen: np.ndarray) -> dict[str, Any]:
         """Bootstrap one slice. Every model gets the same samples, so two models' draws are paired."""
-        rng = np.random.default_rng(self.seed)
-        samples = (chosen[rng.integers(len(chosen), size=len(chosen))] for _ in range(RESAMPLES))
-        draws = [float(np.mean([metric(rows) for metric in repeats])) for rows in samples]
+        draws = bootstrap(
+            lambda sample: float(np.mean([metric(chosen[sample]) for metric in repeats])),
+            len(chosen),
+            self.seed,
+        )
         return {
             "slice": name,
             "queries": len(chosen),

@@ -26,6 +26,7 @@ from kgmodels.models.translational import (
     corrupted_batch,
     energies,
     hinge,
+    repeated_identity,
     rows_of,
     total_energy,
 )
@@ -94,10 +95,7 @@ class Bagat(GraphModel):
         settings, input_width = self.settings, relations.shape[1]
         width, dropout = settings.dimension, settings.dropout or 0.0
         # The projections start as copies, and the messages as zero, so that TransE's translations still hold.
-        copies = (
-            torch.eye(input_width).repeat(-(-width // input_width), 1)[:width]
-            * min(1, input_width / width) ** 0.5
-        )
+        copies = repeated_identity(input_width, width)
         self.relations = nn.Parameter(relations.clone())
         self.relation_projection = nn.Parameter(copies.clone())
         if self.has_graph and entities is not None:

@@ -26,6 +26,7 @@ from kgmodels.models.translational import (
     corrupted_batch,
     energies,
     hinge,
+    repeated_identity,
     rows_of,
 )
 from kgmodels.scoring.scorer import Scorer
@@ -91,7 +92,7 @@ class Kbgat(GraphModel):
         inputs, width, dropout = entities.shape[1], self.settings.dimension, self.settings.dropout
         self.entities, self.relations = nn.Parameter(entities.clone()), nn.Parameter(relations.clone())
         # As in BAGAT, both projections start as copies of TransE's dimensions, so its translations hold.
-        copies = torch.eye(inputs)[:, torch.arange(width) % inputs] * min(1, inputs / width) ** 0.5
+        copies = repeated_identity(inputs, width).T.contiguous()
         self.entity_projection, self.relation_projection = nn.Parameter(copies), nn.Parameter(copies.clone())
         self.inner = AttentionLayer(HEADS, inputs, width // HEADS, dropout)
         self.last = AttentionLayer(HEADS, width, width, dropout)
